@@ -1,0 +1,1 @@
+//! Reads a Docker Compose project as Compose does, with the place of every fact.

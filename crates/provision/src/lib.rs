@@ -1,0 +1,1 @@
+//! The life of a sandbox: slot, isolation, secrets, files and worktree.

@@ -1,0 +1,1 @@
+//! Copies of a stack's data, taken at one instant.

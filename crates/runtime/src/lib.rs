@@ -1,0 +1,3 @@
+//! Starts, inspects and removes Compose stacks through the Docker Engine API.
+
+pub mod data;

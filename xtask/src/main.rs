@@ -1,0 +1,3 @@
+//! Sets up, demonstrates and tests berth.
+
+fn main() {}
