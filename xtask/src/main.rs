@@ -1,3 +1,50 @@
 //! Sets up, demonstrates and tests berth.
 
-fn main() {}
+#![allow(clippy::print_stdout, clippy::print_stderr, reason = "this program is run by people")]
+
+mod berth;
+mod checks;
+mod demo;
+mod example;
+mod process;
+mod setup;
+mod workspace;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::demo::Demo;
+
+/// Sets up, demonstrates and tests berth. Every task begins with `setup`.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Make the example's base images, and install Docker Compose if it is missing or too old
+    Setup,
+    /// Start two branches of the example side by side, and show that their data differ
+    Demo {
+        /// Only remove what an earlier demo left
+        #[arg(long)]
+        clean: bool,
+    },
+    /// Check the format and the lints, and run every test
+    Test,
+    /// Run the tests that need a Docker engine
+    E2e {
+        /// Parts of the names of the tests to run, and options for the test programs
+        #[arg(allow_hyphen_values = true)]
+        filter: Vec<String>,
+    },
+}
+
+fn main() -> Result<()> {
+    let task = Task::parse();
+    setup::run()?;
+    match task {
+        Task::Setup => Ok(()),
+        Task::Demo { clean: false } => Demo::new()?.run(),
+        Task::Demo { clean: true } => Demo::new()?.clean(),
+        Task::Test => checks::all(),
+        Task::E2e { filter } => checks::end_to_end(&filter),
+    }
+}

@@ -1,0 +1,41 @@
+//! This workspace's `berth` program.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::process::Run;
+use crate::workspace;
+
+pub(crate) struct Berth(PathBuf);
+
+impl Berth {
+    /// Builds it, and asks Cargo where it went.
+    pub(crate) fn build() -> Result<Self> {
+        // With `--workspace`, dependencies get the features that the tests give them, and so are
+        // compiled once for both.
+        let messages = workspace::cargo()
+            .args(["build", "--locked", "--workspace", "--bin=berth"])
+            .arg("--message-format=json-render-diagnostics")
+            .stderr(Stdio::inherit())
+            .read()?;
+        messages
+            .lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+            .find_map(|message| Some(Self(message["executable"].as_str()?.into())))
+            .context("Cargo built no `berth` program")
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// A command that runs in `folder` and shows its progress on the terminal.
+    pub(crate) fn command(&self, folder: &Path) -> Command {
+        let mut command = Command::new(&self.0);
+        command.current_dir(folder).stdin(Stdio::null()).stderr(Stdio::inherit());
+        command
+    }
+}

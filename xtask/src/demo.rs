@@ -1,0 +1,121 @@
+//! `cargo xtask demo`: two branches of the example, running side by side with different data.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use crate::berth::Berth;
+use crate::process::Run;
+use crate::{example, workspace};
+
+/// Each branch, and the product that is added in it alone.
+const BRANCHES: [(&str, &str); 2] = [("feat/ropes", "Mooring rope"), ("feat/lamps", "Anchor lamp")];
+
+pub(crate) struct Demo {
+    berth: Berth,
+    /// Holds the scratch repository, its worktrees, and berth's state, apart from the user's own.
+    folder: PathBuf,
+}
+
+impl Demo {
+    pub(crate) fn new() -> Result<Self> {
+        Ok(Self { berth: Berth::build()?, folder: workspace::scratch().join("demo") })
+    }
+
+    pub(crate) fn run(&self) -> Result<()> {
+        self.clean()?;
+        example::check_out(&self.checkout())?;
+
+        let mut sandboxes = Vec::new();
+        for (branch, _) in BRANCHES {
+            eprintln!("\n$ berth new {branch}");
+            let report = self.berth().args(["new", branch, "--json"]).read()?;
+            sandboxes.push(serde_json::from_str::<Value>(&report)?);
+        }
+        for (branch, product) in BRANCHES {
+            let body = json!({ "name": product, "price_cents": 1900, "stock": 12 });
+            self.call_products(branch, &[&format!("--post-data={body}")])?;
+        }
+
+        println!("\nOne product was added in each branch. Neither sees the other's:");
+        for ((branch, product), sandbox) in BRANCHES.into_iter().zip(&sandboxes) {
+            let listed = self.call_products(branch, &[])?;
+            let names: Vec<_> = elements(&listed).filter_map(|row| row["name"].as_str()).collect();
+            ensure!(names == [product], "{branch} should hold only {product}, but has {names:?}");
+            println!("\n{branch}");
+            println!("  products  {}", names.join(", "));
+            println!("  web       {}", url(sandbox, "web")?);
+            println!("  api       {}/products", url(sandbox, "api")?);
+            println!("  worktree  {}", sandbox["worktree"].as_str().unwrap_or_default());
+        }
+        self.print_next_steps()
+    }
+
+    /// Removes what an earlier run left, whether or not that run finished.
+    pub(crate) fn clean(&self) -> Result<()> {
+        if self.checkout().exists() && self.home().exists() {
+            let listed: Value = serde_json::from_str(&self.berth().args(["ls", "--json"]).read()?)?;
+            for name in elements(&listed).filter_map(|sandbox| sandbox["name"].as_str()) {
+                eprintln!("\n$ berth done {name} --force");
+                self.berth().args(["done", name, "--force"]).run()?;
+            }
+        }
+        if self.folder.exists() {
+            fs::remove_dir_all(&self.folder)
+                .with_context(|| format!("cannot remove {}", self.folder.display()))?;
+        }
+        Ok(())
+    }
+
+    /// Calls the API from inside its container, so the host needs no HTTP client.
+    fn call_products(&self, branch: &str, options: &[&str]) -> Result<Value> {
+        let reply = self
+            .berth()
+            .args(["exec", "--sandbox", branch, "api", "--", "wget", "-qO-"])
+            .args(options)
+            .arg("http://127.0.0.1:8000/products")
+            .read()?;
+        serde_json::from_str(&reply).with_context(|| format!("the API answered {reply:?}"))
+    }
+
+    fn print_next_steps(&self) -> Result<()> {
+        let quote = |path: &Path| -> Result<String> {
+            Ok(shlex::try_quote(&path.to_string_lossy())?.into_owned())
+        };
+        println!("\nTo look around:");
+        println!("  export BERTH_HOME={}", quote(&self.home())?);
+        println!("  (cd {} && {} ls)", quote(&self.checkout())?, quote(self.berth.path())?);
+        println!("\nTo remove it all:");
+        println!("  cargo xtask demo --clean");
+        Ok(())
+    }
+
+    fn berth(&self) -> Command {
+        let mut command = self.berth.command(&self.checkout());
+        command.env("BERTH_HOME", self.home());
+        command
+    }
+
+    fn checkout(&self) -> PathBuf {
+        self.folder.join("shop")
+    }
+
+    fn home(&self) -> PathBuf {
+        self.folder.join("state")
+    }
+}
+
+fn url(sandbox: &Value, service: &str) -> Result<String> {
+    let port = elements(&sandbox["ports"])
+        .find(|port| port["service"] == service)
+        .and_then(|port| port["published"].as_u64())
+        .with_context(|| format!("berth reported no port for {service}"))?;
+    Ok(format!("http://localhost:{port}"))
+}
+
+fn elements(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
+}

@@ -1,0 +1,110 @@
+//! Builds the example's base images when they are missing or their recipe has changed.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+use std::{fs, thread};
+
+use anyhow::{Context, Result, anyhow};
+use tempfile::TempDir;
+
+use super::apt::Apt;
+use super::recipe::{BASE, DERIVED, Origin, Recipe};
+use crate::process::Run;
+use crate::workspace;
+
+const RECIPE_LABEL: &str = "berth-example.recipe";
+
+pub(super) fn ensure() -> Result<()> {
+    let origin = Origin::of_this_machine();
+    let mut stale = Vec::new();
+    for recipe in std::iter::once(&BASE).chain(DERIVED) {
+        if !is_current(recipe, origin)? {
+            stale.push(Build::new(recipe, origin)?);
+        }
+    }
+    if stale.is_empty() {
+        return Ok(());
+    }
+
+    let started = Instant::now();
+    eprintln!("Making the example's base images. This is needed once.");
+    if let Origin::Distribution = origin {
+        add_packages(&stale)?;
+    }
+    let (base, derived): (Vec<_>, _) = stale.into_iter().partition(Build::is_base);
+    for stage in [base, derived] {
+        side_by_side(&stage, |build| {
+            build.run()?;
+            eprintln!("  {} ({:.0?})", build.recipe.tag(), started.elapsed());
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+fn is_current(recipe: &Recipe, origin: Origin) -> Result<bool> {
+    let filter = format!("--filter=label={RECIPE_LABEL}={}", recipe.hash(origin)?);
+    let found =
+        Command::new("docker").args(["images", "--quiet", &filter, &recipe.tag()]).read()?;
+    Ok(!found.is_empty())
+}
+
+/// Gives each build context a `rootfs` folder with the packages that its parent image lacks.
+fn add_packages(builds: &[Build]) -> Result<()> {
+    let apt = Apt::update(workspace::scratch().join("apt"))?;
+    let in_base = apt.resolve(BASE.packages)?;
+    let mut layers = Vec::new();
+    for build in builds {
+        let debs = match build.is_base() {
+            true => in_base.clone(),
+            false => &apt.resolve(build.recipe.packages)? - &in_base,
+        };
+        layers.push((debs, build.context.path().join("rootfs")));
+    }
+    let all: BTreeSet<_> = layers.iter().flat_map(|(debs, _)| debs).cloned().collect();
+    eprintln!("  downloading and unpacking {} packages", all.len());
+    apt.download(&all)?;
+    side_by_side(&layers, |(debs, root)| apt.unpack(debs, root))
+}
+
+/// An image to build, and its build context.
+struct Build {
+    recipe: &'static Recipe,
+    origin: Origin,
+    context: TempDir,
+}
+
+impl Build {
+    fn new(recipe: &'static Recipe, origin: Origin) -> Result<Self> {
+        let context = TempDir::with_prefix_in(recipe.name, workspace::scratch())?;
+        for file in recipe.files()? {
+            let name = file.file_name().map(Path::new).context("a recipe's file has no name")?;
+            fs::copy(&file, context.path().join(name))?;
+        }
+        Ok(Self { recipe, origin, context })
+    }
+
+    fn is_base(&self) -> bool {
+        self.recipe.name == BASE.name
+    }
+
+    fn run(&self) -> Result<()> {
+        Command::new("docker")
+            .args(["build", "--force-rm", "--file", self.origin.dockerfile()])
+            .arg(format!("--tag={}", self.recipe.tag()))
+            .arg(format!("--label={RECIPE_LABEL}={}", self.recipe.hash(self.origin)?))
+            .arg(".")
+            .current_dir(self.context.path())
+            .read()?;
+        Ok(())
+    }
+}
+
+fn side_by_side<T: Sync>(items: &[T], work: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+    thread::scope(|scope| {
+        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
+        threads.into_iter().try_for_each(|t| t.join().map_err(|_| anyhow!("a thread panicked"))?)
+    })
+}
