@@ -1,0 +1,64 @@
+//! Docker Compose as a child process. It builds, pulls and creates; the engine does the rest.
+
+mod actions;
+mod check;
+mod child;
+mod project;
+
+use std::ffi::OsString;
+use std::process::Command;
+
+pub use actions::CreateOptions;
+pub use project::ComposeProject;
+
+use crate::Endpoint;
+
+/// A Compose program, aimed at one engine.
+#[derive(Debug, Clone)]
+pub struct Compose {
+    program: OsString,
+    leading_args: Vec<OsString>,
+    endpoint: Endpoint,
+}
+
+impl Compose {
+    /// `program` is the command and its leading arguments. The default is `docker compose`.
+    pub fn new(program: Option<Vec<OsString>>, endpoint: &Endpoint) -> Self {
+        let mut words = program.unwrap_or_default().into_iter();
+        let (program, leading_args) = match words.next() {
+            Some(program) => (program, words.collect()),
+            None => ("docker".into(), vec!["compose".into()]),
+        };
+        Self { program, leading_args, endpoint: endpoint.clone() }
+    }
+
+    /// The command for `project`, lacking only a subcommand.
+    ///
+    /// Its `Debug` output shows the project's environment, secrets included.
+    pub fn command(&self, project: &ComposeProject) -> Command {
+        let mut command = self.bare_command();
+        project.apply(&mut command);
+        self.aim(&mut command);
+        command
+    }
+
+    fn bare_command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.leading_args);
+        self.aim(&mut command);
+        command
+    }
+
+    fn aim(&self, command: &mut Command) {
+        command.env("DOCKER_HOST", self.endpoint.to_string());
+        for overruled in ["DOCKER_CONTEXT", "DOCKER_TLS", "DOCKER_TLS_VERIFY"] {
+            command.env_remove(overruled);
+        }
+    }
+
+    /// The program as a user would type it.
+    fn name(&self) -> String {
+        let words = [&self.program].into_iter().chain(&self.leading_args);
+        words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+    }
+}

@@ -1,0 +1,219 @@
+//! What inspecting a container tells.
+
+use std::net::IpAddr;
+
+use bollard::models::{self, ContainerInspectResponse, HealthStatusEnum, MountPoint};
+use futures_util::future::try_join_all;
+use serde::Serialize;
+
+use super::{ContainerState, Health};
+use crate::engine::QUERY;
+use crate::error::found;
+use crate::labels::{COMPOSE_ONE_OFF, COMPOSE_SERVICE};
+use crate::{Engine, Labels, Result};
+
+/// A container, with everything through which it could reach beyond its stack.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ContainerDetails {
+    /// The engine's id.
+    pub id: String,
+    /// Its name.
+    pub name: String,
+    /// The Compose service that it belongs to.
+    pub service: Option<String>,
+    /// Whether `compose run` made it.
+    pub one_off: bool,
+    /// Its labels.
+    pub labels: Labels,
+    /// Where it is in its life.
+    pub state: ContainerState,
+    /// The verdict of its health check, while it runs and if it has one.
+    pub health: Option<Health>,
+    /// How it ended, if it has.
+    pub exit_code: Option<i64>,
+    /// The name of the image that it was made from.
+    pub image: String,
+    /// The id of that image.
+    pub image_id: String,
+    /// Its published ports as configured, whether or not it runs.
+    pub ports: Vec<PortBinding>,
+    /// Its mounts, ordered by target.
+    pub mounts: Vec<ContainerMount>,
+    /// The names of the networks that it is attached to.
+    pub networks: Vec<String>,
+    /// A network's name, `host`, `none` or `container:ID`.
+    pub network_mode: String,
+    /// Whether it is privileged.
+    pub privileged: bool,
+}
+
+/// One published port.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub struct PortBinding {
+    /// The port in the container.
+    pub target: u16,
+    /// Its protocol.
+    pub protocol: Protocol,
+    /// The host's address, or `None` for all of them.
+    pub host_ip: Option<IpAddr>,
+    /// The host's port, or `None` where the engine picks one, freely or from a range.
+    pub host_port: Option<u16>,
+    /// The host's port just now, while the container runs.
+    pub live_port: Option<u16>,
+}
+
+/// A port's protocol.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Protocol {
+    /// TCP.
+    Tcp,
+    /// UDP.
+    Udp,
+    /// SCTP.
+    Sctp,
+}
+
+/// One mount of a container.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ContainerMount {
+    /// What is mounted.
+    pub kind: MountKind,
+    /// The host's path for a bind mount, and the name for a volume.
+    pub source: String,
+    /// Whether it is a volume that the engine named.
+    pub anonymous: bool,
+    /// The path in the container.
+    pub target: String,
+    /// Whether the container may write to it.
+    pub writable: bool,
+}
+
+/// What a mount is made of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MountKind {
+    /// A path of the host.
+    Bind,
+    /// A volume.
+    Volume,
+    /// Memory.
+    Tmpfs,
+    /// Anything else, such as an image.
+    Other,
+}
+
+impl Engine {
+    /// Inspects a container by name or id; `None` if there is none.
+    pub(crate) async fn inspect(&self, id: &str) -> Result<Option<ContainerInspectResponse>> {
+        let operation = format!("inspect container {id}");
+        found(self.call(operation, QUERY, |d| d.inspect_container(id, None)).await)
+    }
+
+    pub(crate) async fn container_details(&self, labels: &Labels) -> Result<Vec<ContainerDetails>> {
+        let listed = self.containers(labels).await?;
+        let inspected = try_join_all(listed.iter().map(|each| self.inspect(&each.id))).await?;
+        Ok(inspected.iter().flatten().map(ContainerDetails::read).collect())
+    }
+}
+
+impl ContainerDetails {
+    pub(crate) fn read(raw: &ContainerInspectResponse) -> Self {
+        let (config, host, run) =
+            (raw.config.as_ref(), raw.host_config.as_ref(), raw.state.as_ref());
+        let labels: Labels = config.and_then(|c| c.labels.clone()).into_iter().flatten().collect();
+        let state = ContainerState::from_engine(run.and_then(|run| run.status));
+        let ended = matches!(state, ContainerState::Exited | ContainerState::Restarting);
+        let health = match run.and_then(|run| run.health.as_ref()?.status) {
+            _ if state != ContainerState::Running => None,
+            Some(HealthStatusEnum::STARTING) => Some(Health::Starting),
+            Some(HealthStatusEnum::HEALTHY) => Some(Health::Healthy),
+            Some(HealthStatusEnum::UNHEALTHY) => Some(Health::Unhealthy),
+            _ => None,
+        };
+        let binds = host.and_then(|host| host.binds.as_deref()).unwrap_or_default();
+        let mut mounts: Vec<_> =
+            raw.mounts.iter().flatten().map(|m| read_mount(m, binds)).collect();
+        mounts.sort_by(|a, b| a.target.cmp(&b.target));
+        let networks = raw.network_settings.iter().flat_map(|settings| &settings.networks);
+        let mut networks: Vec<_> = networks.flat_map(|map| map.keys().cloned()).collect();
+        networks.sort();
+        Self {
+            id: raw.id.clone().unwrap_or_default(),
+            name: raw.name.as_deref().unwrap_or_default().trim_start_matches('/').to_owned(),
+            service: labels.get(COMPOSE_SERVICE).map(str::to_owned),
+            one_off: labels.get(COMPOSE_ONE_OFF) == Some("True"),
+            labels,
+            state,
+            health,
+            exit_code: run.and_then(|run| run.exit_code).filter(|_| ended),
+            image: config.and_then(|config| config.image.clone()).unwrap_or_default(),
+            image_id: raw.image.clone().unwrap_or_default(),
+            ports: read_ports(raw),
+            mounts,
+            networks,
+            network_mode: host.and_then(|host| host.network_mode.clone()).unwrap_or_default(),
+            privileged: host.and_then(|host| host.privileged).unwrap_or_default(),
+        }
+    }
+}
+
+/// Reads a key such as `53/udp`.
+pub(crate) fn read_port(key: &str) -> Option<(u16, Protocol)> {
+    let (port, protocol) = match key.split_once('/') {
+        Some((port, "udp")) => (port, Protocol::Udp),
+        Some((port, "sctp")) => (port, Protocol::Sctp),
+        Some((port, _)) => (port, Protocol::Tcp),
+        None => (key, Protocol::Tcp),
+    };
+    Some((port.parse().ok()?, protocol))
+}
+
+fn read_ports(raw: &ContainerInspectResponse) -> Vec<PortBinding> {
+    let number = |binding: &models::PortBinding| {
+        binding.host_port.as_deref()?.parse::<u16>().ok().filter(|port| *port != 0)
+    };
+    let live = raw.network_settings.as_ref().and_then(|settings| settings.ports.as_ref());
+    let mut ports = Vec::new();
+    for (key, bindings) in raw.host_config.iter().flat_map(|host| &host.port_bindings).flatten() {
+        let Some((target, protocol)) = read_port(key) else { continue };
+        let live = live.and_then(|live| live.get(key)?.as_deref()).unwrap_or_default();
+        for binding in bindings.iter().flatten() {
+            let host_port = number(binding);
+            ports.push(PortBinding {
+                target,
+                protocol,
+                host_ip: binding.host_ip.as_deref().and_then(|ip| ip.parse().ok()),
+                host_port,
+                live_port: live.iter().find_map(number).map(|port| host_port.unwrap_or(port)),
+            });
+        }
+    }
+    ports.sort();
+    ports
+}
+
+fn read_mount(mount: &MountPoint, binds: &[String]) -> ContainerMount {
+    let (kind, source) = match mount.typ.as_deref() {
+        Some("bind") => (MountKind::Bind, &mount.source),
+        Some("volume") => (MountKind::Volume, &mount.name),
+        Some("tmpfs") => (MountKind::Tmpfs, &mount.source),
+        _ => (MountKind::Other, &mount.source),
+    };
+    let source = source.clone().unwrap_or_default();
+    // Compose hands an anonymous volume to a recreated container by its name, so only the shape of
+    // the name is left to tell. A volume that the file itself names arrives as a bind string.
+    let generated = source.len() == 64 && source.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let asked_for = binds.iter().any(|bind| bind.split(':').next() == Some(&source));
+    ContainerMount {
+        kind,
+        anonymous: kind == MountKind::Volume && generated && !asked_for,
+        source,
+        target: mount.destination.clone().unwrap_or_default(),
+        writable: mount.rw.unwrap_or(true),
+    }
+}

@@ -1,0 +1,97 @@
+//! What one listing tells about each container.
+
+use bollard::models::ContainerSummary;
+use bollard::query_parameters::ListContainersOptions;
+
+use super::{ContainerState, Health};
+use crate::engine::QUERY;
+use crate::labels::{COMPOSE_ONE_OFF, COMPOSE_SERVICE};
+use crate::{Engine, Labels, Result};
+
+/// A container, in brief.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Container {
+    /// The engine's id.
+    pub id: String,
+    /// Its name.
+    pub name: String,
+    /// The Compose service that it belongs to.
+    pub service: Option<String>,
+    /// Whether `compose run` made it.
+    pub one_off: bool,
+    /// Where it is in its life.
+    pub state: ContainerState,
+    /// The verdict of its health check, while it runs and if it has one.
+    pub health: Option<Health>,
+    /// How it ended, if it has.
+    pub exit_code: Option<i64>,
+    /// Its image's name, or id once the name has moved on.
+    pub image: String,
+    /// Its labels.
+    pub labels: Labels,
+    /// The names of the networks that it is attached to.
+    pub networks: Vec<String>,
+}
+
+impl Engine {
+    /// The containers that carry `labels`, in any state, ordered by name. It takes one request.
+    pub async fn containers(&self, labels: &Labels) -> Result<Vec<Container>> {
+        let options =
+            ListContainersOptions { all: true, filters: labels.filters(), ..Default::default() };
+        let list = self.call("list containers", QUERY, |d| d.list_containers(Some(options)));
+        let mut containers: Vec<_> = list.await?.into_iter().map(Container::read).collect();
+        containers.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(containers)
+    }
+}
+
+impl Container {
+    fn read(summary: ContainerSummary) -> Self {
+        let labels: Labels = summary.labels.into_iter().flatten().collect();
+        let (health, exit_code) = read_status(summary.status.as_deref().unwrap_or_default());
+        // A linked container is also listed as `/other/alias`.
+        let mut names = summary.names.iter().flatten().map(|name| name.trim_start_matches('/'));
+        let networks = summary.network_settings.and_then(|settings| settings.networks);
+        let mut networks: Vec<_> = networks.unwrap_or_default().into_keys().collect();
+        networks.sort();
+        Self {
+            id: summary.id.unwrap_or_default(),
+            name: names.find(|name| !name.contains('/')).unwrap_or_default().to_owned(),
+            service: labels.get(COMPOSE_SERVICE).map(str::to_owned),
+            one_off: labels.get(COMPOSE_ONE_OFF) == Some("True"),
+            state: ContainerState::from_engine(summary.state),
+            health,
+            exit_code,
+            image: summary.image.unwrap_or_default(),
+            labels,
+            networks,
+        }
+    }
+}
+
+/// A listing gives the health and the exit code only inside a sentence.
+fn read_status(status: &str) -> (Option<Health>, Option<i64>) {
+    match status.split(['(', ')']).nth(1) {
+        Some("healthy") => (Some(Health::Healthy), None),
+        Some("unhealthy") => (Some(Health::Unhealthy), None),
+        Some("health: starting") => (Some(Health::Starting), None),
+        other => (None, other.and_then(|code| code.parse().ok())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_health_and_exit_code_from_the_status() {
+        assert_eq!(read_status("Up 2 minutes (healthy)"), (Some(Health::Healthy), None));
+        assert_eq!(read_status("Up 1 hour (unhealthy)"), (Some(Health::Unhealthy), None));
+        assert_eq!(read_status("Up 1 second (health: starting)"), (Some(Health::Starting), None));
+        assert_eq!(read_status("Exited (137) 3 days ago"), (None, Some(137)));
+        assert_eq!(read_status("Restarting (1) 2 seconds ago"), (None, Some(1)));
+        assert_eq!(read_status("Up 2 minutes (Paused)"), (None, None));
+        assert_eq!(read_status("Created"), (None, None));
+    }
+}

@@ -1,0 +1,61 @@
+//! Runs a shell script in a container of its own, which is then removed.
+
+use bollard::errors::Error as BollardError;
+use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig};
+use futures_util::StreamExt;
+
+use super::{BULK, CHANGE, Engine};
+use crate::{Labels, Result};
+
+/// A script, and the container to run it in. The container has no network.
+pub(crate) struct Task<'a> {
+    pub(crate) image: &'a str,
+    /// The arguments of `sh`.
+    pub(crate) shell_args: Vec<String>,
+    pub(crate) user: &'a str,
+    /// What finds the container again, should this process be killed.
+    pub(crate) labels: &'a Labels,
+    pub(crate) host: HostConfig,
+}
+
+impl Engine {
+    /// Runs `task` to its end and returns its exit code.
+    pub(crate) async fn run_task(&self, task: Task<'_>) -> Result<i64> {
+        let body = ContainerCreateBody {
+            image: Some(task.image.to_owned()),
+            entrypoint: Some(vec!["sh".to_owned()]),
+            cmd: Some(task.shell_args),
+            user: Some(task.user.to_owned()),
+            working_dir: Some("/".to_owned()),
+            labels: Some(task.labels.to_map()),
+            healthcheck: Some(HealthConfig {
+                test: Some(vec!["NONE".to_owned()]),
+                ..Default::default()
+            }),
+            host_config: Some(HostConfig { network_mode: Some("none".to_owned()), ..task.host }),
+            ..Default::default()
+        };
+        let operation = format!("create a container from {}", task.image);
+        let id = self.call(operation, CHANGE, |d| d.create_container(None, body)).await?.id;
+        let code = self.start_and_wait(&id).await;
+        self.remove_container(&id).await?;
+        code
+    }
+
+    pub(crate) async fn start_container(&self, id: &str) -> Result<()> {
+        self.call("start the container", CHANGE, |d| d.start_container(id, None)).await
+    }
+
+    async fn start_and_wait(&self, id: &str) -> Result<i64> {
+        self.start_container(id).await?;
+        self.call("wait for the container", BULK, async |d| {
+            match d.wait_container(id, None).next().await {
+                Some(Ok(end)) => Ok(end.status_code),
+                Some(Err(BollardError::DockerContainerWaitError { code, .. })) => Ok(code),
+                Some(Err(error)) => Err(error),
+                None => Err(std::io::Error::from(std::io::ErrorKind::UnexpectedEof).into()),
+            }
+        })
+        .await
+    }
+}

@@ -1,0 +1,100 @@
+//! Watches and steers a running command.
+
+use std::time::Duration;
+
+use bollard::models::ExecInspectResponse;
+use bollard::query_parameters::ResizeExecOptions;
+use tokio::time::Instant;
+
+use super::TerminalSize;
+use super::signal::Mark;
+use crate::backoff::Backoff;
+use crate::engine::QUERY;
+use crate::error::found;
+use crate::{Engine, Result};
+
+/// How long after the end of its output a command's exit code may take to show.
+const EXIT_PATIENCE: Duration = Duration::from_secs(10);
+
+/// How a command ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Exit {
+    /// With this code. Death by signal N gives 128 + N, and a program that cannot start 126 or 127.
+    Code(i32),
+    /// Nobody knows: its container is gone, or its output was cut off while it ran.
+    Lost,
+}
+
+impl Exit {
+    /// The exit code, if it is known.
+    pub fn code(self) -> Option<i32> {
+        match self {
+            Self::Code(code) => Some(code),
+            Self::Lost => None,
+        }
+    }
+
+    /// Whether the command is known to have exited with 0.
+    pub fn success(self) -> bool {
+        self == Self::Code(0)
+    }
+}
+
+/// A handle on a running command. Clones steer the same one.
+#[derive(Debug, Clone)]
+pub struct ExecControl {
+    pub(super) engine: Engine,
+    pub(super) container: String,
+    pub(super) id: String,
+    pub(super) user: Option<String>,
+    pub(super) mark: Mark,
+}
+
+impl ExecControl {
+    /// Tells the command that its terminal has a new size.
+    pub async fn resize(&self, size: TerminalSize) -> Result<()> {
+        let options = ResizeExecOptions { h: size.rows.into(), w: size.columns.into() };
+        self.engine.call("resize the terminal", QUERY, |d| d.resize_exec(&self.id, options)).await
+    }
+
+    /// How the command ended. Call it once the output has ended: a command that is still running
+    /// some seconds after that is [`Exit::Lost`].
+    pub async fn wait(&self) -> Result<Exit> {
+        let ended = |state: &ExecInspectResponse| exit_code(state).is_some();
+        let code = self.wait_until(ended).await?.as_ref().and_then(exit_code);
+        Ok(code.map_or(Exit::Lost, Exit::Code))
+    }
+
+    /// Waits until the command has a process, or has ended. The engine attaches before that.
+    pub(super) async fn wait_for_process(&self) -> Result<()> {
+        let begun =
+            |s: &ExecInspectResponse| s.pid.is_some_and(|pid| pid > 0) || s.exit_code.is_some();
+        self.wait_until(begun).await.map(drop)
+    }
+
+    async fn wait_until(
+        &self,
+        reached: impl Fn(&ExecInspectResponse) -> bool,
+    ) -> Result<Option<ExecInspectResponse>> {
+        let deadline = Instant::now() + EXIT_PATIENCE;
+        let mut backoff = Backoff::millis(2, 200);
+        loop {
+            match self.engine.inspect_exec(&self.id).await? {
+                Some(state) if reached(&state) => return Ok(Some(state)),
+                Some(_) if Instant::now() < deadline => backoff.sleep().await,
+                _ => return Ok(None),
+            }
+        }
+    }
+}
+
+impl Engine {
+    pub(crate) async fn inspect_exec(&self, id: &str) -> Result<Option<ExecInspectResponse>> {
+        found(self.call("inspect a command", QUERY, |d| d.inspect_exec(id)).await)
+    }
+}
+
+fn exit_code(state: &ExecInspectResponse) -> Option<i32> {
+    state.exit_code.filter(|_| state.running == Some(false))?.try_into().ok()
+}

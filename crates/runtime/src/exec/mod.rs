@@ -1,0 +1,118 @@
+//! The one way to run a command in a running container.
+
+mod control;
+mod signal;
+mod spec;
+mod streams;
+
+use bollard::exec::{StartExecOptions, StartExecResults};
+use futures_util::TryStreamExt;
+
+pub use control::{ExecControl, Exit};
+pub use signal::Signal;
+pub use spec::{ExecSpec, TerminalSize};
+pub use streams::{ExecInput, ExecOutput};
+
+use self::signal::Mark;
+use crate::engine::CHANGE;
+use crate::{Chunk, Engine, Error, Result};
+
+/// The most that [`Engine::capture`] keeps.
+const CAPTURE_LIMIT: usize = 4 << 20;
+
+/// A running command. Its parts can go to different tasks.
+///
+/// The command outlives them all, as with `docker exec`: end it with [`ExecControl::kill`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Exec {
+    /// Its standard input.
+    pub input: ExecInput,
+    /// Its output. Read this to its end, then call [`ExecControl::wait`].
+    pub output: ExecOutput,
+    /// Resizes, signals and waits.
+    pub control: ExecControl,
+}
+
+/// A command that the engine knows of, and has not started.
+#[derive(Debug)]
+pub(crate) struct PendingExec {
+    control: ExecControl,
+    terminal: Option<TerminalSize>,
+}
+
+impl Engine {
+    /// Starts a command in a running container, given by name or id.
+    pub async fn exec(&self, container: &str, spec: &ExecSpec) -> Result<Exec> {
+        self.prepare_exec(container, spec).await?.start().await
+    }
+
+    pub(crate) async fn prepare_exec(
+        &self,
+        container: &str,
+        spec: &ExecSpec,
+    ) -> Result<PendingExec> {
+        let mark = Mark::random();
+        let config = spec.to_config(mark)?;
+        let operation = format!("run a command in {container}");
+        let created = self.call(operation, CHANGE, |d| d.create_exec(container, config)).await?;
+        let control = ExecControl {
+            engine: self.clone(),
+            container: container.to_owned(),
+            id: created.id,
+            user: spec.user.clone(),
+            mark,
+        };
+        Ok(PendingExec { control, terminal: spec.terminal })
+    }
+
+    /// Runs a short command without input, and returns how it ended and its standard output.
+    pub(crate) async fn capture(&self, container: &str, spec: &ExecSpec) -> Result<(Exit, String)> {
+        let run = async { self.exec(container, spec).await?.finish().await };
+        tokio::time::timeout(CHANGE, run).await.map_err(|_| Error::Deadline {
+            operation: format!("run a command in {container}"),
+            after: CHANGE,
+        })?
+    }
+}
+
+impl PendingExec {
+    pub(crate) async fn start(self) -> Result<Exec> {
+        let Self { control, terminal } = self;
+        // `tty` here only turns the framing off. It stays on for a terminal too, because bollard
+        // takes unframed output that begins with a byte below 3 for the head of a frame.
+        let options =
+            StartExecOptions { detach: false, tty: false, output_capacity: Some(64 << 10) };
+        let operation = format!("run a command in {}", control.container);
+        let start =
+            control.engine.call(&operation, CHANGE, |d| d.start_exec(&control.id, Some(options)));
+        let StartExecResults::Attached { output, input } = start.await? else {
+            return Err(Error::Connection { operation, reason: "it did not attach".to_owned() });
+        };
+        if let Some(size) = terminal {
+            // Engines before API 1.42 ignore the size given at creation. The command may be over.
+            let _ = control.resize(size).await;
+        }
+        Ok(Exec {
+            input: ExecInput::new(input),
+            output: ExecOutput::new(output, &control),
+            control,
+        })
+    }
+}
+
+impl Exec {
+    /// Closes the input and waits for the end. Returns the start of the standard output.
+    pub(crate) async fn finish(mut self) -> Result<(Exit, String)> {
+        self.input.close().await;
+        let mut stdout = Vec::new();
+        while let Some(chunk) = self.output.try_next().await? {
+            if let Chunk::Stdout(bytes) = chunk
+                && stdout.len() < CAPTURE_LIMIT
+            {
+                stdout.extend_from_slice(&bytes);
+            }
+        }
+        Ok((self.control.wait().await?, String::from_utf8_lossy(&stdout).into_owned()))
+    }
+}

@@ -1,0 +1,125 @@
+//! Signals a command inside its container.
+//!
+//! The engine cannot signal an exec, and tells only its process id on the engine's host. So each
+//! command gets a random mark in its environment, and a script in the container finds the
+//! processes that inherited it.
+
+use std::fmt;
+
+use bollard::models::HostConfig;
+
+use super::{ExecControl, ExecSpec};
+use crate::engine::Task;
+use crate::{ContainerDetails, ContainerState, Error, Result};
+
+pub(crate) const MARK_VARIABLE: &str = "BERTH_EXEC_MARK";
+/// Defines the shell function `signal_marked MARK SIGNAL`.
+pub(crate) const SIGNAL_MARKED: &str = include_str!("signal.sh");
+
+/// A signal for a command.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Signal {
+    /// `SIGHUP`.
+    Hangup,
+    /// `SIGINT`.
+    Interrupt,
+    /// `SIGQUIT`.
+    Quit,
+    /// `SIGTERM`.
+    Terminate,
+    /// `SIGKILL`.
+    Kill,
+}
+
+impl Signal {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Hangup => "HUP",
+            Self::Interrupt => "INT",
+            Self::Quit => "QUIT",
+            Self::Terminate => "TERM",
+            Self::Kill => "KILL",
+        }
+    }
+}
+
+/// A number that tells one command's processes from all others.
+///
+/// It is a whole number of kibibytes, and a huge one, so that a shell can also record it as the
+/// limit on resident memory. Linux ignores that limit, and a process inherits it even through
+/// `env -i`.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Mark(u64);
+
+impl Mark {
+    pub(super) fn random() -> Self {
+        Self(fastrand::u64(1 << 50..1 << 52) * 1024)
+    }
+}
+
+impl fmt::Display for Mark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl ExecControl {
+    /// Kills the command and its children, and returns once they are gone.
+    pub async fn kill(&self) -> Result<()> {
+        self.signal(Signal::Kill).await
+    }
+
+    /// Signals the command's process group, and the groups that its children made.
+    ///
+    /// The container needs `sh`. A group in which every process has cleared its environment is
+    /// missed. It is no error if the command or its container has ended.
+    pub async fn signal(&self, signal: Signal) -> Result<()> {
+        self.wait_for_process().await?;
+        let script = format!("{SIGNAL_MARKED}\nsignal_marked {} {}", self.mark, signal.name());
+        let mut spec = ExecSpec::new(["sh", "-c", &script]).workdir("/");
+        spec.user.clone_from(&self.user);
+        match self.engine.capture(&self.container, &spec).await {
+            Ok((exit, _)) if exit.success() => Ok(()),
+            Ok(_) | Err(Error::Refused { .. }) => self.signal_from_beside(script).await,
+            Err(error) => Err(error),
+        }
+    }
+
+    /// A container at its limit of processes or memory has no room for the script, so it runs in
+    /// another that shares the first one's processes but not its limits.
+    async fn signal_from_beside(&self, script: String) -> Result<()> {
+        let Some((target, own_user)) = self.running_container().await? else { return Ok(()) };
+        let labels =
+            target.labels.iter().filter(|(key, _)| !key.starts_with("com.docker.compose."));
+        let task = Task {
+            image: &target.image_id,
+            shell_args: vec!["-c".to_owned(), script],
+            user: self.user.as_deref().unwrap_or(&own_user),
+            labels: &labels.collect(),
+            host: HostConfig {
+                pid_mode: Some(format!("container:{}", target.id)),
+                readonly_rootfs: Some(true),
+                ..Default::default()
+            },
+        };
+        let reason = match self.engine.run_task(task).await {
+            Ok(0) => return Ok(()),
+            Ok(code) => format!("the script that does it exited with code {code}"),
+            Err(error) => error.to_string(),
+        };
+        match self.running_container().await? {
+            Some(_) => Err(Error::NotSignalled { container: target.name, reason }),
+            None => Ok(()),
+        }
+    }
+
+    /// The command's container and its user, unless it has ended and taken the command along.
+    async fn running_container(&self) -> Result<Option<(ContainerDetails, String)>> {
+        let Some(raw) = self.engine.inspect(&self.container).await? else { return Ok(None) };
+        let details = ContainerDetails::read(&raw);
+        let alive = matches!(details.state, ContainerState::Running | ContainerState::Paused);
+        let user = raw.config.and_then(|config| config.user).unwrap_or_default();
+        Ok(alive.then_some((details, user)))
+    }
+}

@@ -1,0 +1,132 @@
+//! Removes everything that carries a set of labels.
+
+mod images;
+mod path;
+
+use std::collections::BTreeSet;
+
+use bollard::models::NetworkDisconnectRequest;
+use bollard::query_parameters::{RemoveContainerOptions, RemoveVolumeOptions};
+use futures_util::future::join_all;
+use tokio::time::Instant;
+
+use crate::backoff::Backoff;
+use crate::engine::{BULK, CHANGE, QUERY};
+use crate::error::found;
+use crate::{Engine, Error, Inventory, Labels, Network, Result};
+
+/// Something that was still being made during one round is caught by the next.
+const ROUNDS: usize = 3;
+
+impl Engine {
+    /// Removes, by force and side by side, the containers that carry `labels` with their anonymous
+    /// volumes, and the networks and volumes that do. Other containers are detached from those
+    /// networks and otherwise left alone.
+    ///
+    /// Of the images that carry `labels`, it removes the tags that begin with `image_prefix` and
+    /// the images that have no tag. The layers beneath stay as cache for other builds.
+    ///
+    /// It ends by listing again, and fails with [`Error::Leftovers`] if anything is still there.
+    pub async fn remove(&self, labels: &Labels, image_prefix: Option<&str>) -> Result<()> {
+        labels.require_some("remove objects")?;
+        let mut refusals = Vec::new();
+        for round in 0..=ROUNDS {
+            let (objects, tags) =
+                tokio::try_join!(self.inventory(labels), self.own_tags(labels, image_prefix))?;
+            if round > 0 && objects.is_empty() && tags.is_empty() {
+                break;
+            }
+            if round == ROUNDS {
+                let objects = if refusals.is_empty() { names(&objects, &tags) } else { refusals };
+                return Err(Error::Leftovers { objects });
+            }
+            refusals.clear();
+            for result in self.remove_round(labels, &objects, &tags).await {
+                match result {
+                    Err(refusal @ Error::Refused { .. }) => refusals.push(refusal.to_string()),
+                    other => other?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn remove_round(
+        &self,
+        labels: &Labels,
+        objects: &Inventory,
+        tags: &[String],
+    ) -> Vec<Result<()>> {
+        let mut results = join_all(objects.containers.iter().map(async |container| {
+            self.remove_container(&container.id).await?;
+            // The engine takes along only the anonymous volumes that it made for this very
+            // container, not those inherited in a recreate. Nothing else records them, so they go
+            // at once. One that another container still uses goes with that one, or is not ours.
+            let anonymous = container.mounts.iter().filter(|mount| mount.anonymous);
+            for name in anonymous.map(|mount| &mount.source).collect::<BTreeSet<_>>() {
+                match self.remove_volume(name).await {
+                    Err(error) if error.is_conflict() => {}
+                    other => other?,
+                }
+            }
+            Ok(())
+        }))
+        .await;
+        let (networks, volumes, images) = tokio::join!(
+            join_all(objects.networks.iter().map(|network| self.remove_network(network))),
+            join_all(objects.volumes.iter().map(|volume| self.remove_volume(&volume.name))),
+            self.remove_images(labels, tags),
+        );
+        results.extend(networks.into_iter().chain(volumes).chain([images]));
+        results
+    }
+
+    /// Kills and removes a container, and returns once it is gone, whoever removed it.
+    pub(crate) async fn remove_container(&self, id: &str) -> Result<()> {
+        let deadline = Instant::now() + CHANGE;
+        let mut backoff = Backoff::millis(20, 500);
+        loop {
+            let options = RemoveContainerOptions { force: true, v: true, link: false };
+            let operation = format!("remove container {id:.12}");
+            match found(self.call(operation, BULK, |d| d.remove_container(id, Some(options))).await)
+            {
+                // Another removal is under way.
+                Err(error) if error.is_conflict() && Instant::now() < deadline => {
+                    backoff.sleep().await;
+                }
+                other => return other.map(drop),
+            }
+        }
+    }
+
+    pub(crate) async fn remove_volume(&self, name: &str) -> Result<()> {
+        let options = None::<RemoveVolumeOptions>;
+        let removal =
+            self.call(format!("remove volume {name}"), BULK, |d| d.remove_volume(name, options));
+        found(removal.await).map(drop)
+    }
+
+    async fn remove_network(&self, network: &Network) -> Result<()> {
+        let Network { id, name, .. } = network;
+        let inspect =
+            self.call(format!("inspect network {name}"), QUERY, |d| d.inspect_network(id, None));
+        let Some(details) = found(inspect.await)? else { return Ok(()) };
+        for (container, endpoint) in details.containers.unwrap_or_default() {
+            // An endpoint whose container has vanished answers only to its name.
+            let container = endpoint.name.unwrap_or(container);
+            let operation = format!("detach {container} from network {name}");
+            let request = NetworkDisconnectRequest { container, force: Some(true) };
+            found(self.call(operation, CHANGE, |d| d.disconnect_network(id, request)).await)?;
+        }
+        let removal = self.call(format!("remove network {name}"), CHANGE, |d| d.remove_network(id));
+        found(removal.await).map(drop)
+    }
+}
+
+fn names(objects: &Inventory, tags: &[String]) -> Vec<String> {
+    (objects.containers.iter().map(|container| format!("container {}", container.name)))
+        .chain(objects.networks.iter().map(|network| format!("network {}", network.name)))
+        .chain(objects.volumes.iter().map(|volume| format!("volume {}", volume.name)))
+        .chain(tags.iter().map(|tag| format!("image {tag}")))
+        .collect()
+}

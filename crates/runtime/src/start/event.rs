@@ -1,0 +1,137 @@
+//! What a start reports, while it runs and afterwards.
+
+use std::fmt;
+use std::time::Duration;
+
+/// A service has entered a new phase.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StartEvent {
+    /// The service.
+    pub service: String,
+    /// What it is doing now.
+    pub phase: Phase,
+    /// The time since the start began.
+    pub elapsed: Duration,
+}
+
+/// What a service is doing. Phases can be skipped: one that is up already is `Ready` at once.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Phase {
+    /// It waits for these services. It is reported again as they become fewer.
+    Waiting(Vec<String>),
+    /// Its containers are being started or unpaused.
+    Starting,
+    /// It runs, and is watched until it is ready or has finished.
+    Probing,
+    /// It is up. It can still complete or fail while others start.
+    Ready,
+    /// It has exited with 0, now or earlier, or it has no containers to run.
+    Completed,
+    /// It has failed, and the start with it.
+    Failed(Failure),
+}
+
+/// Why a service did not come up. It displays as the end of a sentence about the service.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Failure {
+    /// It exited with this code: an error, or 0 while another service needs it healthy.
+    Exited(i64),
+    /// It was killed for using more than its memory limit.
+    OutOfMemory,
+    /// Its restart policy keeps bringing it back.
+    #[non_exhaustive]
+    CrashLoop {
+        /// How often it has been restarted.
+        restarts: i64,
+    },
+    /// Its health check has used up its retries.
+    #[non_exhaustive]
+    Unhealthy {
+        /// What the check last printed.
+        output: String,
+    },
+    /// Another service waits for it to be healthy, and it has no health check.
+    NoHealthCheck,
+    /// Something else holds a port that it publishes. Another port may work.
+    #[non_exhaustive]
+    PortTaken {
+        /// The host's port, if the engine named it.
+        port: Option<u16>,
+    },
+    /// The engine or Compose would not start it, in these words.
+    NotStarted(String),
+    /// It has no container, or that was removed meanwhile.
+    Missing,
+    /// It was not ready when this much time had passed.
+    TimedOut(Duration),
+}
+
+impl Failure {
+    /// Makes sense of the words with which a start was refused.
+    pub(super) fn refused(message: String) -> Self {
+        const TAKEN: [&str; 2] = ["port is already allocated", "address already in use"];
+        let Some((before, _)) = TAKEN.iter().find_map(|words| message.split_once(words)) else {
+            return Self::NotStarted(message);
+        };
+        // The address is the last one before the complaint. Some versions append the container's.
+        let port = before.split_whitespace().rev().find_map(|word| {
+            let after_host = word.rsplit_once(']').map_or(word, |(_, rest)| rest);
+            after_host.split([':', '/']).nth(1)?.parse().ok()
+        });
+        Self::PortTaken { port }
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exited(0) => write!(f, "exited before it was healthy"),
+            Self::Exited(code) => write!(f, "exited with code {code}"),
+            Self::OutOfMemory => write!(f, "ran out of memory"),
+            Self::CrashLoop { restarts } => write!(f, "keeps crashing ({restarts} restarts)"),
+            Self::Unhealthy { output } if output.is_empty() => write!(f, "is unhealthy"),
+            Self::Unhealthy { output } => write!(f, "is unhealthy (its check says: {output})"),
+            Self::NoHealthCheck => {
+                write!(f, "has no health check, but another service waits for it to be healthy")
+            }
+            Self::PortTaken { port: Some(port) } => {
+                write!(f, "cannot publish port {port}, which is already in use")
+            }
+            Self::PortTaken { port: None } => write!(f, "cannot publish a port that is in use"),
+            Self::NotStarted(message) => write!(f, "could not be started: {message}"),
+            Self::Missing => write!(f, "has no container"),
+            Self::TimedOut(limit) => write!(f, "was not ready within {} s", limit.as_secs()),
+        }
+    }
+}
+
+/// What a successful start did.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StartReport {
+    /// The services that had to be started, in the plan's order. Empty if nothing changed.
+    pub started: Vec<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_taken_port_in_each_wording() {
+        for message in [
+            "on endpoint web (ab12): Bind for 127.0.0.1:8080 failed: port is already allocated",
+            "userland proxy: listen tcp4 0.0.0.0:8080: bind: address already in use",
+            "userland proxy: listen tcp6 [::1]:8080: bind: address already in use",
+            "failed to bind host port for 0.0.0.0:8080:172.18.0.2:80/tcp: address already in use",
+            "failed to bind host port 127.0.0.1:8080/tcp: address already in use",
+        ] {
+            let expected = Failure::PortTaken { port: Some(8080) };
+            assert_eq!(Failure::refused(message.to_owned()), expected, "{message}");
+        }
+        assert_eq!(Failure::refused("no".to_owned()), Failure::NotStarted("no".to_owned()));
+    }
+}

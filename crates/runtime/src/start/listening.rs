@@ -1,0 +1,103 @@
+//! Sees whether a container listens where other containers can reach it.
+
+use std::fs;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use super::observation::Observation;
+use crate::{Engine, ExecSpec};
+
+const LISTEN_STATE: &str = "0A";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Listening {
+    Yes,
+    NotYet,
+    /// It declares no port, shares the host's, or has no `cat` to show its sockets with.
+    Unknowable,
+}
+
+/// Whether one of `ports` listens on an address other than loopback.
+pub(super) async fn listening(engine: &Engine, seen: &Observation, ports: &[u16]) -> Listening {
+    if ports.is_empty() || seen.details.network_mode == "host" {
+        return Listening::Unknowable;
+    }
+    let tables = match tables_from_host(seen) {
+        Some(tables) => tables,
+        None => tables_from_inside(engine, seen).await,
+    };
+    judge(&tables, ports)
+}
+
+/// Where the engine shares this kernel, the tables cost a file read instead of an exec.
+fn tables_from_host(seen: &Observation) -> Option<String> {
+    let read = |file: &str| fs::read_to_string(format!("/proc/{}/{file}", seen.pid)).ok();
+    // With an engine in a virtual machine, that number belongs to some other process here.
+    read("cgroup").filter(|groups| groups.contains(&seen.details.id))?;
+    Some(read("net/tcp")? + &read("net/tcp6").unwrap_or_default())
+}
+
+async fn tables_from_inside(engine: &Engine, seen: &Observation) -> String {
+    // The exit code says nothing: a kernel without IPv6 lacks the second file.
+    let cat = ExecSpec::new(["cat", "/proc/net/tcp", "/proc/net/tcp6"]);
+    engine.capture(&seen.details.id, &cat).await.map(|(_, tables)| tables).unwrap_or_default()
+}
+
+fn judge(tables: &str, ports: &[u16]) -> Listening {
+    let mut listeners = tables.lines().filter_map(listener);
+    // Docker's own resolver listens on 127.0.0.11, so it never counts.
+    if listeners.any(|(ip, port)| !ip.to_canonical().is_loopback() && ports.contains(&port)) {
+        Listening::Yes
+    } else if tables.contains("local_address") {
+        Listening::NotYet
+    } else {
+        Listening::Unknowable
+    }
+}
+
+/// Reads a line such as `0: 0100007F:1538 00000000:0000 0A …`.
+fn listener(line: &str) -> Option<(IpAddr, u16)> {
+    let mut fields = line.split_whitespace();
+    let (address, port) = fields.nth(1)?.split_once(':')?;
+    fields.nth(1).filter(|state| *state == LISTEN_STATE)?;
+    // The kernel prints an address as 32-bit words in its own byte order.
+    let mut bytes = Vec::new();
+    for start in (0..address.len()).step_by(8) {
+        bytes.extend(u32::from_str_radix(address.get(start..start + 8)?, 16).ok()?.to_ne_bytes());
+    }
+    let ip = match <[u8; 4]>::try_from(bytes.as_slice()) {
+        Ok(v4) => Ipv4Addr::from(v4).into(),
+        Err(_) => Ipv6Addr::from(<[u8; 16]>::try_from(bytes).ok()?).into(),
+    };
+    Some((ip, u16::from_str_radix(port, 16).ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(socket: &str, state: &str) -> Listening {
+        judge(&format!("  sl  local_address rem_address st\n 0: {socket} 0:0 {state} 0"), &[5432])
+    }
+
+    #[test]
+    fn only_a_declared_port_beyond_loopback_counts() {
+        for reachable in ["00000000", "020012AC", "00000000000000000000000000000000"] {
+            assert_eq!(check(&format!("{reachable}:1538"), "0A"), Listening::Yes);
+        }
+        for loopback in [
+            "0100007F",
+            "0B00007F",
+            "00000000000000000000000001000000",
+            "0000000000000000FFFF00000100007F",
+        ] {
+            assert_eq!(check(&format!("{loopback}:1538"), "0A"), Listening::NotYet);
+        }
+        assert_eq!(check("00000000:1F90", "0A"), Listening::NotYet);
+        assert_eq!(check("020012AC:1538", "01"), Listening::NotYet);
+    }
+
+    #[test]
+    fn an_error_message_is_no_table() {
+        assert_eq!(judge("exec: \"cat\": executable file not found", &[80]), Listening::Unknowable);
+    }
+}

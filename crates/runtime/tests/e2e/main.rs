@@ -1,0 +1,3 @@
+//! Tests against the real engine.
+
+mod data;
