@@ -1,1 +1,69 @@
 //! Reads a Docker Compose project as Compose does, with the place of every fact.
+//!
+//! It needs no Docker, and reads neither the process environment nor the home directory: hand
+//! [`Loader::env`] what Compose would see.
+//!
+//! ```
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let dir = tempfile::tempdir()?;
+//! std::fs::write(
+//!     dir.path().join("compose.yaml"),
+//!     "services:
+//!        db:
+//!          image: postgres
+//!          ports: ['${DB_PORT:-5432}:5432']
+//!          environment:
+//!            POSTGRES_PASSWORD: ${DB_PASSWORD:?choose one}",
+//! )?;
+//!
+//! let project = detect::Loader::new(dir.path()).env([("DB_PORT", "15432")]).load()?;
+//!
+//! let port = &project.services["db"].ports[0];
+//! assert_eq!(port.published_numbers().collect::<Vec<_>>(), [15432]);
+//! assert_eq!(port.at.line, 4);
+//!
+//! // What would stop Compose comes back beside everything that was found.
+//! assert!(project.problems[0].to_string().contains("DB_PASSWORD"));
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Read services, ports, mounts and variables | [`Loader`], [`Project`] |
+//! | Ask git and the disk about the paths that a project needs | [`Project::inspect_paths`], [`ignored`], [`sample_beside`] |
+//! | Read and write Compose's `.env` dialect | [`dotenv`] |
+//! | Substitute `${VARIABLES}` | [`interpolate`] |
+//! | See how much input is too much | [`Limit`] |
+//!
+//! This is not a validator: an attribute that Compose's schema would refuse is kept in
+//! [`Service::attributes`]. Files included from a git or OCI address are reported, not fetched.
+
+pub mod dotenv;
+mod error;
+mod host;
+mod lexical;
+mod limits;
+mod load;
+mod location;
+mod model;
+mod passes;
+mod problem;
+mod template;
+mod text;
+mod value;
+mod yaml;
+
+pub use error::{Error, ErrorKind, Result};
+pub use host::{PathStatus, ignored, sample_beside};
+pub use limits::Limit;
+pub use load::{Loader, Supplier};
+pub use location::Location;
+pub use model::{
+    Attachment, Build, Condition, Dependency, EnvFile, EnvValue, FileObject, FileSource, HostPath,
+    IpamPool, Mount, MountKind, Network, Origin, Passthrough, Port, PortRange, Project, Protocol,
+    Role, Service, Variable, Volume,
+};
+pub use problem::{Problem, ProblemKind};
+pub use template::interpolate;
+pub use value::Value;

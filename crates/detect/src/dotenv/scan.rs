@@ -1,0 +1,116 @@
+//! Cuts an env file into statements.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::unquote;
+use crate::{Error, ErrorKind, Location, Result};
+
+pub(super) struct Statement<'a> {
+    pub(super) key: &'a str,
+    /// `None` for a bare key.
+    pub(super) value: Option<Raw>,
+    pub(super) line: usize,
+    pub(super) span: Range<usize>,
+}
+
+/// A value without its quotes and escapes.
+pub(super) enum Raw {
+    Literal(String),
+    Template(String),
+}
+
+pub(super) struct Scanner<'a> {
+    text: &'a str,
+    file: &'a Path,
+    offset: usize,
+    line: usize,
+}
+
+impl<'a> Scanner<'a> {
+    pub(super) fn new(text: &'a str, file: &'a Path) -> Self {
+        let offset = text.len() - text.strip_prefix('\u{feff}').unwrap_or(text).len();
+        Self { text, file, offset, line: 1 }
+    }
+
+    pub(super) fn statement(&mut self) -> Result<Option<Statement<'a>>> {
+        self.take_while(char::is_whitespace);
+        while self.rest().starts_with('#') {
+            self.take_while(|c| c != '\n');
+            self.take_while(char::is_whitespace);
+        }
+        if self.rest().is_empty() {
+            return Ok(None);
+        }
+        if self.rest().strip_prefix("export").is_some_and(|rest| rest.starts_with([' ', '\t'])) {
+            self.advance("export".len());
+            self.take_while(is_blank);
+        }
+
+        let (line, start) = (self.line, self.offset);
+        let key = self.take_while(|c| is_blank(c) || c.is_alphanumeric() || "_.-[]".contains(c));
+        let key = key.trim_end();
+        let separator = self.rest().chars().next();
+        if key.contains(' ') || !matches!(separator, None | Some('\n' | '=' | ':')) {
+            return Err(self.error(
+                "this line is not `NAME=value`; a name holds letters, digits, `_`, `.` and `-`, \
+                 and a value of several lines needs quotes",
+            ));
+        }
+        if matches!(separator, None | Some('\n')) {
+            let end = start + key.len();
+            return Ok(Some(Statement { key, value: None, line, span: end..end }));
+        }
+
+        self.advance(1);
+        let after_separator = self.offset;
+        self.take_while(is_blank);
+        let (value, span) = self.value()?;
+        // The blanks may hold the CR of a line ending, which an edit must stay in front of.
+        let span = if span.is_empty() { after_separator..after_separator } else { span };
+        Ok(Some(Statement { key, value: Some(value), line, span }))
+    }
+
+    fn value(&mut self) -> Result<(Raw, Range<usize>)> {
+        let start = self.offset;
+        let Some(quote) = self.rest().chars().next().filter(|c| matches!(c, '"' | '\'')) else {
+            let line = self.take_while(|c| c != '\n');
+            let value = line.split_once(" #").map_or(line, |(value, _)| value).trim_end();
+            return Ok((Raw::Template(value.to_owned()), start..start + value.len()));
+        };
+        let (content, length) = unquote::until_closing(&self.rest()[1..], quote)
+            .ok_or_else(|| self.error("this quote is never closed; add the closing one"))?;
+        self.advance(1 + length);
+        let value = match quote {
+            '"' => Raw::Template(unquote::escapes(&content)),
+            _ => Raw::Literal(content),
+        };
+        Ok((value, start..self.offset))
+    }
+
+    fn rest(&self) -> &'a str {
+        &self.text[self.offset..]
+    }
+
+    fn advance(&mut self, length: usize) -> &'a str {
+        let taken = &self.rest()[..length];
+        self.offset += length;
+        self.line += taken.matches('\n').count();
+        taken
+    }
+
+    fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
+        self.advance(self.rest().find(|c| !wanted(c)).unwrap_or(self.rest().len()))
+    }
+
+    fn error(&self, message: &str) -> Error {
+        let before = self.text[..self.offset].chars().rev();
+        let column = 1 + before.take_while(|c| !matches!(c, '\n' | '\u{feff}')).count();
+        ErrorKind::Syntax(message.to_owned()).at(Location::new(self.file, self.line, column))
+    }
+}
+
+/// White space that does not end a line.
+fn is_blank(c: char) -> bool {
+    matches!(c, ' ' | '\t' | '\r' | '\x0b' | '\x0c' | '\u{85}' | '\u{a0}')
+}

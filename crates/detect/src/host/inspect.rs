@@ -1,0 +1,63 @@
+//! The state of each path that a project needs.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::ignore::{self, Expect};
+use super::sample_beside;
+use crate::{HostPath, Project, Result, Role, lexical};
+
+/// A [`HostPath`], and what git and the disk say about it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PathStatus {
+    /// The path and its use.
+    pub host_path: HostPath,
+    /// The path from the repository's root, if it is inside; `.` for the root itself.
+    pub relative: Option<PathBuf>,
+    /// The path for people: from the root if it is inside or written as relative, so that `../x`
+    /// stays `../x`, and otherwise absolute.
+    pub shown: PathBuf,
+    /// Whether git ignores it, by the rules of [`ignored`](crate::ignored). Only a bind mount is
+    /// taken for a possible folder.
+    pub ignored: bool,
+    /// Whether it exists. A broken link does not.
+    pub exists: bool,
+    /// Whether it is a folder, or a link to one.
+    pub is_dir: bool,
+    /// The absolute path of a [sample](sample_beside) beside it.
+    pub sample: Option<PathBuf>,
+}
+
+impl Project {
+    /// The state of each of [`host_paths`](Self::host_paths), in the same order.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`ignored`](crate::ignored).
+    pub fn inspect_paths(&self, repo_root: impl AsRef<Path>) -> Result<Vec<PathStatus>> {
+        let root = lexical::absolute(repo_root.as_ref())?;
+        let questions = self.host_paths.iter().map(|host_path| match host_path.role {
+            Role::Bind { .. } => (host_path.path.as_path(), Expect::FileOrFolder),
+            _ => (host_path.path.as_path(), Expect::File),
+        });
+        let ignored = ignore::ask(&root, &questions.collect::<Vec<_>>())?;
+
+        let mut samples = HashMap::new();
+        let statuses = self.host_paths.iter().enumerate().map(|(index, host_path)| {
+            let path = &host_path.path;
+            let (inside, route) = (path.starts_with(&root), lexical::route(&root, path));
+            let metadata = path.metadata();
+            PathStatus {
+                host_path: host_path.clone(),
+                relative: inside.then(|| route.clone()),
+                shown: if inside || host_path.written_relative { route } else { path.clone() },
+                ignored: ignored.contains(&index),
+                exists: metadata.is_ok(),
+                is_dir: metadata.is_ok_and(|metadata| metadata.is_dir()),
+                sample: samples.entry(path).or_insert_with(|| sample_beside(path)).clone(),
+            }
+        });
+        Ok(statuses.collect())
+    }
+}

@@ -1,0 +1,10 @@
+//! What git and the disk say about a project's paths.
+
+mod git;
+mod ignore;
+mod inspect;
+mod sample;
+
+pub use ignore::ignored;
+pub use inspect::PathStatus;
+pub use sample::sample_beside;

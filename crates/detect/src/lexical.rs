@@ -1,0 +1,46 @@
+//! Path arithmetic that never looks at the disk, like Compose's own.
+
+use std::path::{Component, Path, PathBuf};
+
+use crate::{ErrorKind, Result};
+
+/// `path` without `.`, `..` and doubled or trailing slashes.
+pub(crate) fn clean(path: &Path) -> PathBuf {
+    let mut cleaned = PathBuf::new();
+    for component in path.components() {
+        match (component, cleaned.components().next_back()) {
+            (Component::CurDir, _) | (Component::ParentDir, Some(Component::RootDir)) => {}
+            (Component::ParentDir, Some(Component::Normal(_))) => {
+                cleaned.pop();
+            }
+            _ => cleaned.push(component),
+        }
+    }
+    cleaned
+}
+
+/// `path` as seen from `dir`, cleaned.
+pub(crate) fn resolve(dir: &Path, path: impl AsRef<Path>) -> PathBuf {
+    clean(&dir.join(path))
+}
+
+/// `path` as seen from the current directory, cleaned.
+pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(Path::new(".").join(path)).map_err(|cause| {
+        ErrorKind::Unreadable { path: path.to_owned(), shown: path.display().to_string(), cause }
+    })?;
+    Ok(clean(&absolute))
+}
+
+/// The folder that holds `file`.
+pub(crate) fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+/// The way from `dir` to `path`, both clean and absolute; `.` when they are the same.
+pub(crate) fn route(dir: &Path, path: &Path) -> PathBuf {
+    let shared = dir.components().zip(path.components()).take_while(|(a, b)| a == b).count();
+    let up = dir.components().skip(shared).map(|_| Component::ParentDir);
+    let route: PathBuf = up.chain(path.components().skip(shared)).collect();
+    if route.as_os_str().is_empty() { PathBuf::from(".") } else { route }
+}

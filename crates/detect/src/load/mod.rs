@@ -1,0 +1,140 @@
+//! From a folder to a [`Project`].
+
+mod compose_files;
+mod discover;
+mod environment;
+mod extends;
+mod include;
+mod name;
+mod reader;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use crate::passes::{self, Ledger};
+use crate::{Project, Result, lexical, model, text};
+use compose_files::Scope;
+pub use environment::Supplier;
+pub(crate) use environment::{Environment, Setting};
+pub(crate) use reader::Reader;
+
+type ReadFn = dyn Fn(&Path) -> io::Result<Vec<u8>> + Send + Sync;
+
+/// Reads a project. Each builder stands for a flag of `docker compose`, or for its surroundings.
+#[derive(Clone)]
+#[must_use]
+pub struct Loader {
+    dir: PathBuf,
+    files: Vec<PathBuf>,
+    env_files: Vec<PathBuf>,
+    env: BTreeMap<String, String>,
+    project_name: Option<String>,
+    ceiling: Option<PathBuf>,
+    read: Arc<ReadFn>,
+}
+
+/// The state of one load.
+pub(crate) struct Load<'a> {
+    pub(crate) reader: Reader<'a>,
+    pub(crate) ledger: Ledger,
+    home: Option<&'a Path>,
+}
+
+impl Loader {
+    /// Reads what Compose would, were it run in `dir`. The builders' relative paths start there.
+    pub fn new(dir: impl AsRef<Path>) -> Self {
+        Self {
+            dir: dir.as_ref().to_owned(),
+            files: Vec::new(),
+            env_files: Vec::new(),
+            env: BTreeMap::new(),
+            project_name: None,
+            ceiling: None,
+            read: Arc::new(text::read_bounded),
+        }
+    }
+
+    /// Adds Compose files, like `-f`. With none, `COMPOSE_FILE` or else discovery decides.
+    pub fn files(mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        self.files.extend(paths.into_iter().map(|path| path.as_ref().to_owned()));
+        self
+    }
+
+    /// Adds files to read instead of `.env`, like `--env-file`. A later one beats an earlier one.
+    pub fn env_files(mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Self {
+        self.env_files.extend(paths.into_iter().map(|path| path.as_ref().to_owned()));
+        self
+    }
+
+    /// Adds to what stands for the process environment, which beats `.env`. Of two pairs with one
+    /// name the later counts. Compose's own settings, such as `COMPOSE_FILE`, work here, and `HOME`
+    /// gives `~` its meaning.
+    pub fn env(
+        mut self,
+        pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        self.env.extend(pairs.into_iter().map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// Names the project, like `-p`.
+    pub fn project_name(mut self, name: impl Into<String>) -> Self {
+        self.project_name = Some(name.into());
+        self
+    }
+
+    /// Keeps discovery from looking above `path`.
+    pub fn ceiling(mut self, path: impl AsRef<Path>) -> Self {
+        self.ceiling = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Reads every file through `read`, which gets absolute paths. Discovery probes through it too,
+    /// and takes [`io::ErrorKind::NotFound`] to mean that there is no such file.
+    pub fn read_with(
+        mut self,
+        read: impl Fn(&Path) -> io::Result<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
+        self.read = Arc::new(read);
+        self
+    }
+
+    /// Reads the project, with all of its profiles.
+    ///
+    /// # Errors
+    ///
+    /// When no model can be made: a Compose file is missing or malformed, something includes or
+    /// extends itself, or the input is past a [`Limit`](crate::Limit). Everything else, such as an
+    /// unset variable, is in [`Project::problems`].
+    pub fn load(&self) -> Result<Project> {
+        let cwd = lexical::absolute(&self.dir)?;
+        let mut load = Load {
+            reader: Reader::new(&*self.read),
+            ledger: Ledger::default(),
+            home: self.env.get("HOME").map(Path::new).filter(|home| home.is_absolute()),
+        };
+        let discover::Found { dir, files, mut env } = load.discover(self, &cwd)?;
+        let documents = load.parse_all(&files)?;
+        let name = name::choose(self.project_name.as_deref(), &mut env, &documents, &dir);
+
+        let files: Vec<_> = files.into_iter().map(|file| file.path).collect();
+        let mut tree = load.assemble(documents, &Scope { dir: &dir, env: &env, chain: &[] })?;
+        passes::fill_implied(&mut tree);
+        model::build(&tree, model::Outline { dir, name, files, env }, load)
+    }
+}
+
+impl fmt::Debug for Loader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loader")
+            .field("dir", &self.dir)
+            .field("files", &self.files)
+            .field("env_files", &self.env_files)
+            .field("env", &self.env.keys())
+            .field("project_name", &self.project_name)
+            .field("ceiling", &self.ceiling)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,132 @@
+//! The whole project.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use indexmap::IndexSet;
+
+use super::{consistency, host_path, variable};
+use crate::load::{Environment, Load};
+use crate::yaml::Node;
+use crate::{
+    FileObject, HostPath, Network, Passthrough, Problem, Result, Service, Value, Variable, Volume,
+};
+
+/// A Compose project, with the services of all its profiles. Paths are absolute and hold no `..`.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Project {
+    /// Compose's project directory: that of the first file.
+    pub dir: PathBuf,
+    /// The name that Compose would pick. Empty if it would refuse to, as for a folder named `日本`.
+    pub name: String,
+    /// The top-level Compose files in `-f` order, a discovered override file included.
+    pub files: Vec<PathBuf>,
+    /// Every file that decided the model, in reading order: Compose files, what they include and
+    /// extend, and the env files that fed substitution. Services' `env_file`s are not among them.
+    pub sources: Vec<PathBuf>,
+    /// The profiles that `COMPOSE_PROFILES` turns on.
+    pub active_profiles: Vec<String>,
+    /// The services, by name.
+    pub services: BTreeMap<String, Service>,
+    /// The networks by key, with the implicit `default` if a service is on it.
+    pub networks: BTreeMap<String, Network>,
+    /// The named volumes, by key.
+    pub volumes: BTreeMap<String, Volume>,
+    /// The top-level secrets, by key.
+    pub secrets: BTreeMap<String, FileObject>,
+    /// The top-level configs, by key.
+    pub configs: BTreeMap<String, FileObject>,
+    /// The variables that the Compose files refer to, sorted by name.
+    pub variables: Vec<Variable>,
+    /// The names that services take straight from the environment, sorted.
+    pub passthrough: Vec<Passthrough>,
+    /// Every bind mount, env file, and file of a secret or config.
+    pub host_paths: Vec<HostPath>,
+    /// What would stop Compose.
+    pub problems: Vec<Problem>,
+    /// A [`Value`], because its `Debug` hides text.
+    environment: Value,
+}
+
+impl Project {
+    /// The value of a variable, as substitution in the top-level files saw it.
+    pub fn value(&self, name: &str) -> Option<&str> {
+        self.environment.get(name)?.as_str()
+    }
+
+    /// The services of `docker compose --profile PROFILE… up NAMED…`.
+    ///
+    /// Without `profiles`, [`active_profiles`](Self::active_profiles) count; `*` means all. With
+    /// `named` services, only those are selected, and their own profiles are turned on. Required
+    /// dependencies always come along, and optional ones if their profile is on. Names that are no
+    /// service are left out.
+    pub fn enabled_services(&self, profiles: &[String], named: &[String]) -> BTreeSet<String> {
+        let given = if profiles.is_empty() { &self.active_profiles } else { profiles };
+        let chosen = || named.iter().filter_map(|name| self.services.get(name));
+        let on: BTreeSet<&str> =
+            given.iter().chain(chosen().flat_map(|s| &s.profiles)).map(String::as_str).collect();
+        let is_on = |service: &Service| {
+            service.profiles.is_empty()
+                || on.contains("*")
+                || service.profiles.iter().any(|profile| on.contains(profile.as_str()))
+        };
+
+        let mut pending: Vec<&Service> = match named {
+            [] => self.services.values().filter(|service| is_on(service)).collect(),
+            _ => chosen().collect(),
+        };
+        let mut enabled = BTreeSet::new();
+        while let Some(service) = pending.pop() {
+            if enabled.insert(service.name.clone()) {
+                pending.extend(service.depends_on.iter().filter_map(|dependency| {
+                    let other = self.services.get(&dependency.service)?;
+                    (dependency.required || is_on(other)).then_some(other)
+                }));
+            }
+        }
+        enabled
+    }
+}
+
+/// What is known of a project before its files are merged.
+pub(crate) struct Outline {
+    pub(crate) dir: PathBuf,
+    pub(crate) name: String,
+    pub(crate) files: Vec<PathBuf>,
+    pub(crate) env: Environment<'static>,
+}
+
+pub(crate) fn build(tree: &Node, outline: Outline, mut load: Load<'_>) -> Result<Project> {
+    let Outline { dir, name, files, env } = outline;
+    let mut services = BTreeMap::new();
+    for (name, node) in tree.entries_of("services") {
+        services.insert(name.clone(), Service::read(name, node, &env, &mut load)?);
+    }
+    let Load { reader, mut ledger, .. } = load;
+    consistency::check(tree, &services, &mut ledger.problems);
+    let profiles = env.option("COMPOSE_PROFILES").unwrap_or_default().split(',').map(str::trim);
+
+    Ok(Project {
+        dir,
+        name,
+        files,
+        sources: reader.sources.into_iter().collect(),
+        active_profiles: profiles.filter(|name| !name.is_empty()).map(str::to_owned).collect(),
+        services,
+        networks: section(tree, "networks", Network::read),
+        volumes: section(tree, "volumes", Volume::read),
+        secrets: section(tree, "secrets", FileObject::read),
+        configs: section(tree, "configs", FileObject::read),
+        variables: variable::variables(tree, &ledger.templates),
+        passthrough: variable::passthrough(tree),
+        host_paths: host_path::collect(tree),
+        // An anchor's problem is met once for each alias.
+        problems: ledger.problems.into_iter().collect::<IndexSet<_>>().into_iter().collect(),
+        environment: Value::Map(env.values().map(|(k, v)| (k, Value::String(v))).collect()),
+    })
+}
+
+fn section<T>(tree: &Node, key: &str, read: fn(&str, &Node) -> T) -> BTreeMap<String, T> {
+    tree.entries_of(key).map(|(key, node)| (key.clone(), read(key, node))).collect()
+}

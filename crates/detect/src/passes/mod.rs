@@ -1,0 +1,38 @@
+//! The steps from a parsed document to a finished definition, each a small walk over the tree.
+//!
+//! A document is [substituted](substitute), gives up its [`Resets`], is [normalised](normalize)
+//! and is [merged](merge) over what came before. When all of a project's files are in, it gets its
+//! [defaults](fill_defaults) and [absolute paths](resolve_paths).
+
+mod defaults;
+mod merge;
+mod normalize;
+mod paths;
+mod reset;
+mod rules;
+mod short_mount;
+mod short_port;
+mod substitute;
+
+pub(crate) use defaults::{fill_defaults, fill_implied, inherit};
+pub(crate) use merge::merge;
+pub(crate) use normalize::normalize;
+pub(crate) use paths::{Anchor, is_remote, resolve_paths};
+pub(crate) use reset::Resets;
+pub(crate) use rules::SECTIONS;
+pub(crate) use substitute::substitute;
+
+use std::rc::Rc;
+
+use crate::Problem;
+use crate::limits::Budget;
+use crate::yaml::Template;
+
+/// What the passes of one load add up between them.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    pub(crate) budget: Budget,
+    pub(crate) problems: Vec<Problem>,
+    /// Every text that refers to variables, in reading order, even if a later file replaces it.
+    pub(crate) templates: Vec<Rc<Template>>,
+}

@@ -1,0 +1,78 @@
+//! Makes every path on the host absolute.
+
+use std::path::{Path, PathBuf};
+
+use super::Ledger;
+use super::short_mount::is_windows_path;
+use crate::lexical;
+use crate::yaml::Node;
+
+/// What paths start from.
+#[derive(Clone, Copy)]
+pub(crate) struct Anchor<'a> {
+    pub(crate) dir: &'a Path,
+    pub(crate) home: Option<&'a Path>,
+}
+
+/// Resolves the paths of `document`. Those that an `include` or `extends` resolved already, against
+/// its own folder, are absolute and stay.
+pub(crate) fn resolve_paths(document: &mut Node, anchor: Anchor<'_>, ledger: &mut Ledger) {
+    let mut resolve = |node: Option<&mut Node>| {
+        if let Some(node) = node {
+            anchor.rewrite(node, ledger);
+        }
+    };
+    for service in document.children_of_mut("services") {
+        for mount in service.children_of_mut("volumes") {
+            if mount.text_of("type") == Some("bind") {
+                resolve(mount.get_mut("source"));
+            }
+        }
+        service.children_of_mut("env_file").for_each(|file| resolve(file.get_mut("path")));
+        service.children_of_mut("label_file").for_each(|file| resolve(Some(file)));
+        if let Some(develop) = service.get_mut("develop") {
+            develop.children_of_mut("watch").for_each(|rule| resolve(rule.get_mut("path")));
+        }
+        if let Some(build) = service.get_mut("build") {
+            let is_local = |context: &&mut Node| {
+                context.text().is_some_and(|text| !is_remote(text) && !text.starts_with("service:"))
+            };
+            resolve(build.get_mut("context").filter(is_local));
+            let contexts = build.children_of_mut("additional_contexts");
+            contexts.filter(is_local).for_each(|context| resolve(Some(context)));
+            build.children_of_mut("ssh").for_each(|key| resolve(Some(key)));
+        }
+    }
+    for section in ["secrets", "configs"] {
+        document.children_of_mut(section).for_each(|object| resolve(object.get_mut("file")));
+    }
+    for volume in document.children_of_mut("volumes") {
+        let is_local = volume.text_of("driver") == Some("local");
+        let options = volume.get_mut("driver_opts");
+        let bound = options.filter(|options| is_local && options.text_of("o") == Some("bind"));
+        resolve(bound.and_then(|options| options.get_mut("device")));
+    }
+}
+
+/// Whether `text` is an address that Compose or the builder would fetch.
+pub(crate) fn is_remote(text: &str) -> bool {
+    text.contains("://") || text.starts_with("git@") || text.starts_with("github.com/")
+}
+
+impl Anchor<'_> {
+    fn rewrite(self, node: &mut Node, ledger: &mut Ledger) {
+        let Some(text) = node.text().filter(|text| !is_windows_path(text)) else { return };
+        let Some(path) = self.resolve(text) else {
+            return ledger.problems.push(node.invalid("starts with `~`, and HOME is not set"));
+        };
+        node.was_relative |= !text.starts_with(['/', '~']);
+        node.kind = (&*path.to_string_lossy()).into();
+    }
+
+    fn resolve(self, text: &str) -> Option<PathBuf> {
+        Some(match text.strip_prefix('~') {
+            Some(rest) => lexical::resolve(self.home?, rest.trim_start_matches('/')),
+            None => lexical::resolve(self.dir, text),
+        })
+    }
+}

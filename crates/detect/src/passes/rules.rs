@@ -1,0 +1,110 @@
+//! The one table of special cases: which attributes have short forms, and how each merges.
+
+use crate::yaml::Node;
+
+/// The top-level keys that hold named definitions.
+pub(crate) const SECTIONS: [&str; 6] =
+    ["services", "networks", "volumes", "secrets", "configs", "models"];
+
+/// The long form that an attribute is rewritten to.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    /// It has only one.
+    AsWritten,
+    /// A mapping, where nothing at all means an empty one.
+    Definition,
+    /// A list, where one value alone means a list of it.
+    List,
+    /// A mapping to text, also written as a list of `KEY=value`.
+    Pairs,
+    /// A mapping, also written as a list of its keys.
+    Names,
+    /// As `Names`, where a listed name means that service has started.
+    Dependencies,
+    /// A list of `host=address`, also written with colons or as a mapping.
+    Hosts,
+    /// A mapping, where text alone is the value of this key.
+    Field(&'static str),
+    /// A list of `Field`s.
+    Fields(&'static str),
+    Ports,
+    Mounts,
+}
+
+/// What a later file's value does to an earlier one.
+#[derive(Clone, Copy)]
+pub(super) enum Merge {
+    /// Mappings merge key by key, lists add up, scalars are replaced, and null changes nothing.
+    Deep,
+    Replace,
+    /// Each key is replaced, even by null.
+    Keys,
+    /// Lists add up, and an item takes the place of an earlier one with the same identity.
+    Unique(fn(&Node) -> Option<String>),
+    /// `Deep`, unless the two name different drivers.
+    SameDriver,
+    /// The later pools, each merged over the earlier pool with the same subnet.
+    Pools,
+}
+
+pub(super) fn rule(path: &[&str]) -> (Form, Merge) {
+    use Form::*;
+    use Merge::*;
+    match path {
+        [section] | [section, _] if SECTIONS.contains(section) => (Definition, Deep),
+        ["services", _, attribute @ ..] => match attribute {
+            ["command" | "entrypoint"] | ["healthcheck", "test"] | ["ulimits", _] => {
+                (AsWritten, Replace)
+            }
+            ["environment" | "labels" | "annotations" | "sysctls"]
+            | ["build", "args" | "labels" | "additional_contexts" | "ssh"]
+            | ["deploy", "labels"] => (Pairs, Keys),
+            ["cap_add" | "cap_drop" | "dns" | "dns_opt" | "dns_search" | "expose"]
+            | ["label_file" | "links" | "profiles" | "tmpfs"]
+            | ["build", "tags" | "platforms"]
+            | ["networks", _, "aliases" | "link_local_ips"] => (List, Unique(text)),
+            ["extra_hosts"] | ["build", "extra_hosts"] => (Hosts, Unique(text)),
+            ["networks" | "models"] => (Names, Deep),
+            ["depends_on"] => (Dependencies, Deep),
+            ["build"] => (Field("context"), Deep),
+            ["extends"] => (Field("service"), Deep),
+            ["env_file"] => (Fields("path"), Unique(|file| file.string_of("path"))),
+            ["secrets"] => (Fields("source"), Unique(|secret| target(secret, "/run/secrets"))),
+            ["configs"] => (Fields("source"), Unique(|config| target(config, ""))),
+            ["build", "secrets"] => (Fields("source"), Deep),
+            ["ports"] => (Ports, Unique(port)),
+            ["volumes"] => (Mounts, Unique(|mount| mount.string_of("target"))),
+            ["devices"] => (AsWritten, Unique(device)),
+            ["logging"] => (AsWritten, SameDriver),
+            _ => (AsWritten, Deep),
+        },
+        ["networks" | "volumes" | "secrets" | "configs", _, "labels"] => (Pairs, Keys),
+        ["networks", _, "ipam", "config"] => (AsWritten, Pools),
+        _ => (AsWritten, Deep),
+    }
+}
+
+fn text(item: &Node) -> Option<String> {
+    item.text().map(str::to_owned)
+}
+
+fn target(item: &Node, folder: &str) -> Option<String> {
+    item.string_of("target").or_else(|| Some(format!("{folder}/{}", item.text_of("source")?)))
+}
+
+fn port(item: &Node) -> Option<String> {
+    Some(format!(
+        "{}:{}:{}/{}",
+        item.text_of("host_ip").unwrap_or("0.0.0.0"),
+        item.text_of("published").unwrap_or_default(),
+        item.text_of("target")?,
+        item.text_of("protocol").unwrap_or("tcp"),
+    ))
+}
+
+fn device(item: &Node) -> Option<String> {
+    match item.text() {
+        Some(short) => Some(short.split(':').nth(1).unwrap_or(short).to_owned()),
+        None => item.string_of("target"),
+    }
+}

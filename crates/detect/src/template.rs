@@ -1,0 +1,203 @@
+//! Compose's `${VARIABLE}` language.
+
+use crate::{ErrorKind, Limit, Result};
+
+/// Says what is wrong with a template without quoting it.
+pub(crate) const MALFORMED: &str =
+    "has a `${` that is not `${NAME}` or `${NAME:-default}`; write `$$` for a dollar sign";
+
+/// Substitutes variables as Compose does.
+///
+/// `$V` and `${V}` give the value, or nothing. `${V:-x}` falls back on `x`, `${V:+x}` gives `x` if
+/// there is a value, and `${V:?why}` demands one; without the colon, an empty value counts as a
+/// value. They nest, and `$$` is a dollar sign.
+///
+/// ```
+/// let lookup = |name: &str| (name == "HOST").then(|| "db".to_owned());
+/// assert_eq!(detect::interpolate("$HOST:${PORT:-5432} $$1", lookup)?, "db:5432 $1");
+/// # Ok::<(), detect::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// A malformed `${`, a required variable without a value, or a [`Limit`].
+pub fn interpolate(template: &str, lookup: impl Fn(&str) -> Option<String>) -> Result<String> {
+    let expansion = expand(template, &lookup).map_err(ErrorKind::Limit)?;
+    if expansion.malformed {
+        return Err(ErrorKind::Syntax(format!("the template {MALFORMED}")).into());
+    }
+    match expansion.references.into_iter().find(Reference::is_unmet) {
+        Some(unmet) => Err(ErrorKind::RequiredVariable { name: unmet.name }.into()),
+        None => Ok(expansion.text),
+    }
+}
+
+pub(crate) type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// A template's text after substitution, and what was met on the way.
+#[derive(Default)]
+pub(crate) struct Expansion {
+    pub(crate) text: String,
+    pub(crate) references: Vec<Reference>,
+    pub(crate) malformed: bool,
+}
+
+/// One mention of a variable.
+#[derive(Debug, Clone)]
+pub(crate) struct Reference {
+    pub(crate) name: String,
+    pub(crate) form: Form,
+    /// False inside a branch that was not taken, such as the default of a variable that is set.
+    pub(crate) evaluated: bool,
+    /// Whether the variable has a value, by this reference's own idea of an empty one.
+    pub(crate) has_value: bool,
+    /// How many dollar signs of the template come before this one.
+    pub(crate) ordinal: usize,
+}
+
+/// What a reference does about a variable without a value. The text is as written.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Form {
+    Plain,
+    Default(String),
+    Required(String),
+    Alternative,
+}
+
+impl Reference {
+    /// Whether the result depends on the variable, with nothing to fall back on.
+    pub(crate) fn is_needed(&self) -> bool {
+        self.evaluated && matches!(self.form, Form::Plain | Form::Required(_))
+    }
+
+    /// Whether Compose would stop here.
+    pub(crate) fn is_unmet(&self) -> bool {
+        self.evaluated && !self.has_value && matches!(self.form, Form::Required(_))
+    }
+
+    /// The text after `?`, unless there is none.
+    pub(crate) fn message(&self) -> Option<&str> {
+        match &self.form {
+            Form::Required(message) if !message.is_empty() => Some(message),
+            _ => None,
+        }
+    }
+}
+
+/// Substitutes what it can. A required variable without a value gives nothing.
+pub(crate) fn expand(template: &str, lookup: Lookup<'_>) -> Result<Expansion, Limit> {
+    let mut expander = Expander { lookup, dollars: 0, out: Expansion::default() };
+    expander.text(template, true, 0)?;
+    Ok(expander.out)
+}
+
+struct Expander<'a> {
+    lookup: Lookup<'a>,
+    dollars: usize,
+    out: Expansion,
+}
+
+impl Expander<'_> {
+    /// Branches that are not `live` are walked all the same, to list their references.
+    fn text(&mut self, mut rest: &str, live: bool, depth: usize) -> Result<(), Limit> {
+        Limit::Nesting.check(depth)?;
+        while let Some((before, after)) = rest.split_once('$') {
+            self.emit(before, live)?;
+            self.dollars += 1;
+            rest = if let Some(after) = after.strip_prefix('$') {
+                self.dollars += 1;
+                self.emit("$", live)?;
+                after
+            } else if let Some((written, after)) = Written::parse(after) {
+                self.reference(&written, live, depth)?;
+                after
+            } else if after.starts_with('{') {
+                self.out.malformed |= live;
+                self.dollars += after.matches('$').count();
+                return Ok(());
+            } else {
+                self.emit("$", live)?;
+                after
+            };
+        }
+        self.emit(rest, live)
+    }
+
+    fn reference(&mut self, written: &Written<'_>, live: bool, depth: usize) -> Result<(), Limit> {
+        let value = live.then(|| (self.lookup)(written.name)).flatten();
+        let value = value.filter(|value| !(written.colon && value.is_empty()));
+        let (form, shows_value, shows_operand) = match written.operator {
+            Some('-') => (Form::Default(written.operand.to_owned()), true, value.is_none()),
+            Some('?') => (Form::Required(written.operand.to_owned()), true, false),
+            Some(_) => (Form::Alternative, false, value.is_some()),
+            None => (Form::Plain, true, false),
+        };
+        self.out.references.push(Reference {
+            name: written.name.to_owned(),
+            form,
+            evaluated: live,
+            has_value: value.is_some(),
+            ordinal: self.dollars - 1,
+        });
+        self.emit(value.as_deref().unwrap_or_default(), shows_value)?;
+        self.text(written.operand, live && shows_operand, depth + 1)
+    }
+
+    fn emit(&mut self, text: &str, live: bool) -> Result<(), Limit> {
+        if live {
+            Limit::Substitution.check(self.out.text.len() + text.len())?;
+            self.out.text.push_str(text);
+        }
+        Ok(())
+    }
+}
+
+/// The parts of one reference.
+#[derive(Default)]
+struct Written<'a> {
+    name: &'a str,
+    colon: bool,
+    operator: Option<char>,
+    operand: &'a str,
+}
+
+impl<'a> Written<'a> {
+    /// Reads what follows a dollar sign, and returns the text after it too.
+    fn parse(text: &'a str) -> Option<(Self, &'a str)> {
+        let Some(braced) = text.strip_prefix('{') else {
+            return split_name(text).map(|(name, rest)| (Self { name, ..Self::default() }, rest));
+        };
+        let (name, rest) = split_name(braced)?;
+        if let Some(rest) = rest.strip_prefix('}') {
+            return Some((Self { name, ..Self::default() }, rest));
+        }
+        let (colon, rest) = rest.strip_prefix(':').map_or((false, rest), |rest| (true, rest));
+        let operator = rest.chars().next().filter(|c| matches!(c, '-' | '+' | '?'))?;
+        let (operand, rest) = rest[1..].split_at(closing_brace(&rest[1..])?);
+        Some((Self { name, colon, operator: Some(operator), operand }, &rest[1..]))
+    }
+}
+
+fn split_name(text: &str) -> Option<(&str, &str)> {
+    let end = text.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(text.len());
+    (end > 0 && !text.starts_with(|c: char| c.is_ascii_digit())).then(|| text.split_at(end))
+}
+
+/// Where an operand ends. Compose counts braces but overlooks the character after each `{`, and
+/// settles for the line's last `}` when they do not balance.
+fn closing_brace(operand: &str) -> Option<usize> {
+    let (mut open, mut overlooked, mut last) = (1, false, None);
+    for (index, byte) in operand.bytes().enumerate().take_while(|(_, byte)| *byte != b'\n') {
+        if byte == b'}' {
+            last = Some(index);
+        }
+        match byte {
+            _ if overlooked => overlooked = false,
+            b'{' => (open, overlooked) = (open + 1, true),
+            b'}' if open == 1 => break,
+            b'}' => open -= 1,
+            _ => {}
+        }
+    }
+    last
+}

@@ -1,0 +1,293 @@
+//! The tree itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use indexmap::IndexMap;
+
+use crate::limits::Budget;
+use crate::load::{Setting, Supplier};
+use crate::template::Reference;
+use crate::text::Wanted;
+use crate::value::parse_bool;
+use crate::{Error, ErrorKind, Location, Problem, ProblemKind, Value};
+
+pub(crate) type Map = IndexMap<String, Node>;
+
+/// A [`Location`] that is cheap to copy.
+#[derive(Clone)]
+pub(crate) struct Mark {
+    pub(crate) file: Rc<Path>,
+    pub(crate) line: usize,
+    pub(crate) column: usize,
+}
+
+impl From<&Mark> for Location {
+    fn from(mark: &Mark) -> Self {
+        Self::new(&*mark.file, mark.line, mark.column)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub(crate) kind: Kind,
+    /// Where a scalar starts. Any other value in a mapping has the place of its key.
+    pub(crate) at: Mark,
+    pub(crate) tag: Option<Tag>,
+    /// Set on text with a `$` in it, and on everything that is made from such text.
+    pub(crate) template: Option<Rc<Template>>,
+    /// On a name without a value, what the environment had for it.
+    pub(crate) inherited: Option<Rc<Setting>>,
+    /// On a path, that it was relative before it was resolved.
+    pub(crate) was_relative: bool,
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum Kind {
+    #[default]
+    Null,
+    Bool(bool),
+    /// Spelt as Compose would print it.
+    Number(String),
+    String(String),
+    List(Vec<Node>),
+    Map(Box<Map>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Tag {
+    Reset,
+    Override,
+}
+
+/// Text as it was before substitution.
+pub(crate) struct Template {
+    pub(crate) written: String,
+    /// The place of each dollar sign.
+    pub(crate) dollars: Vec<Mark>,
+    pub(crate) uses: Vec<Use>,
+}
+
+/// A reference to a variable in a Compose file.
+pub(crate) struct Use {
+    pub(crate) reference: Reference,
+    pub(crate) supplier: Option<Supplier>,
+    pub(crate) at: Mark,
+}
+
+impl From<Map> for Kind {
+    fn from(map: Map) -> Self {
+        Self::Map(Box::new(map))
+    }
+}
+
+impl From<&str> for Kind {
+    fn from(text: &str) -> Self {
+        Self::String(text.to_owned())
+    }
+}
+
+impl Node {
+    pub(crate) fn new(kind: Kind, at: Mark) -> Self {
+        Self { kind, at, tag: None, template: None, inherited: None, was_relative: false }
+    }
+
+    /// A value that is made from this one, and so has its place and its variables.
+    pub(crate) fn derive(&self, kind: impl Into<Kind>) -> Self {
+        Self { template: self.template.clone(), ..Self::new(kind.into(), self.at.clone()) }
+    }
+
+    /// A mapping that is made from this value.
+    pub(crate) fn derive_map<'a>(&self, fields: impl IntoIterator<Item = (&'a str, Kind)>) -> Self {
+        let fields = fields.into_iter().map(|(key, kind)| (key.to_owned(), self.derive(kind)));
+        self.derive(fields.collect::<Map>())
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        matches!(self.kind, Kind::Null)
+    }
+
+    pub(crate) fn is_map(&self) -> bool {
+        matches!(self.kind, Kind::Map(_))
+    }
+
+    /// Any scalar but null, as text.
+    pub(crate) fn text(&self) -> Option<&str> {
+        match &self.kind {
+            Kind::String(text) | Kind::Number(text) => Some(text),
+            Kind::Bool(value) => Some(if *value { "true" } else { "false" }),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&Node> {
+        match &self.kind {
+            Kind::Map(map) => map.get(key),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
+        self.map_mut()?.get_mut(key)
+    }
+
+    pub(crate) fn map_mut(&mut self) -> Option<&mut Map> {
+        match &mut self.kind {
+            Kind::Map(map) => Some(map),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn remove(&mut self, key: &str) -> Option<Node> {
+        self.map_mut()?.shift_remove(key)
+    }
+
+    /// The value under `key`, which becomes `default` if there is none. `None` if this is no mapping.
+    pub(crate) fn or_insert(&mut self, key: &str, default: impl Into<Kind>) -> Option<&mut Node> {
+        let null = Self::new(Kind::Null, self.at.clone());
+        let value = self.map_mut()?.entry(key.to_owned()).or_insert(null);
+        if value.is_null() {
+            value.kind = default.into();
+        }
+        Some(value)
+    }
+
+    /// The text under `key`, unless it is empty, which Compose takes for absent.
+    pub(crate) fn text_of(&self, key: &str) -> Option<&str> {
+        self.get(key)?.text().filter(|text| !text.is_empty())
+    }
+
+    pub(crate) fn string_of(&self, key: &str) -> Option<String> {
+        self.text_of(key).map(str::to_owned)
+    }
+
+    pub(crate) fn flag_of(&self, key: &str) -> Option<bool> {
+        parse_bool(self.text_of(key)?)
+    }
+
+    pub(crate) fn strings_of(&self, key: &str) -> Vec<String> {
+        self.items_of(key).iter().filter_map(Node::text).map(str::to_owned).collect()
+    }
+
+    pub(crate) fn texts_of(&self, key: &str) -> BTreeMap<String, String> {
+        let entries = self.entries_of(key);
+        entries.filter_map(|(key, value)| Some((key.clone(), value.text()?.to_owned()))).collect()
+    }
+
+    pub(crate) fn items_of(&self, key: &str) -> &[Node] {
+        match self.get(key).map(|node| &node.kind) {
+            Some(Kind::List(items)) => items,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn entries(&self) -> impl Iterator<Item = (&String, &Node)> {
+        let map = if let Kind::Map(map) = &self.kind { Some(map.iter()) } else { None };
+        map.into_iter().flatten()
+    }
+
+    pub(crate) fn entries_of(&self, key: &str) -> impl Iterator<Item = (&String, &Node)> {
+        self.get(key).into_iter().flat_map(Node::entries)
+    }
+
+    fn children(&self) -> impl Iterator<Item = &Node> {
+        let items = if let Kind::List(items) = &self.kind { items.as_slice() } else { &[] };
+        items.iter().chain(self.entries().map(|(_, value)| value))
+    }
+
+    /// The items of a list, or the values of a mapping.
+    pub(crate) fn children_mut(&mut self) -> impl Iterator<Item = &mut Node> {
+        let (items, values) = match &mut self.kind {
+            Kind::List(items) => (Some(items.iter_mut()), None),
+            Kind::Map(map) => (None, Some(map.values_mut())),
+            _ => (None, None),
+        };
+        items.into_iter().flatten().chain(values.into_iter().flatten())
+    }
+
+    pub(crate) fn children_of_mut(&mut self, key: &str) -> impl Iterator<Item = &mut Node> {
+        self.get_mut(key).into_iter().flat_map(Node::children_mut)
+    }
+
+    /// What a copy costs of the [`Budget`].
+    pub(crate) fn weight(&self) -> usize {
+        let keys: usize = self.entries().map(|(key, _)| Budget::price(key) - 1).sum();
+        let children: usize = self.children().map(Node::weight).sum();
+        Budget::price(self.text().unwrap_or_default()) + keys + children
+    }
+
+    /// The levels of lists and mappings below this value.
+    pub(crate) fn height(&self) -> usize {
+        self.children().map(|child| child.height() + 1).max().unwrap_or(0)
+    }
+
+    fn uses(&self) -> &[Use] {
+        self.template.as_ref().map_or(&[], |template| &template.uses)
+    }
+
+    /// The variables that this value, or anything in it, refers to.
+    pub(crate) fn variables(&self) -> Vec<String> {
+        let mut names = BTreeSet::new();
+        let mut pending = vec![self];
+        while let Some(node) = pending.pop() {
+            names.extend(node.uses().iter().map(|used| &used.reference.name));
+            pending.extend(node.children());
+        }
+        names.into_iter().cloned().collect()
+    }
+
+    /// The variables that left a hole in this text.
+    pub(crate) fn unset_variables(&self) -> Vec<String> {
+        let references = self.uses().iter().map(|used| &used.reference);
+        let unset = references.filter(|reference| reference.is_needed() && !reference.has_value);
+        unset.map(|reference| reference.name.clone()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// What a message may quote: the text before substitution, which holds no variable's value.
+    pub(crate) fn written(&self) -> &str {
+        match (&self.template, &self.kind) {
+            (Some(template), _) => &template.written,
+            (None, Kind::List(_)) => "[…]",
+            (None, Kind::Map(_)) => "{…}",
+            (None, _) => self.text().unwrap_or("null"),
+        }
+    }
+
+    pub(crate) fn location(&self) -> Location {
+        Location::from(&self.at)
+    }
+
+    /// A request for the file at `path`, which this value names.
+    pub(crate) fn wants(&self, path: PathBuf) -> Wanted {
+        let alias = (!self.uses().is_empty()).then(|| format!("the file `{}`", self.written()));
+        Wanted { path, alias, at: Some(self.location()) }
+    }
+
+    /// A problem that reads "`this value` `reason`".
+    pub(crate) fn invalid(&self, reason: impl Into<String>) -> Problem {
+        let (written, unset) = (self.written().to_owned(), self.unset_variables());
+        ProblemKind::InvalidValue { written, reason: reason.into(), unset }.at(&self.at)
+    }
+
+    /// An error about the shape of this value.
+    pub(crate) fn misshapen(&self, message: impl Into<String>) -> Error {
+        ErrorKind::Structure(message.into()).at(&self.at)
+    }
+
+    pub(crate) fn to_value(&self) -> Value {
+        match &self.kind {
+            Kind::Null => self
+                .inherited
+                .as_ref()
+                .map_or(Value::Null, |setting| Value::String(setting.value.clone())),
+            Kind::Bool(value) => Value::Bool(*value),
+            Kind::Number(text) => text.parse().map_or(Value::Null, Value::Number),
+            Kind::String(text) => Value::String(text.clone()),
+            Kind::List(items) => Value::List(items.iter().map(Node::to_value).collect()),
+            Kind::Map(map) => {
+                Value::Map(map.iter().map(|(key, node)| (key.clone(), node.to_value())).collect())
+            }
+        }
+    }
+}
