@@ -1,0 +1,38 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Stops a run from another thread, as Ctrl-C should. Clones share their state.
+///
+/// The first [`trigger`](Self::trigger) kills the running cases and goes on to the clean-up. The
+/// second abandons the clean-up too, which the journal then leaves to the next run.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicUsize>);
+
+/// How many triggers it takes to stop a call.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Patience {
+    Interruptible = 1,
+    /// For calls that leave a mess when cut short: creating and removing.
+    RunsToItsEnd = 2,
+}
+
+impl Cancel {
+    /// A handle that has not been triggered.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Asks the work to stop, and returns at once.
+    pub fn trigger(&self) {
+        self.0.fetch_add(1, Ordering::SeqCst);
+    }
+
+    /// Whether [`trigger`](Self::trigger) has been called.
+    pub fn is_triggered(&self) -> bool {
+        self.stops(Patience::Interruptible)
+    }
+
+    pub(crate) fn stops(&self, patience: Patience) -> bool {
+        self.0.load(Ordering::SeqCst) >= patience as usize
+    }
+}

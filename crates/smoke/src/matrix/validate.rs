@@ -1,0 +1,251 @@
+//! What can be wrong with a well-formed matrix, without asking the program.
+
+use std::collections::HashMap;
+
+use super::{Case, Entry, Matrix, Place, Placeholder, Plan, Resource, Step, Template};
+use crate::FindingKind::{self, *};
+use crate::finding::{SUGGESTION_BUDGET, did_you_mean};
+use crate::{Category, CommandPath, Finding};
+
+pub(super) fn findings(matrix: &Matrix) -> Vec<Finding> {
+    let mut audit = Audit { matrix, found: Vec::new(), suggestions: SUGGESTION_BUDGET };
+    matrix.entries.iter().for_each(|(path, entry)| audit.entry(path, entry));
+    matrix.resources.iter().for_each(|(name, resource)| audit.resource(name, resource));
+    matrix.standalone_steps().for_each(|step| audit.standalone(step));
+    matrix.steps().for_each(|step| audit.arguments(step));
+    for rule in &matrix.limitations {
+        rule.commands.iter().for_each(|path| _ = audit.classified(path, rule.line));
+    }
+    audit.cycles();
+    audit.target();
+    audit.found
+}
+
+struct Audit<'a> {
+    matrix: &'a Matrix,
+    found: Vec<Finding>,
+    suggestions: usize,
+}
+
+impl<'a> Audit<'a> {
+    fn report(&mut self, kind: FindingKind, line: usize, message: impl Into<String>) {
+        self.found.push(self.matrix.finding(kind, line, message.into()));
+    }
+
+    fn suggest(&mut self, name: &str, known: impl Iterator<Item = impl AsRef<str>>) -> String {
+        let Some(left) = self.suggestions.checked_sub(1) else { return String::new() };
+        self.suggestions = left;
+        did_you_mean(name, known)
+    }
+
+    fn entry(&mut self, path: &CommandPath, entry: &Entry) {
+        match &entry.plan {
+            Plan::Guess => {
+                let (category, cure) = (entry.category, "replace `{ guess = true }` to confirm it");
+                self.report(
+                    Unconfirmed,
+                    entry.line,
+                    format!("`{path}` is only guessed to be {category}; {cure}"),
+                );
+            }
+            Plan::Cases(cases) if cases.is_empty() && !entry.serves_a_resource => {
+                let cure = "give its arguments (`[]` for none) or `{ skip = \"why\" }`";
+                self.report(NoCase, entry.line, format!("`{path}` has no case; {cure}"));
+            }
+            Plan::Cases(cases) => cases.iter().for_each(|case| self.case(case, entry.category)),
+            Plan::Skip(_) => {}
+        }
+    }
+
+    fn case(&mut self, case: &Case, category: Category) {
+        let line = case.step.line;
+        self.needs(&case.needs, line);
+        case.then.iter().for_each(|step| self.role(step, Category::Safe));
+        if case.step.uses_own_id() || case.then.iter().any(Step::uses_own_id) {
+            self.report(UnknownName, line, "a case has no {id}; name the resource, as in {order}");
+        }
+        let is_shared = |name| self.matrix.resources.get(name).is_some_and(|r| r.shared);
+        if category == Category::Safe && !case.removes.is_empty() {
+            self.report(
+                Forbidden,
+                line,
+                "a SAFE command removes nothing; move it to [write_sandbox]",
+            );
+        } else if case.removes.iter().any(is_shared) {
+            self.report(Forbidden, line, "a case cannot remove a `shared` resource");
+        }
+    }
+
+    fn resource(&mut self, name: &str, resource: &Resource) {
+        let line = resource.line;
+        self.needs(&resource.needs, line);
+        resource.writes().for_each(|step| self.role(step, Category::WriteSandbox));
+        resource.reads().for_each(|step| self.role(step, Category::Safe));
+        let find = resource.find.as_ref().map(|(step, _)| step);
+        for step in find.into_iter().chain([&resource.create]).filter(|step| step.uses_own_id()) {
+            self.report(UnknownName, step.line, "{id} is not known yet here; use {name}");
+        }
+        let is_named = resource.create.placeholders().any(|hole| matches!(hole, Placeholder::Name));
+        if !is_named && find.is_some() {
+            self.report(
+                UnknownName,
+                line,
+                format!("`find` looks for {{name}}, which `{name}` is not created with"),
+            );
+        } else if !is_named && resource.id.is_none() {
+            self.report(
+                UnknownName,
+                line,
+                format!("`{name}` needs an `id`, or {{name}} in `create`"),
+            );
+        }
+        let is_private = |need| self.matrix.resources.get(need).is_some_and(|r| !r.shared);
+        if let Some(need) = resource.needs.iter().find(|need| resource.shared && is_private(*need))
+        {
+            self.report(Forbidden, line, format!("`{name}` is shared, so `{need}` must be too"));
+        }
+    }
+
+    fn standalone(&mut self, step: &Step) {
+        self.role(step, Category::Safe);
+        if step.uses_own_id() || step.placeholders().any(|hole| hole.resource().is_some()) {
+            self.report(Forbidden, step.line, "no resource exists when this runs");
+        }
+    }
+
+    fn needs(&mut self, needs: &[String], line: usize) {
+        let resources = &self.matrix.resources;
+        for name in needs.iter().filter(|name| !resources.contains_key(*name)) {
+            let mut hint = self.suggest(name, resources.keys());
+            if hint.is_empty() {
+                hint = format!("; define [resources.{name}], or write {{{{{name}}}}} for the text");
+            }
+            self.report(UnknownName, line, format!("there is no resource `{name}`{hint}"));
+        }
+    }
+
+    fn classified(&mut self, path: &CommandPath, line: usize) -> Option<&'a Entry> {
+        let entries = &self.matrix.entries;
+        entries.get(path).or_else(|| {
+            let hint = self.suggest(&path.to_string(), entries.keys().map(ToString::to_string));
+            self.report(UnknownName, line, format!("`{path}` is in no category{hint}"));
+            None
+        })
+    }
+
+    /// A step may call only a confirmed command of the category that its place calls for.
+    fn role(&mut self, step: &Step, wanted: Category) {
+        let Some(path) = step.command() else { return };
+        let Some(entry) = self.classified(path, step.line) else { return };
+        let fault = match entry.plan {
+            Plan::Guess => "an unconfirmed guess".to_owned(),
+            // `arguments` reports a DANGEROUS one.
+            _ if entry.category == wanted || entry.category == Category::Dangerous => return,
+            _ => entry.category.to_string(),
+        };
+        let line = entry.line;
+        let message =
+            format!("this needs a {wanted} command, and `{path}` is {fault} (line {line})");
+        self.report(Forbidden, step.line, message);
+    }
+
+    fn arguments(&mut self, step: &Step) {
+        let matrix = self.matrix;
+        let mut argv = step.head(&matrix.program.command);
+        argv.extend(step.args.iter().map(|arg| arg.prefix().to_owned()));
+        if let Some(path) = matrix.dangerous_in(&argv) {
+            self.report(
+                Forbidden,
+                step.line,
+                format!("this would run `{path}`, which is DANGEROUS"),
+            );
+        }
+        for hole in step.args.iter().flat_map(Template::placeholders) {
+            if let Placeholder::Env(name) = hole
+                && self.is_secret(name)
+            {
+                let message = format!("{name} is secret, so it travels by environment only");
+                self.report(Forbidden, step.line, message);
+            }
+        }
+        for hole in step.placeholders() {
+            if let Placeholder::RepositoryFile(file) = hole
+                && !matrix.dir().join(file).is_file()
+            {
+                let message = format!("`{file}` is neither a file beside this one nor in [files]");
+                self.report(UnknownName, step.line, message);
+            }
+        }
+    }
+
+    /// Whether a variable is declared secret, or built from one that is.
+    fn is_secret(&self, name: &String) -> bool {
+        let program = &self.matrix.program;
+        let values = program.env.iter().filter(|(key, _)| key == name);
+        let mut sources = values.flat_map(|(_, value)| value.placeholders());
+        program.secrets.contains(name)
+            || sources
+                .any(|hole| matches!(hole, Placeholder::Env(n) if program.secrets.contains(n)))
+    }
+
+    fn cycles(&mut self) {
+        let matrix = self.matrix;
+        let all: Vec<String> = matrix.resources.keys().cloned().collect();
+        walk_needs(matrix, &all, |cycle| {
+            let Some(first) = cycle.first() else { return };
+            let line = matrix.resources.get(*first).map_or(1, |resource| resource.line);
+            // A long cycle is cut short, so that many of them cannot make the report quadratic.
+            let shown = cycle.iter().take(8).copied().chain((cycle.len() > 8).then_some("…"));
+            let path = shown.chain([*first]).collect::<Vec<_>>().join(" → ");
+            self.report(Cycle, line, format!("resources need each other: {path}"));
+        });
+    }
+
+    fn target(&mut self) {
+        let Matrix { target, program, entries, resources, .. } = self.matrix;
+        let writes = |e: &Entry| e.category == Category::WriteSandbox && !e.cases().is_empty();
+        if program.place == Place::Remote && target.variable.is_some() {
+            let message = "no variable proves a remote sandbox; use a `guard` instead";
+            self.report(NoTarget, target.line, message);
+        } else if (!resources.is_empty() || entries.values().any(writes))
+            && target.variable.is_none()
+            && target.guard.is_none()
+        {
+            self.report(NoTarget, target.line, "writes need a `variable` or a `guard` in [target]");
+        }
+    }
+}
+
+/// Lists `wanted` and what they need, needs first, and tells `on_cycle` of each cycle met.
+/// It keeps its own stack, as a chain of resources may be longer than the call stack is deep.
+pub(super) fn walk_needs<'a>(
+    matrix: &'a Matrix,
+    wanted: &'a [String],
+    mut on_cycle: impl FnMut(&[&str]),
+) -> Vec<&'a str> {
+    let mut order = Vec::new();
+    // For each resource met: its depth while it is on the path, then nothing.
+    let mut met: HashMap<&str, Option<usize>> = HashMap::new();
+    let mut path: Vec<&str> = Vec::new();
+    let mut pending = vec![wanted.iter()];
+    while let Some(siblings) = pending.last_mut() {
+        let Some(name) = siblings.next() else {
+            pending.pop();
+            if let Some(done) = path.pop() {
+                met.insert(done, None);
+                order.push(done);
+            }
+            continue;
+        };
+        match (met.get(name.as_str()), matrix.resources.get(name)) {
+            (Some(Some(depth)), _) => on_cycle(&path[*depth..]),
+            (None, Some(resource)) => {
+                met.insert(name, Some(path.len()));
+                path.push(name);
+                pending.push(resource.needs.iter());
+            }
+            _ => {}
+        }
+    }
+    order
+}

@@ -1,0 +1,71 @@
+use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
+
+use super::{CaseResult, Report, Status, Strictness};
+use crate::Category;
+
+pub(super) fn render(report: &Report, strictness: Strictness) -> Result<String, SerializeError> {
+    let of_category = |category| {
+        let results = report.results.iter().filter(|result| result.category == category);
+        results.map(|result| case(result, strictness)).collect::<Vec<_>>()
+    };
+    let manual = report.manual.iter().map(|check| {
+        TestCase::new(
+            check.command.to_string(),
+            explained(TestCaseStatus::skipped(), &check.reason),
+        )
+    });
+    let objections = report.objections(strictness).into_iter().enumerate().map(|(index, text)| {
+        TestCase::new(format!("problem {}", index + 1), explained(failure(), &text))
+    });
+    let suites = [
+        (Category::Safe.to_string(), of_category(Category::Safe)),
+        (Category::WriteSandbox.to_string(), of_category(Category::WriteSandbox)),
+        (Category::Dangerous.to_string(), manual.collect()),
+        ("run".to_owned(), objections.collect()),
+    ];
+    let mut document = quick_junit::Report::new("smoke");
+    document.set_time(report.duration);
+    for (name, mut cases) in suites.into_iter().filter(|(_, cases)| !cases.is_empty()) {
+        cases.iter_mut().for_each(|case| _ = case.set_classname(name.as_str()));
+        let mut suite = TestSuite::new(name);
+        suite.add_test_cases(cases);
+        document.add_test_suite(suite);
+    }
+    document.to_string()
+}
+
+fn case(result: &CaseResult, strictness: Strictness) -> TestCase {
+    let reason = format!("{}: {}", result.status, result.reason.as_deref().unwrap_or(""));
+    let status = if result.fails(strictness) {
+        let mut status = explained(failure(), &reason);
+        status
+            .set_description(xml_text(&format!("{}\nTo repeat it: {}", result.at, result.repeat)));
+        status
+    } else if result.status == Status::Pass {
+        TestCaseStatus::success()
+    } else {
+        explained(TestCaseStatus::skipped(), &reason)
+    };
+    let mut case = TestCase::new(xml_text(&result.title()), status);
+    if let Some(call) = &result.call {
+        case.set_time(call.duration);
+        if result.status != Status::Pass {
+            case.set_system_out(xml_text(&call.to_string()));
+        }
+    }
+    case
+}
+
+fn failure() -> TestCaseStatus {
+    TestCaseStatus::non_success(NonSuccessKind::Failure)
+}
+
+fn explained(mut status: TestCaseStatus, message: &str) -> TestCaseStatus {
+    status.set_message(xml_text(message));
+    status
+}
+
+/// quick-junit drops the control characters that XML forbids, but not these two.
+fn xml_text(text: &str) -> String {
+    text.replace(['\u{fffe}', '\u{ffff}'], "")
+}

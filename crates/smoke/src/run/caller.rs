@@ -1,0 +1,169 @@
+//! The one way that a step becomes a call.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::verdict::{self, Fault, FaultKind};
+use crate::cancel::Patience;
+use crate::matrix::{Placeholder, Step, Template};
+use crate::output::Printed;
+use crate::variables::Environment;
+use crate::{Event, Invocation, Smoke, Transcript};
+
+const PNG: &[u8] = include_bytes!("sample.png");
+
+/// Something that was created, or is about to be.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Instance {
+    pub(crate) name: String,
+    pub(crate) id: Option<String>,
+}
+
+/// What a step's placeholders stand for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Bindings {
+    pub(crate) own: Instance,
+    pub(crate) resources: BTreeMap<String, Instance>,
+}
+
+impl Bindings {
+    pub(crate) fn named(name: String) -> Self {
+        Self { own: Instance { name, id: None }, resources: BTreeMap::new() }
+    }
+}
+
+/// A step that has been run and judged.
+pub(crate) struct Call {
+    pub(crate) printed: Printed,
+    pub(crate) transcript: Transcript,
+    pub(crate) fault: Option<Fault>,
+}
+
+pub(crate) struct Caller<'a> {
+    pub(crate) smoke: &'a Smoke<'a>,
+    pub(crate) environment: &'a Environment<'a>,
+    /// Tells this run's names from any other's.
+    pub(crate) run: String,
+    scratch: &'a Path,
+    counter: AtomicUsize,
+}
+
+impl<'a> Caller<'a> {
+    pub(crate) fn new(
+        smoke: &'a Smoke<'a>,
+        environment: &'a Environment<'a>,
+        scratch: &'a Path,
+    ) -> Self {
+        let run = std::iter::repeat_with(fastrand::lowercase).take(8).collect();
+        Self { smoke, environment, run, scratch, counter: AtomicUsize::new(1) }
+    }
+
+    /// Letters and digits, which nearly any API accepts. No name is part of another.
+    pub(crate) fn unique_name(&self) -> String {
+        format!("smoke{}{}", self.counter.fetch_add(1, Ordering::Relaxed), self.run)
+    }
+
+    pub(crate) fn emit(&self, event: Event<'_>) {
+        (self.smoke.listener)(event);
+    }
+
+    pub(crate) fn excerpt(&self, text: &str) -> String {
+        self.environment.redactor.excerpt(text)
+    }
+
+    pub(crate) fn call(&self, step: &Step, bindings: &Bindings, patience: Patience) -> Call {
+        let started = Instant::now();
+        let matrix = self.smoke.matrix;
+        let mut argv = step.head(&matrix.program.command);
+        let (printed, fault) = match self.start(step, bindings, patience, &mut argv) {
+            Ok(printed) => {
+                let fault = verdict::judge(matrix, step, &printed, &|t| self.render(t, bindings));
+                (printed, fault)
+            }
+            Err(reason) => (Printed::default(), Some(Fault::new(FaultKind::Rejected, reason))),
+        };
+        let transcript = Transcript {
+            argv: argv.iter().map(|arg| self.environment.redactor.redact(arg)).collect(),
+            exit_code: printed.code,
+            stdout: self.excerpt(&printed.stdout),
+            stderr: self.excerpt(&printed.stderr),
+            duration: started.elapsed(),
+        };
+        self.emit(Event::Called(&transcript));
+        let fault = fault.map(|fault| Fault { reason: self.excerpt(&fault.reason), ..fault });
+        Call { printed, transcript, fault }
+    }
+
+    fn start(
+        &self,
+        step: &Step,
+        bindings: &Bindings,
+        patience: Patience,
+        argv: &mut Vec<String>,
+    ) -> Result<Printed, String> {
+        let Smoke { matrix, sandbox, cancel, .. } = self.smoke;
+        for arg in &step.args {
+            argv.push(self.render(arg, bindings)?);
+        }
+        // The file was checked for this, but not with its placeholders filled.
+        if let Some(path) = matrix.dangerous_in(argv) {
+            return Err(format!("was refused: it would run `{path}`, which is DANGEROUS"));
+        }
+        let stdin = step.stdin.as_ref().map(|text| self.render(text, bindings)).transpose()?;
+        if cancel.stops(patience) {
+            return Err("was interrupted".into());
+        }
+        let invocation = Invocation {
+            argv,
+            env: &self.environment.passed,
+            stdin: stdin.as_deref().unwrap_or("").as_bytes(),
+            timeout: step.timeout.unwrap_or(matrix.program.timeout),
+            cancel,
+            patience,
+        };
+        Ok(Printed::capture(*sandbox, &invocation))
+    }
+
+    fn render(&self, template: &Template, bindings: &Bindings) -> Result<String, String> {
+        let unknown = |what: &str| format!("needs {{{what}}}, which has no value");
+        let resource = |name: &str| bindings.resources.get(name).ok_or_else(|| unknown(name));
+        template.render(&mut |placeholder| match placeholder {
+            Placeholder::Name => Ok(bindings.own.name.clone()),
+            Placeholder::Id => bindings.own.id.clone().ok_or_else(|| unknown("id")),
+            Placeholder::Run => Ok(self.run.clone()),
+            Placeholder::Env(name) => {
+                self.environment.get(name).cloned().ok_or_else(|| unknown(&format!("env.{name}")))
+            }
+            Placeholder::ResourceId(name) => {
+                resource(name)?.id.clone().ok_or_else(|| unknown(name))
+            }
+            Placeholder::ResourceName(name) => Ok(resource(name)?.name.clone()),
+            Placeholder::RepositoryFile(file) => self.share(&self.smoke.matrix.dir().join(file)),
+            Placeholder::Png => self.generate(bindings, "sample.png", PNG),
+            Placeholder::GeneratedFile(file, content) => {
+                self.generate(bindings, file, self.render(content, bindings)?.as_bytes())
+            }
+        })
+    }
+
+    /// Each case has its own folder, and within it a file is written once: a later step of the
+    /// case sees what an earlier one put there.
+    fn generate(&self, bindings: &Bindings, name: &str, content: &[u8]) -> Result<String, String> {
+        let dir = self.scratch.join(&bindings.own.name);
+        let file = dir.join(name);
+        if !file.exists() {
+            let written = fs::create_dir_all(&dir).and_then(|()| fs::write(&file, content));
+            written.map_err(|error| format!("needs {}: {error}", file.display()))?;
+        }
+        self.share(&file)
+    }
+
+    fn share(&self, file: &Path) -> Result<String, String> {
+        self.smoke.sandbox.share(file).map_err(|error| format!("needs {}: {error}", file.display()))
+    }
+}

@@ -1,0 +1,197 @@
+//! Removes what the journal lists, newest first, and accounts for what will not go.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::caller::Caller;
+use super::journal::{Journal, Record, Stage};
+use super::outcome::Outcome;
+use super::proof::Proof;
+use super::verdict::FaultKind;
+use crate::cancel::Patience;
+use crate::matrix::{Disposal, Locator, Resource, Step};
+use crate::output::{documents, pattern};
+use crate::{Error, Leak, LeakCause};
+
+#[derive(Default)]
+pub(super) struct Sweep {
+    /// How each call to `remove` went, by the unique name of what it removed.
+    pub(super) removals: BTreeMap<String, Outcome>,
+    pub(super) leaks: Vec<Leak>,
+}
+
+pub(super) struct Sweeper<'a> {
+    pub(super) caller: &'a Caller<'a>,
+    pub(super) journal: &'a Journal,
+    pub(super) proof: &'a Proof,
+}
+
+/// What `find` says of a resource.
+enum Sighting {
+    Absent,
+    Present { id: String },
+    Unknown,
+}
+
+type Remains = (LeakCause, String);
+
+impl Sweeper<'_> {
+    /// Cleans up the records with these names, given oldest first. No failure stops it.
+    pub(super) fn sweep(&self, names: &[String]) -> Sweep {
+        let mut sweep = Sweep::default();
+        for mut record in names.iter().rev().filter_map(|name| self.journal.record(name)) {
+            let remains = self.dispose(&mut record, &mut sweep).err();
+            // Only a failed removal is worth another try. If this is not saved, the next run
+            // tries once more and finds the work done.
+            let _ = self.journal.update(|state| match remains {
+                Some((LeakCause::CleanupFailed, _)) => state.put(&record),
+                _ => state.strike(record.name()),
+            });
+            if let Some((cause, reason)) = remains {
+                let mut leak = leak(record, cause, reason);
+                leak.id = leak.id.map(|id| self.caller.excerpt(&id));
+                sweep.leaks.push(leak);
+            }
+        }
+        sweep
+    }
+
+    fn dispose(&self, record: &mut Record, sweep: &mut Sweep) -> Result<(), Remains> {
+        let failed = |reason: &str| Err((LeakCause::CleanupFailed, reason.to_owned()));
+        let Some(resource) = self.caller.smoke.matrix.resources.get(&record.resource) else {
+            return failed("the matrix no longer defines this resource");
+        };
+        if record.address.as_ref().zip(self.proof.address()).is_some_and(|(then, now)| then != now)
+        {
+            return failed("it was created on another target, where its id means something else");
+        }
+        let is_old = record.run != self.caller.run;
+        if is_old || record.bindings.own.id.is_none() {
+            match self.look_for(resource, record) {
+                Sighting::Absent => return Ok(()),
+                Sighting::Present { id } => {
+                    record.bindings.own.id = Some(id);
+                    record.stage = Stage::Created;
+                }
+                Sighting::Unknown
+                    if resource.find.is_some() && record.bindings.own.id.is_none() =>
+                {
+                    return failed("its id was never seen, and its `find` command failed");
+                }
+                Sighting::Unknown => {}
+            }
+        }
+        if resource.id.is_none() {
+            record.bindings.own.id = Some(record.name().to_owned());
+        }
+        match &resource.disposal {
+            Disposal::Keep(reason) => Err((LeakCause::Kept, reason.clone())),
+            Disposal::Remove(step) if step.uses_own_id() && record.bindings.own.id.is_none() => {
+                let reason = "its id was never seen; `find` lets a run look it up by name";
+                Err((LeakCause::Unidentified, reason.into()))
+            }
+            Disposal::Remove(step) => {
+                let outcome = self.remove(resource, step, record);
+                let reason = format!("`{}` {}", outcome.callee(step), outcome.reason());
+                let is_gone = outcome.passed();
+                sweep.removals.insert(record.name().to_owned(), outcome);
+                if is_gone { Ok(()) } else { failed(&reason) }
+            }
+        }
+    }
+
+    fn remove(&self, resource: &Resource, step: &Step, record: &mut Record) -> Outcome {
+        // A full disk is no reason to leave the resource behind.
+        let _ = self.journal.update(|state| state.doubt(record.name()));
+        let mut call = self.caller.call(step, &record.bindings, Patience::RunsToItsEnd);
+        let says_absent = pattern!(r"(?i)not.found|no such|does not exist|\b404\b");
+        match call.fault.as_ref().map(|fault| fault.kind) {
+            // "Not found" is a fault of `remove` unless there was doubt that the resource exists.
+            Some(FaultKind::Errored)
+                if record.stage != Stage::Created
+                    && [&call.printed.stdout, &call.printed.stderr]
+                        .iter()
+                        .any(|t| says_absent.is_match(t)) =>
+            {
+                call.fault = None;
+            }
+            Some(FaultKind::Unfinished) => record.stage = Stage::Removing,
+            None if matches!(self.look_for(resource, record), Sighting::Present { .. }) => {
+                return Outcome::failed(
+                    "reported success, but `find` still lists it",
+                    Some(call.transcript),
+                );
+            }
+            _ => {}
+        }
+        call.into()
+    }
+
+    /// Only a record that holds the unique name is believed, so a `find` that ignores its filter
+    /// cannot aim `remove` at someone else's data.
+    fn look_for(&self, resource: &Resource, record: &Record) -> Sighting {
+        let Some((step, locator)) = &resource.find else { return Sighting::Unknown };
+        let call = self.caller.call(step, &record.bindings, Patience::RunsToItsEnd);
+        if call.fault.is_some() {
+            return Sighting::Unknown;
+        }
+        let (name, text) = (record.name(), &call.printed.stdout);
+        let documents = documents(text);
+        let mut mentions = Vec::new();
+        if documents.is_empty() || matches!(locator, Some(Locator::Regex(_))) {
+            mentions.extend(text.lines().filter(|line| line.contains(name)).map(str::to_owned));
+        } else {
+            documents.iter().for_each(|document| holders(document, name, &mut mentions));
+        }
+        // A mention with no id, or another's, may be an echo of the query: it settles nothing.
+        let id = match locator {
+            Some(locator) => mentions.iter().find_map(|mention| locator.find(mention)),
+            None => mentions.first().map(|_| name.to_owned()),
+        };
+        match (id, &record.bindings.own.id) {
+            (Some(id), Some(known)) if id != *known => Sighting::Unknown,
+            (Some(id), _) => Sighting::Present { id },
+            (None, _) if mentions.is_empty() => Sighting::Absent,
+            (None, _) => Sighting::Unknown,
+        }
+    }
+}
+
+/// Gathers the objects and lists that have `name` in a string directly inside them.
+fn holders(value: &Value, name: &str, found: &mut Vec<String>) {
+    let children: Vec<&Value> = match value {
+        Value::Object(fields) => fields.values().collect(),
+        Value::Array(items) => items.iter().collect(),
+        _ => return,
+    };
+    if children.iter().any(|child| child.as_str().is_some_and(|text| text.contains(name))) {
+        found.push(value.to_string());
+    }
+    children.into_iter().for_each(|child| holders(child, name, found));
+}
+
+fn leak(record: Record, cause: LeakCause, reason: String) -> Leak {
+    let own = record.bindings.own;
+    Leak {
+        resource: Some(record.resource),
+        name: Some(own.name),
+        id: own.id,
+        cause,
+        reason,
+        erased: false,
+    }
+}
+
+/// Empties the journal in `state_dir` without running anything, and returns what it listed.
+///
+/// It is for resources that were removed by hand, and for a checkpoint that is no longer wanted.
+pub fn forget(state_dir: &std::path::Path) -> Result<Vec<Leak>, Error> {
+    let mut records = Vec::new();
+    Journal::open(state_dir)?.update(|state| {
+        state.checkpoint = None;
+        records = std::mem::take(&mut state.records);
+    })?;
+    let forgotten = |record| leak(record, LeakCause::Forgotten, "dropped from the journal".into());
+    Ok(records.into_iter().map(forgotten).collect())
+}

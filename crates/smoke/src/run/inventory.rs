@@ -1,0 +1,125 @@
+//! What the target holds, as items that can be compared from one moment to another.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde_json::Value;
+
+use super::caller::{Bindings, Caller};
+use crate::cancel::Patience;
+use crate::output::documents;
+use crate::{Error, Leak, LeakCause};
+
+const ITEMS_SHOWN: usize = 5;
+
+/// How many times each item occurs. Their order is nothing to go by.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Inventory(BTreeMap<String, usize>);
+
+/// The difference between two inventories. It is not redacted.
+#[derive(Debug)]
+pub(super) struct Changes {
+    added: Vec<String>,
+    removed: Vec<String>,
+}
+
+impl Inventory {
+    /// Runs the inventory command. Without one, every inventory is empty and so equal.
+    pub(super) fn take(caller: &Caller<'_>) -> Result<Self, Error> {
+        let matrix = caller.smoke.matrix;
+        let Some(step) = &matrix.target.inventory else { return Ok(Self::default()) };
+        let call =
+            caller.call(step, &Bindings::named(caller.unique_name()), Patience::RunsToItsEnd);
+        match call.fault {
+            Some(fault) => Err(Error::Inventory { at: matrix.at(step.line), reason: fault.reason }),
+            None => Ok(Self::parse(&call.printed.stdout)),
+        }
+    }
+
+    /// Takes it twice, since one that changes by itself would put the blame on innocent commands.
+    pub(super) fn baseline(caller: &Caller<'_>) -> Result<Self, Error> {
+        let (first, second) = (Self::take(caller)?, Self::take(caller)?);
+        let Some(changes) = second.changes_since(&first) else { return Ok(second) };
+        let matrix = caller.smoke.matrix;
+        let line = matrix.target.inventory.as_ref().map_or(matrix.target.line, |step| step.line);
+        let reason = format!("changes with nothing running ({changes}); leave out what varies");
+        Err(Error::Inventory { at: matrix.at(line), reason: caller.excerpt(&reason) })
+    }
+
+    fn parse(text: &str) -> Self {
+        let mut items = Vec::new();
+        match documents(text).as_slice() {
+            [document] if serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() => {
+                flatten("", document, &mut items);
+            }
+            _ => items
+                .extend(text.lines().map(str::trim).filter(|l| !l.is_empty()).map(String::from)),
+        }
+        let mut counts = BTreeMap::new();
+        items.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
+        Self(counts)
+    }
+
+    pub(super) fn changes_since(&self, earlier: &Self) -> Option<Changes> {
+        (self != earlier)
+            .then(|| Changes { added: self.minus(earlier), removed: earlier.minus(self) })
+    }
+
+    fn minus(&self, other: &Self) -> Vec<String> {
+        let surplus =
+            |item, count: usize| count.saturating_sub(other.0.get(item).copied().unwrap_or(0));
+        self.0.iter().flat_map(|(item, count)| vec![item.clone(); surplus(item, *count)]).collect()
+    }
+}
+
+/// Makes an item of each element of a list, and of each value outside any list.
+fn flatten(at: &str, value: &Value, items: &mut Vec<String>) {
+    match value {
+        Value::Object(fields) => {
+            fields.iter().for_each(|(k, v)| flatten(&format!("{at}/{k}"), v, items))
+        }
+        Value::Array(elements) => {
+            items.extend(elements.iter().map(|e| format!("{at} {e}").trim().into()))
+        }
+        _ => items.push(format!("{at} {value}")),
+    }
+}
+
+impl Changes {
+    /// The changes that none of the `known` leaks accounts for.
+    pub(super) fn undeclared(mut self, known: &[Leak], caller: &Caller<'_>) -> Vec<Leak> {
+        for leak in known {
+            let before = self.added.len();
+            self.added.retain(|item| leak.name.as_ref().is_none_or(|name| !item.contains(name)));
+            // An id may be as common as "1", so it excuses a single item.
+            let has_id = |item: &String| {
+                let mut words = item.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
+                leak.id.as_ref().is_some_and(|id| words.any(|word| word == id))
+            };
+            if self.added.len() == before
+                && let Some(index) = self.added.iter().position(has_id)
+            {
+                self.added.remove(index);
+            }
+        }
+        let added = self.added.iter().map(|item| format!("the inventory gained {item}"));
+        let removed = self.removed.iter().map(|item| format!("the inventory lost {item}"));
+        let leak = |reason: String| {
+            let (cause, reason) = (LeakCause::Undeclared, caller.excerpt(&reason));
+            Leak { resource: None, name: None, id: None, cause, reason, erased: false }
+        };
+        added.chain(removed).map(leak).collect()
+    }
+}
+
+impl fmt::Display for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let added = self.added.iter().map(|item| format!("gained {item}"));
+        let all = added.chain(self.removed.iter().map(|item| format!("lost {item}")));
+        f.write_str(&all.take(ITEMS_SHOWN).collect::<Vec<_>>().join(", "))?;
+        match (self.added.len() + self.removed.len()).saturating_sub(ITEMS_SHOWN) {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+use super::caller::{Bindings, Call, Caller};
+use super::verdict::FaultKind;
+use crate::cancel::Patience;
+use crate::command::shell_line;
+use crate::matrix::Step;
+use crate::{Status, Transcript};
+
+/// How one piece of work went. Its texts are redacted.
+#[derive(Clone, Debug)]
+pub(super) struct Outcome {
+    pub(super) status: Status,
+    pub(super) reason: Option<String>,
+    /// The call that decided it.
+    pub(super) call: Option<Transcript>,
+}
+
+impl Outcome {
+    pub(super) fn not_covered(reason: impl Into<String>) -> Self {
+        Self { status: Status::NotCovered, reason: Some(reason.into()), call: None }
+    }
+
+    pub(super) fn failed(reason: impl Into<String>, call: Option<Transcript>) -> Self {
+        Self { status: Status::Fail, reason: Some(reason.into()), call }
+    }
+
+    pub(super) fn passed(&self) -> bool {
+        self.status == Status::Pass
+    }
+
+    pub(super) fn reason(&self) -> &str {
+        self.reason.as_deref().unwrap_or("")
+    }
+
+    /// The same status, for something that `cause` came before.
+    pub(super) fn passed_on(&self, cause: &str) -> Self {
+        Self { reason: Some(format!("{cause} {}", self.reason())), ..self.clone() }
+    }
+
+    /// After a pass, reads the effect back with each of `steps`.
+    pub(super) fn read_back(
+        self,
+        steps: &[Step],
+        bindings: &Bindings,
+        caller: &Caller<'_>,
+    ) -> Self {
+        for step in steps.iter().take_while(|_| self.passed()) {
+            let outcome = Self::from(caller.call(step, bindings, Patience::Interruptible));
+            if !outcome.passed() {
+                return outcome
+                    .passed_on(&format!("was read back by `{}`, which", outcome.callee(step)));
+            }
+        }
+        self
+    }
+
+    /// What to call the step that gave this outcome.
+    pub(super) fn callee(&self, step: &Step) -> String {
+        let typed = || self.call.as_ref().map(|call| shell_line(&call.argv)).unwrap_or_default();
+        step.command().map_or_else(typed, ToString::to_string)
+    }
+}
+
+impl From<Call> for Outcome {
+    fn from(call: Call) -> Self {
+        let status = match call.fault.as_ref().map(|fault| fault.kind) {
+            None => Status::Pass,
+            Some(FaultKind::Limited) => Status::SandboxLimitation,
+            Some(_) => Status::Fail,
+        };
+        Self { status, reason: call.fault.map(|fault| fault.reason), call: Some(call.transcript) }
+    }
+}

@@ -1,0 +1,104 @@
+use std::fmt;
+use std::path::Path;
+
+use crate::{
+    Cancel, CheckReport, Error, Event, Leaf, Matrix, Report, Sandbox, Selection, Variables,
+};
+
+/// A matrix and the place where its program runs: all that is needed to check it or run it.
+pub struct Smoke<'a> {
+    pub(crate) matrix: &'a Matrix,
+    pub(crate) sandbox: &'a dyn Sandbox,
+    pub(crate) variables: Variables,
+    pub(crate) jobs: Option<usize>,
+    pub(crate) cancel: Cancel,
+    pub(crate) checkpoint: bool,
+    pub(crate) repeat: Vec<String>,
+    pub(crate) listener: Box<dyn Fn(Event<'_>) + Send + Sync + 'a>,
+}
+
+impl<'a> Smoke<'a> {
+    /// Runs the program of `matrix` in `sandbox`.
+    pub fn new(matrix: &'a Matrix, sandbox: &'a dyn Sandbox) -> Self {
+        Self {
+            matrix,
+            sandbox,
+            variables: Variables::new(),
+            jobs: None,
+            cancel: Cancel::new(),
+            checkpoint: true,
+            repeat: ["berth", "smoke", "run"].map(String::from).into(),
+            listener: Box::new(|_| {}),
+        }
+    }
+
+    /// The values behind secrets, the target variable and `{env.NAME}`.
+    #[must_use]
+    pub fn variables(mut self, variables: Variables) -> Self {
+        self.variables = variables;
+        self
+    }
+
+    /// How many calls may run at once. The default is one case, or eight help pages.
+    #[must_use]
+    pub fn jobs(mut self, jobs: usize) -> Self {
+        self.jobs = Some(jobs);
+        self
+    }
+
+    /// The handle that interrupts the work.
+    #[must_use]
+    pub fn cancel(mut self, cancel: Cancel) -> Self {
+        self.cancel = cancel;
+        self
+    }
+
+    /// Leaves the sandbox's data as the run left it, with no checkpoint and no reset.
+    #[must_use]
+    pub fn without_reset(mut self) -> Self {
+        self.checkpoint = false;
+        self
+    }
+
+    /// The words that, followed by a command's path, run it again. The default is `berth smoke run`.
+    #[must_use]
+    pub fn repeat_with(mut self, words: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.repeat = words.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Receives the progress of a run.
+    #[must_use]
+    pub fn on_event(mut self, listener: impl Fn(Event<'_>) + Send + Sync + 'a) -> Self {
+        self.listener = Box::new(listener);
+        self
+    }
+
+    /// The program's leaf commands, from its help or from the matrix's `list` command.
+    pub fn discover(&self) -> Result<Vec<Leaf>, Error> {
+        crate::check::leaves(self)
+    }
+
+    /// Compares the matrix with the program. It runs no case.
+    pub fn check(&self) -> Result<CheckReport, Error> {
+        crate::check::check(self)
+    }
+
+    /// Finishes the clean-up of any earlier run, then runs the selected cases.
+    ///
+    /// `state_dir` holds the journal. Give each pair of matrix and sandbox a lasting one of its own.
+    pub fn run(&self, state_dir: &Path, selection: &Selection) -> Result<Report, Error> {
+        crate::run::run(self, state_dir, Some(selection))
+    }
+
+    /// Finishes the clean-up of any earlier run, and runs no case.
+    pub fn clean_up(&self, state_dir: &Path) -> Result<Report, Error> {
+        crate::run::run(self, state_dir, None)
+    }
+}
+
+impl fmt::Debug for Smoke<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Smoke").field("matrix", &self.matrix.path()).finish_non_exhaustive()
+    }
+}
