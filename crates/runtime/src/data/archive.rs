@@ -1,0 +1,246 @@
+//! Moves data as tar streams, through containers that are never started and so need no programs.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bollard::errors::Error as BollardError;
+use bollard::models::{ContainerCreateBody, HostConfig};
+use bollard::query_parameters::{
+    CreateImageOptions, DownloadFromContainerOptions, UploadToContainerOptions,
+};
+use bytes::Bytes;
+use futures_util::future::{join_all, try_join_all};
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use tokio::time::{Instant, timeout};
+
+use super::error::{DataError, Result, invalid};
+use super::location::{Access, Location};
+use super::plan::Transfer;
+use super::shell::TICK;
+use crate::engine::{BULK, CHANGE, QUERY, failure};
+use crate::{Engine, Error, Labels};
+
+/// Where every container has its location. An archive of it begins with the folder itself, so
+/// unpacking that at `/` in another container also sets the top folder's owner and mode.
+const PATH: &str = "/data";
+
+/// A copy may take any time, but must not stand still for this long.
+const STALL: Duration = Duration::from_secs(300);
+
+/// An image with no files, and the containers made from it.
+pub(super) struct Archive<'a> {
+    engine: &'a Engine,
+    /// Unique to this value.
+    labels: Labels,
+    image: String,
+}
+
+/// A container that has one location. The engine locks a container for as long as it streams, so
+/// each end of each transfer needs its own.
+pub(super) struct Holder<'a> {
+    location: &'a Location,
+    container: String,
+}
+
+impl<'a> Archive<'a> {
+    /// Imports the image, runs `work`, and removes the image and its containers.
+    pub(super) async fn with<T>(
+        engine: &'a Engine,
+        labels: &Labels,
+        work: impl AsyncFnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let labels = labels.clone().with("berth.archive", format!("{:x}", fastrand::u64(..)));
+        let outcome = match import_empty_image(engine, &labels).await {
+            Ok(image) => work(&Self { engine, labels: labels.clone(), image }).await,
+            Err(error) => Err(error),
+        };
+        let removal = engine.remove(&labels, None).await;
+        outcome.and_then(|value| Ok(removal.map(|()| value)?))
+    }
+
+    pub(super) async fn hold<'l>(
+        &self,
+        location: &'l Location,
+        access: Access,
+    ) -> Result<Holder<'l>> {
+        let mut host = HostConfig { network_mode: Some("none".to_owned()), ..Default::default() };
+        location.mount(&mut host, PATH, access);
+        let body = ContainerCreateBody {
+            image: Some(self.image.clone()),
+            cmd: Some(vec!["never-started".to_owned()]),
+            labels: Some(self.labels.to_map()),
+            host_config: Some(host),
+            ..Default::default()
+        };
+        let operation = format!("mount {location}");
+        let created = self.engine.call(operation, CHANGE, |d| d.create_container(None, body));
+        Ok(Holder { location, container: created.await?.id })
+    }
+
+    /// The sources and the targets, each in the order of `transfers`.
+    pub(super) async fn hold_transfers<'l>(
+        &self,
+        transfers: &'l [Transfer],
+    ) -> Result<(Vec<Holder<'l>>, Vec<Holder<'l>>)> {
+        // Every request is seen through, or a container could appear after the clean-up.
+        let (sources, targets) = tokio::join!(
+            join_all(transfers.iter().map(|transfer| self.hold(&transfer.from, Access::Read))),
+            join_all(transfers.iter().map(|transfer| self.hold(&transfer.to, Access::Write))),
+        );
+        Ok((
+            sources.into_iter().collect::<Result<_>>()?,
+            targets.into_iter().collect::<Result<_>>()?,
+        ))
+    }
+
+    /// The length of the location's archive, which must be read to its end.
+    pub(super) async fn size(&self, holder: &Holder<'_>) -> Result<u64> {
+        let add = async |sum: u64, chunk: Bytes| Ok(sum + chunk.len() as u64);
+        let operation = format!("measure {}", holder.location);
+        Ok(self.engine.call(operation, BULK, |_| self.download(holder).try_fold(0, add)).await?)
+    }
+
+    /// Empties the locations, or changes none of them if one is a volume that holds something.
+    pub(super) async fn empty(&self, holders: &[Holder<'_>]) -> Result<()> {
+        let mut folders = Vec::new();
+        for holder in holders {
+            match (self.top_if_filled(holder).await?, holder.location) {
+                (None, _) => {}
+                (Some(top), Location::Folder(folder)) => folders.push((folder, top)),
+                (Some(_), volume) => return Err(DataError::NeedsShell(volume.clone())),
+            }
+        }
+        for (folder, top) in folders {
+            self.renew(folder, top).await?;
+        }
+        Ok(())
+    }
+
+    /// Copies side by side, and returns the bytes that it took.
+    pub(super) async fn copy(
+        &self,
+        sources: &[Holder<'_>],
+        targets: &[Holder<'_>],
+        mut on_written: impl FnMut(u64),
+    ) -> Result<u64> {
+        let counter = Arc::new(AtomicU64::new(0));
+        let pipes = sources.iter().zip(targets).map(|(from, to)| self.pipe(from, to, &counter));
+        let mut all = std::pin::pin!(try_join_all(pipes));
+        let (mut seen, mut seen_at) = (0, Instant::now());
+        while seen_at.elapsed() < STALL {
+            let end = timeout(TICK, &mut all).await;
+            let bytes = counter.load(Ordering::Relaxed);
+            match end {
+                Ok(outcome) => return outcome.map(|_| bytes),
+                Err(_) if bytes > seen => (seen, seen_at) = (bytes, Instant::now()),
+                Err(_) => {}
+            }
+            on_written(bytes);
+        }
+        Err(Error::Deadline { operation: "copy the data".to_owned(), after: STALL }.into())
+    }
+
+    async fn pipe(
+        &self,
+        from: &Holder<'_>,
+        to: &Holder<'_>,
+        counter: &Arc<AtomicU64>,
+    ) -> Result<()> {
+        let counter = Arc::clone(counter);
+        let stream = self.download(from).map_err(io::Error::other).inspect_ok(move |chunk| {
+            counter.fetch_add(chunk.len() as u64, Ordering::Relaxed);
+        });
+        let options = UploadToContainerOptions { path: "/".to_owned(), ..Default::default() };
+        // The client's own deadline covers the whole upload.
+        let client =
+            self.engine.streaming().clone().with_timeout(Duration::from_secs(u32::MAX.into()));
+        let body = bollard::body_try_stream(stream);
+        client.upload_to_container(&to.container, Some(options), body).await.map_err(|error| {
+            failure(format!("copy {} to {}", from.location, to.location), error).into()
+        })
+    }
+
+    fn download(
+        &self,
+        holder: &Holder<'_>,
+    ) -> BoxStream<'static, std::result::Result<Bytes, BollardError>> {
+        let options = DownloadFromContainerOptions { path: PATH.to_owned() };
+        self.engine.streaming().download_from_container(&holder.container, Some(options)).boxed()
+    }
+
+    /// The header of the location's top folder, or `None` if the folder is empty.
+    async fn top_if_filled(&self, holder: &Holder<'_>) -> Result<Option<tar::Header>> {
+        /// More than the top folder's entry and the start of the next.
+        const ENOUGH: usize = 16 * 1024;
+        let read = async |_| {
+            let (mut stream, mut start) = (self.download(holder), Vec::new());
+            while start.len() < ENOUGH
+                && let Some(chunk) = stream.try_next().await?
+            {
+                start.extend(chunk);
+            }
+            let mut archive = tar::Archive::new(start.as_slice());
+            let mut entries = archive.entries()?;
+            let top = entries.next().ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))??;
+            Ok(entries.next().map(|_| top.header().clone()))
+        };
+        Ok(self.engine.call(format!("read {}", holder.location), QUERY, read).await?)
+    }
+
+    /// The archive API has no delete, but it clears a folder away to unpack a file in its place.
+    /// So this unpacks, from the parent, such a file and then the folder anew.
+    async fn renew(&self, folder: &Path, top: tar::Header) -> Result<()> {
+        let (parent, name) = (folder.parent().zip(folder.file_name()))
+            .ok_or_else(|| invalid("refusing to empty the root".to_owned()))?;
+        let parent = Location::folder(parent);
+        let holder = self.hold(&parent, Access::Write).await?;
+        let entries = file_then_folder(Path::new(name), top).map_err(Error::path(folder))?;
+        let options = UploadToContainerOptions { path: PATH.to_owned(), ..Default::default() };
+        let body = bollard::body_full(entries.into());
+        let operation = format!("empty folder {}", folder.display());
+        let upload = self.engine.call(operation, BULK, |d| {
+            d.upload_to_container(&holder.container, Some(options), body)
+        });
+        Ok(upload.await?)
+    }
+}
+
+fn file_then_folder(name: &Path, top: tar::Header) -> io::Result<Vec<u8>> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for kind in [tar::EntryType::Regular, tar::EntryType::Directory] {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(kind);
+        header.set_size(0);
+        header.set_mode(top.mode()?);
+        header.set_uid(top.uid()?);
+        header.set_gid(top.gid()?);
+        header.set_mtime(top.mtime()?);
+        archive.append_data(&mut header, name, io::empty())?;
+    }
+    archive.into_inner()
+}
+
+/// Returns the id of the image, which has no tag.
+async fn import_empty_image(engine: &Engine, labels: &Labels) -> Result<String> {
+    let quote = |text: &str| {
+        format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$"))
+    };
+    let label = |(key, value)| format!("LABEL {}={}", quote(key), quote(value));
+    let options = CreateImageOptions {
+        from_src: Some("-".to_owned()),
+        changes: labels.iter().map(label).collect(),
+        ..Default::default()
+    };
+    let empty_tar = bollard::body_full(Bytes::from_static(&[0; 1024]));
+    let import = async |d: &bollard::Docker| {
+        let said: Vec<_> =
+            d.create_image(Some(options), Some(empty_tar), None).try_collect().await?;
+        let id = said.into_iter().rev().find_map(|message| message.status);
+        Ok(id.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))?)
+    };
+    Ok(engine.call("import an empty image", CHANGE, import).await?)
+}

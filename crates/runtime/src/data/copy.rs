@@ -1,0 +1,157 @@
+//! Copies several locations as of one instant: prepare, pause, copy, resume, clean up.
+
+use std::pin::{Pin, pin};
+use std::time::{Duration, Instant};
+
+use futures_util::future::try_join_all;
+
+use super::archive::Archive;
+use super::error::{DataError, Result};
+use super::location::Access;
+use super::plan::{Transfer, require_apart};
+use super::shell::Shell;
+use super::storage::Purpose;
+use super::tools::{Mounts, Route};
+use super::{CopyEvent, CopyPlan, CopyReport, Method, Storage};
+use crate::Engine;
+
+impl Storage {
+    /// Makes each target of the plan equal to its source, side by side. Sources are mounted
+    /// read-only, and memory does not grow with their size.
+    ///
+    /// First it checks the locations and the space, and readies its helpers. A failure up to here
+    /// changes nothing. Then it empties the targets, pauses the plan's containers, copies, and
+    /// resumes them. The result is what a power cut would have left on disk, had the page cache
+    /// survived: what a service holds only in its own memory is not in it.
+    ///
+    /// The containers are also resumed on failure, and when `cancel` completes. The targets are
+    /// then incomplete, and the same call can be repeated. Dropping the future cannot resume
+    /// anything, and neither can a killed process: record the containers beforehand, and afterwards
+    /// call [`Engine::resume`] and [`Storage::remove_helpers`].
+    pub async fn copy(
+        &self,
+        plan: &CopyPlan,
+        on_event: impl FnMut(CopyEvent),
+        cancel: impl Future<Output = ()>,
+    ) -> Result<CopyReport> {
+        let transfers = try_join_all(plan.transfers.iter().map(|each| self.locate(each))).await?;
+        require_apart(&transfers)?;
+        self.engine.require_idle(&Vec::from_iter(transfers.iter().map(|each| &each.to))).await?;
+
+        let cancel = Cancel(pin!(cancel));
+        let mut run = Run { engine: &self.engine, writers: &plan.writers, on_event, cancel };
+        let mut mounts = Mounts::default();
+        let route = mounts.add_transfers(&transfers);
+        match self.shell(mounts.host, Purpose::Copy).await? {
+            Some(mut shell) => {
+                let report = run.by_shell(&mut shell, &route).await;
+                shell.close(report).await
+            }
+            None => {
+                let work = async |archive: &Archive<'_>| run.by_archive(archive, &transfers).await;
+                Archive::with(&self.engine, &self.labels, work).await
+            }
+        }
+    }
+
+    async fn locate(&self, transfer: &Transfer) -> Result<Transfer> {
+        let (from, to) = tokio::try_join!(
+            self.engine.resolve(&transfer.from, Access::Read),
+            self.engine.resolve(&transfer.to, Access::Write),
+        )?;
+        Ok(Transfer { from, to })
+    }
+}
+
+/// One copy under way.
+struct Run<'a, E, C> {
+    engine: &'a Engine,
+    writers: &'a [String],
+    on_event: E,
+    cancel: Cancel<'a, C>,
+}
+
+impl<E: FnMut(CopyEvent), C: Future<Output = ()>> Run<'_, E, C> {
+    async fn by_shell(&mut self, shell: &mut Shell, route: &Route<'_>) -> Result<CopyReport> {
+        let total = self.cancel.or(shell.survey(route)).await?;
+        self.cancel.or(shell.empty(&route.targets)).await?;
+
+        let pause = self.pause().await?;
+        let copying = shell.copy(route, progress(&mut self.on_event, Some(total)));
+        let outcome = self.cancel.or(copying).await.map(|()| total);
+        self.finish(pause, outcome, Method::Helper { image: shell.image.clone() }).await
+    }
+
+    async fn by_archive(
+        &mut self,
+        archive: &Archive<'_>,
+        transfers: &[Transfer],
+    ) -> Result<CopyReport> {
+        let (sources, targets) = archive.hold_transfers(transfers).await?;
+        self.cancel.or(archive.empty(&targets)).await?;
+
+        let pause = self.pause().await?;
+        let copying = archive.copy(&sources, &targets, progress(&mut self.on_event, None));
+        let outcome = self.cancel.or(copying).await;
+        self.finish(pause, outcome, Method::Archive).await
+    }
+
+    /// Is never cancelled: a request that is abandoned may still take effect, after the resume.
+    async fn pause(&mut self) -> Result<Pause> {
+        let since = Instant::now();
+        let containers = self.engine.pause(self.writers).await?;
+        if !containers.is_empty() {
+            (self.on_event)(CopyEvent::Paused { containers: containers.clone() });
+        }
+        Ok(Pause { containers, since })
+    }
+
+    /// Resumes, however the copy ended. Failing to do so is the worse news, and so comes first.
+    async fn finish(
+        &mut self,
+        pause: Pause,
+        outcome: Result<u64>,
+        method: Method,
+    ) -> Result<CopyReport> {
+        let resumed = self.engine.resume(&pause.containers).await?;
+        let mut paused_for = Duration::ZERO;
+        if !pause.containers.is_empty() {
+            paused_for = pause.since.elapsed();
+            (self.on_event)(CopyEvent::Resumed);
+        }
+        let bytes = outcome?;
+        if let Some(container) = pause.containers.into_iter().find(|each| !resumed.contains(each)) {
+            return Err(DataError::Disturbed { container });
+        }
+        (self.on_event)(CopyEvent::Progress { copied: bytes, total: Some(bytes) });
+        Ok(CopyReport { method, bytes, paused_for })
+    }
+}
+
+struct Pause {
+    containers: Vec<String>,
+    since: Instant,
+}
+
+/// The caller's signal to give up. The copy ends when it fires, so it is never polled again.
+struct Cancel<'a, C>(Pin<&'a mut C>);
+
+impl<C: Future<Output = ()>> Cancel<'_, C> {
+    async fn or<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            biased;
+            () = &mut self.0 => Err(DataError::Cancelled),
+            outcome = work => outcome,
+        }
+    }
+}
+
+/// Reports the start, and turns rough counts into progress that neither falls nor passes `total`.
+fn progress(on_event: &mut impl FnMut(CopyEvent), total: Option<u64>) -> impl FnMut(u64) {
+    let mut copied = 0;
+    on_event(CopyEvent::Progress { copied, total });
+    move |written| {
+        copied = written.clamp(copied, total.unwrap_or(u64::MAX));
+        on_event(CopyEvent::Progress { copied, total });
+    }
+}

@@ -1,0 +1,65 @@
+//! Freezes and thaws containers.
+
+use futures_util::future::{join_all, try_join_all};
+
+use crate::engine::CHANGE;
+use crate::{ContainerDetails, ContainerState, Engine, Result};
+
+impl Engine {
+    /// Pauses, side by side, those of `containers` that run, and returns them. If one cannot be
+    /// paused, it resumes the others and fails. Containers are given by name or id.
+    ///
+    /// Clients of a paused container wait. Commands in it freeze, and new ones are refused. Its
+    /// health checks are suspended and use up no retries, but the engine calls it unhealthy until
+    /// the first check after it is resumed.
+    pub async fn pause(&self, containers: &[String]) -> Result<Vec<String>> {
+        let states = try_join_all(containers.iter().map(|each| self.state(each))).await?;
+        let mut running = Vec::new();
+        for (container, state) in containers.iter().zip(states) {
+            // One that is restarting is about to write. The engine's refusal will say so.
+            let writes =
+                matches!(state, Some(ContainerState::Running | ContainerState::Restarting));
+            if writes && !running.contains(container) {
+                running.push(container.clone());
+            }
+        }
+        let outcomes = join_all(running.iter().map(|each| self.pause_one(each))).await;
+        match outcomes.into_iter().collect::<Result<Vec<_>>>() {
+            Ok(paused) => Ok(paused.into_iter().flatten().cloned().collect()),
+            Err(error) => self.resume(&running).await.and(Err(error)),
+        }
+    }
+
+    /// Resumes, side by side, those of `containers` that are paused, and returns them. One that
+    /// runs, has ended or is gone is no error, so this can undo a pause that was cut short.
+    pub async fn resume(&self, containers: &[String]) -> Result<Vec<String>> {
+        let outcomes = join_all(containers.iter().map(|each| self.resume_one(each))).await;
+        let resumed = outcomes.into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(resumed.into_iter().flatten().cloned().collect())
+    }
+
+    async fn pause_one<'a>(&self, container: &'a String) -> Result<Option<&'a String>> {
+        let operation = format!("pause container {container}");
+        match self.call(operation, CHANGE, |d| d.pause_container(container)).await {
+            Ok(()) => Ok(Some(container)),
+            Err(_) if !self.state(container).await?.is_some_and(ContainerState::is_active) => {
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn resume_one<'a>(&self, container: &'a String) -> Result<Option<&'a String>> {
+        let operation = format!("resume container {container}");
+        match self.call(operation, CHANGE, |d| d.unpause_container(container)).await {
+            Ok(()) => Ok(Some(container)),
+            // The engine has no code of its own for "not paused".
+            Err(_) if self.state(container).await? != Some(ContainerState::Paused) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn state(&self, container: &str) -> Result<Option<ContainerState>> {
+        Ok(self.inspect(container).await?.map(|raw| ContainerDetails::read(&raw).state))
+    }
+}

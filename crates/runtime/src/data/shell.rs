@@ -1,0 +1,229 @@
+//! A helper container that is one shell, taking jobs on its input. `shell.sh` is the other side.
+//!
+//! Starting a container costs far more than most jobs, so one serves for a whole copy, and is
+//! ready before anything is paused.
+
+use std::pin::Pin;
+use std::time::Duration;
+
+use bollard::container::AttachContainerResults;
+use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig};
+use bollard::query_parameters::AttachContainerOptions;
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::time::timeout;
+
+use super::error::{DataError, Result};
+use crate::engine::{CHANGE, QUERY, failure};
+use crate::error::found;
+use crate::labels::{COMPOSE_PROJECT, COMPOSE_SERVICE};
+use crate::{Engine, Error, Labels};
+
+/// How often progress is reported.
+pub(super) const TICK: Duration = Duration::from_millis(250);
+
+const TALK: &str = "talk to the helper container";
+
+/// What it takes to read any file, and to make one of any owner, mode and kind.
+const CAPABILITIES: [&str; 6] = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "MKNOD", "SETFCAP"];
+
+/// A script, and the end of the sentence "cannot …" for when it fails.
+pub(super) struct Job {
+    pub(super) operation: String,
+    pub(super) script: String,
+}
+
+pub(super) struct Shell {
+    engine: Engine,
+    container: String,
+    pipes: Pipes,
+    pub(super) image: String,
+    pub(super) has_gnu_cp: bool,
+}
+
+impl Shell {
+    /// Starts one with the mounts in `host`. `None` if the image is not local or lacks the tools.
+    pub(super) async fn open(
+        engine: &Engine,
+        image: &str,
+        labels: &Labels,
+        host: HostConfig,
+    ) -> Result<Option<Self>> {
+        let body = container(image, labels, host);
+        let create = engine.call("create a helper", CHANGE, |d| d.create_container(None, body));
+        let Some(created) = found(create.await)? else { return Ok(None) };
+        match greet(engine, &created.id).await {
+            Ok(Some((pipes, has_gnu_cp))) => {
+                let (engine, container, image) = (engine.clone(), created.id, image.to_owned());
+                Ok(Some(Self { engine, container, pipes, image, has_gnu_cp }))
+            }
+            unfit => {
+                engine.remove_container(&created.id).await?;
+                unfit.map(|_| None)
+            }
+        }
+    }
+
+    /// Runs the jobs side by side and returns what each printed, as one line of words. It returns
+    /// at the first failure; after that, or a cancel, the shell is good only for [`Shell::close`].
+    pub(super) async fn run(
+        &mut self,
+        jobs: &[Job],
+        mut on_written: impl FnMut(u64),
+    ) -> Result<Vec<String>> {
+        for (number, job) in jobs.iter().enumerate() {
+            debug_assert!(!job.script.contains('\''), "scripts hold no outside text");
+            self.pipes.send(&format!("job {number} '{}'\n", job.script)).await?;
+        }
+        let mut outputs = vec![None; jobs.len()];
+        while outputs.contains(&None) {
+            let line = self.next_line().await?;
+            match Answer::parse(&line) {
+                Some(Answer::Written(bytes)) => on_written(bytes),
+                Some(Answer::Done { number, output, status }) if number < jobs.len() => {
+                    let output = output.to_owned();
+                    if status != "0" {
+                        let operation = jobs[number].operation.clone();
+                        let output = format!("{output} (exit code {status})").trim().to_owned();
+                        return Err(DataError::Helper { operation, output });
+                    }
+                    outputs[number] = Some(output);
+                }
+                _ => return Err(broken(format!("it answered {line:?}"))),
+            }
+        }
+        Ok(outputs.into_iter().flatten().collect())
+    }
+
+    /// Ends any jobs and removes the container, then passes `outcome` on.
+    pub(super) async fn close<T>(self, outcome: Result<T>) -> Result<T> {
+        let removal = self.engine.remove_container(&self.container).await;
+        outcome.and_then(|value| Ok(removal.map(|()| value)?))
+    }
+
+    /// A job may take any time, but the shell must keep answering while it does.
+    async fn next_line(&mut self) -> Result<String> {
+        let line = match timeout(TICK, self.pipes.receive()).await {
+            Ok(line) => line,
+            Err(_) => {
+                self.pipes.send("written\n").await?;
+                self.pipes.receive_within(CHANGE).await
+            }
+        };
+        line?.ok_or_else(|| broken("it has ended".to_owned()))
+    }
+}
+
+fn container(image: &str, labels: &Labels, host: HostConfig) -> ContainerCreateBody {
+    // An image that Compose built would pass its project and service on to the container.
+    let mut all_labels = Labels::new().with(COMPOSE_PROJECT, "").with(COMPOSE_SERVICE, "").to_map();
+    all_labels.extend(labels.to_map());
+    let strings = |words: &[&str]| Some(words.iter().map(|&word| word.to_owned()).collect());
+    ContainerCreateBody {
+        image: Some(image.to_owned()),
+        entrypoint: strings(&["sh"]),
+        env: strings(&["LC_ALL=C"]),
+        user: Some("0:0".to_owned()),
+        working_dir: Some("/".to_owned()),
+        labels: Some(all_labels),
+        healthcheck: Some(HealthConfig { test: strings(&["NONE"]), ..Default::default() }),
+        network_disabled: Some(true),
+        // With these and `auto_remove`, a helper whose client is killed ends and disappears.
+        open_stdin: Some(true),
+        stdin_once: Some(true),
+        host_config: Some(HostConfig {
+            auto_remove: Some(true),
+            network_mode: Some("none".to_owned()),
+            readonly_rootfs: Some(true),
+            cap_drop: strings(&["ALL"]),
+            cap_add: strings(&CAPABILITIES),
+            // SELinux would keep it from folders that are labelled for another container.
+            security_opt: strings(&["no-new-privileges", "label=disable"]),
+            log_config: Some(HostConfigLogConfig { typ: Some("none".to_owned()), config: None }),
+            ..host
+        }),
+        ..Default::default()
+    }
+}
+
+/// Starts the shell. If it has the tools, returns its pipes and whether its `cp` is GNU's.
+async fn greet(engine: &Engine, container: &str) -> Result<Option<(Pipes, bool)>> {
+    let options =
+        AttachContainerOptions { stream: true, stdin: true, stdout: true, ..Default::default() };
+    let AttachContainerResults { output, input } =
+        engine.call(TALK, QUERY, |d| d.attach_container(container, Some(options))).await?;
+    match engine.start_container(container).await {
+        Err(Error::Refused { .. }) => return Ok(None),
+        other => other?,
+    }
+    let output = output.map_ok(|chunk| chunk.into_bytes()).map_err(|error| failure(TALK, error));
+    let mut pipes = Pipes { input, output: output.boxed(), unread: Vec::new() };
+    // A shell that cannot run, as one for another processor, has hung up by now.
+    if pipes.send(include_str!("shell.sh")).await.is_err() {
+        return Ok(None);
+    }
+    Ok(match pipes.receive_within(QUERY).await.ok().flatten().as_deref() {
+        Some("ready gnu") => Some((pipes, true)),
+        Some("ready plain") => Some((pipes, false)),
+        _ => None,
+    })
+}
+
+/// The shell's input and output.
+struct Pipes {
+    input: Pin<Box<dyn AsyncWrite + Send>>,
+    output: BoxStream<'static, crate::Result<Bytes>>,
+    unread: Vec<u8>,
+}
+
+impl Pipes {
+    async fn send(&mut self, text: &str) -> Result<()> {
+        let sent = async {
+            self.input.write_all(text.as_bytes()).await?;
+            self.input.flush().await
+        };
+        sent.await.map_err(|error| broken(error.to_string()))
+    }
+
+    /// The next line, or `None` at the end. Nothing is lost if the future is dropped.
+    async fn receive(&mut self) -> Result<Option<String>> {
+        loop {
+            if let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
+                let line: Vec<u8> = self.unread.drain(..=end).collect();
+                return Ok(Some(String::from_utf8_lossy(&line).trim_end().to_owned()));
+            }
+            let Some(chunk) = self.output.try_next().await? else { return Ok(None) };
+            self.unread.extend(chunk);
+        }
+    }
+
+    async fn receive_within(&mut self, after: Duration) -> Result<Option<String>> {
+        let late = |_| Error::Deadline { operation: TALK.to_owned(), after };
+        timeout(after, self.receive()).await.map_err(late)?
+    }
+}
+
+enum Answer<'a> {
+    Written(u64),
+    Done { number: usize, output: &'a str, status: &'a str },
+}
+
+impl<'a> Answer<'a> {
+    fn parse(line: &'a str) -> Option<Self> {
+        match line.split_once(' ')? {
+            ("written", bytes) => bytes.parse().ok().map(Self::Written),
+            ("done", rest) => {
+                let (number, rest) = rest.split_once(' ')?;
+                let (output, status) = rest.rsplit_once(' ').unwrap_or(("", rest));
+                Some(Self::Done { number: number.parse().ok()?, output, status })
+            }
+            _ => None,
+        }
+    }
+}
+
+fn broken(reason: String) -> DataError {
+    DataError::Helper { operation: TALK.to_owned(), output: reason }
+}

@@ -1,0 +1,167 @@
+//! The way in: volumes, sizes and emptying, and the choice of a helper.
+
+use bollard::models::{HostConfig, Mount, MountType, VolumeCreateRequest};
+use futures_util::future::try_join_all;
+
+use super::archive::Archive;
+use super::error::{DataError, Result, invalid};
+use super::location::{Access, Location};
+use super::shell::Shell;
+use super::tools::Mounts;
+use crate::engine::CHANGE;
+use crate::{Engine, Labels};
+
+/// An engine's volumes and the host's folders.
+///
+/// Calls that look inside a location make helper containers, and remove them before they return.
+#[derive(Debug, Clone)]
+pub struct Storage {
+    pub(super) engine: Engine,
+    pub(super) labels: Labels,
+    images: Vec<String>,
+}
+
+/// What a helper is wanted for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// GNU's `cp` is worth looking further for.
+    Copy,
+    Other,
+}
+
+impl Engine {
+    /// Access to data. Helpers carry `labels`, of which there must be some, and are made from one
+    /// of `images`. Those are tried in order, at the cost of a container's start each, and never
+    /// pulled. Any image with `sh` and the basic tools serves, and the list may be empty.
+    pub fn storage(
+        &self,
+        labels: &Labels,
+        images: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Storage> {
+        labels.require_some("make helper containers")?;
+        let mut distinct = Vec::new();
+        for image in images.into_iter().map(Into::into) {
+            if !distinct.contains(&image) {
+                distinct.push(image);
+            }
+        }
+        let labels = labels.clone().with("berth.helper", "data");
+        Ok(Storage { engine: self.clone(), labels, images: distinct })
+    }
+}
+
+impl Storage {
+    /// Creates a volume. One of that name is accepted as it is if it has all of `labels`.
+    pub async fn create_volume(&self, name: &str, labels: &Labels) -> Result<Location> {
+        labels.require_some("create a volume")?;
+        let request = VolumeCreateRequest {
+            name: Some(name.to_owned()),
+            labels: Some(labels.to_map()),
+            ..Default::default()
+        };
+        let operation = format!("create volume {name}");
+        let volume = self.engine.call(&operation, CHANGE, |d| d.create_volume(request)).await?;
+        if !Labels::from_iter(volume.labels).contains(labels) {
+            return Err(invalid(format!("cannot {operation}: one exists that has other labels")));
+        }
+        Ok(Location::Volume(volume.name))
+    }
+
+    /// Removes a volume, whatever its labels; [`Engine::remove`] goes by label. One that is gone is
+    /// no error. The engine refuses while any container has it, even a stopped one.
+    pub async fn remove_volume(&self, name: &str) -> Result<()> {
+        match self.engine.resolve(&Location::volume(name), Access::Write).await {
+            Ok(_) => Ok(self.engine.remove_volume(name).await?),
+            Err(DataError::Missing(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The bytes that each location takes on disk. Without a shell it is the length of its
+    /// archive, which is slow to learn and counts holes.
+    pub async fn measure(&self, locations: &[Location]) -> Result<Vec<u64>> {
+        let locations = self.resolve(locations, Access::Read).await?;
+        let mut mounts = Mounts::default();
+        let places: Vec<_> = locations.iter().map(|each| mounts.add(each, Access::Read)).collect();
+        if let Some(mut shell) = self.shell(mounts.host, Purpose::Other).await? {
+            let sizes = shell.sizes(&places).await;
+            return shell.close(sizes).await;
+        }
+        Archive::with(&self.engine, &self.labels, async |archive| {
+            let mut sizes = Vec::new();
+            for location in &locations {
+                sizes.push(archive.size(&archive.hold(location, Access::Read).await?).await?);
+            }
+            Ok(sizes)
+        })
+        .await
+    }
+
+    /// The free bytes where the engine keeps its volumes. Without a shell there is no way to ask.
+    pub async fn free_space(&self) -> Result<Option<u64>> {
+        const PATH: &str = "/berth/new";
+        let anonymous = Mount {
+            typ: Some(MountType::VOLUME),
+            target: Some(PATH.to_owned()),
+            ..Default::default()
+        };
+        let host = HostConfig { mounts: Some(vec![anonymous]), ..Default::default() };
+        let Some(mut shell) = self.shell(host, Purpose::Other).await? else { return Ok(None) };
+        let disks = shell.disks(&[PATH]).await;
+        Ok(shell.close(disks).await?.first().map(|disk| disk.free))
+    }
+
+    /// Deletes all that the locations hold. Each keeps its own owner and mode, and links are
+    /// removed, never followed. It refuses while a container runs on one of them.
+    ///
+    /// Without a shell it can empty folders but not volumes: see
+    /// [`DataError::NeedsShell`].
+    pub async fn empty(&self, locations: &[Location]) -> Result<()> {
+        let locations = self.resolve(locations, Access::Write).await?;
+        self.engine.require_idle(&Vec::from_iter(&locations)).await?;
+        let mut mounts = Mounts::default();
+        let places: Vec<_> = locations.iter().map(|each| mounts.add(each, Access::Write)).collect();
+        if let Some(mut shell) = self.shell(mounts.host, Purpose::Other).await? {
+            let outcome = shell.empty(&places).await;
+            return shell.close(outcome).await;
+        }
+        Archive::with(&self.engine, &self.labels, async |archive| {
+            let mut holders = Vec::new();
+            for location in &locations {
+                holders.push(archive.hold(location, Access::Write).await?);
+            }
+            archive.empty(&holders).await
+        })
+        .await
+    }
+
+    /// Removes the helpers that a killed process left, and returns once none can write any more.
+    /// It takes every helper that has this value's labels, also one that is still wanted.
+    pub async fn remove_helpers(&self) -> Result<()> {
+        Ok(self.engine.remove(&self.labels, None).await?)
+    }
+
+    /// A helper with the mounts in `host`, from the first image that serves best.
+    pub(super) async fn shell(&self, host: HostConfig, purpose: Purpose) -> Result<Option<Shell>> {
+        let mut best: Option<Shell> = None;
+        for image in &self.images {
+            let opened = Shell::open(&self.engine, image, &self.labels, host.clone()).await;
+            best = match (best, opened) {
+                (best, Ok(None)) => best,
+                (None, opened) => opened?,
+                (Some(plain), Ok(Some(other))) if !other.has_gnu_cp => {
+                    other.close(Ok(Some(plain))).await?
+                }
+                (Some(plain), opened) => plain.close(opened).await?,
+            };
+            if best.as_ref().is_some_and(|shell| shell.has_gnu_cp || purpose == Purpose::Other) {
+                break;
+            }
+        }
+        Ok(best)
+    }
+
+    async fn resolve(&self, locations: &[Location], access: Access) -> Result<Vec<Location>> {
+        try_join_all(locations.iter().map(|each| self.engine.resolve(each, access))).await
+    }
+}
