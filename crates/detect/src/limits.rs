@@ -80,4 +80,9 @@ impl Budget {
     pub(crate) fn price(text: &str) -> usize {
         1 + text.len() / 64
     }
+
+    /// The price of one pass over a file, so that even comments cannot multiply for free.
+    pub(crate) fn price_of_reading(text: &str) -> usize {
+        10 + text.len() / 256
+    }
 }

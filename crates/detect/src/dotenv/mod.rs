@@ -114,7 +114,7 @@ pub(crate) fn evaluate(
                     |name: &str| above(name).or_else(|| earlier(name)).or_else(|| beneath(name));
                 let expansion = template::expand(&template, &lookup).map_err(|l| l.at(at()))?;
                 if expansion.malformed {
-                    let message = format!("the value of {key} {}", template::MALFORMED);
+                    let message = format!("this value {}", template::MALFORMED);
                     return Err(ErrorKind::Syntax(message).at(at()));
                 }
                 let unmet = expansion.references.into_iter().filter(Reference::is_unmet);

@@ -10,7 +10,9 @@
 /// assert_eq!(detect::dotenv::quote("it's\n$5"), r#""it's\n\$5""#);
 /// ```
 pub fn quote(value: &str) -> String {
-    if value.chars().all(|c| c.is_ascii_alphanumeric() || "_-.,:/@+=%".contains(c)) {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.,:/@+=%".contains(c);
+    // Nothing at all would let a comment after it pass for the value.
+    if !value.is_empty() && value.chars().all(is_plain) {
         return value.to_owned();
     }
     // Single quotes mean the same to a shell and to other dialects, but cannot hold these.

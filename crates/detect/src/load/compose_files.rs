@@ -5,13 +5,11 @@ use std::rc::Rc;
 
 use super::{Environment, Load};
 use crate::lexical;
+use crate::limits::Budget;
 use crate::passes::{self, Anchor, Resets};
 use crate::text::Wanted;
 use crate::yaml::{self, Map, Mark, Node};
 use crate::{ErrorKind, Location, ProblemKind, Result};
-
-/// What reading a file costs of the budget, so that includes cannot multiply for free.
-const FILE_PRICE: usize = 50;
 
 /// The surroundings of the main project, or of an included one.
 pub(super) struct Scope<'a> {
@@ -29,7 +27,7 @@ impl Load<'_> {
         for file in files {
             let start = Mark { file: file.path.as_path().into(), line: 1, column: 1 };
             let text = self.reader.source(file)?;
-            let spent = self.ledger.budget.spend(FILE_PRICE + text.len() / 256);
+            let spent = self.ledger.budget.spend(Budget::price_of_reading(&text));
             spent.map_err(|l| l.at(file.at.clone().unwrap_or_else(|| Location::from(&start))))?;
 
             let mut documents = yaml::parse(&text, &file.path, &mut self.ledger.budget)?;
@@ -59,7 +57,6 @@ impl Load<'_> {
         let mut project =
             project.ok_or_else(|| ErrorKind::NoComposeFile { dir: scope.dir.to_owned() })?;
         passes::fill_defaults(&mut project);
-        passes::inherit(&mut project, scope.env);
         self.resolve_paths(&mut project, scope.dir);
         Ok(project)
     }

@@ -58,7 +58,10 @@ impl Load<'_> {
             }
             None => self.add_dotenv(&mut env, &dir)?,
         }
-        self.assemble(documents, &Scope { dir: &dir, env: &env, chain: &chain }).map(Some)
+        let mut project =
+            self.assemble(documents, &Scope { dir: &dir, env: &env, chain: &chain })?;
+        passes::inherit_included(&mut project, &env);
+        Ok(Some(project))
     }
 
     /// The files of a path, or of a list of paths.

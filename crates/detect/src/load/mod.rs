@@ -121,6 +121,7 @@ impl Loader {
 
         let files: Vec<_> = files.into_iter().map(|file| file.path).collect();
         let mut tree = load.assemble(documents, &Scope { dir: &dir, env: &env, chain: &[] })?;
+        passes::inherit(&mut tree, &env);
         passes::fill_implied(&mut tree);
         model::build(&tree, model::Outline { dir, name, files, env }, load)
     }

@@ -29,9 +29,7 @@ fn references(service: &Node) -> Vec<(&'static str, &str, &Node)> {
         found.push(("networks", key.as_str(), node));
     }
     for (key, node) in service.entries_of("depends_on") {
-        if node.flag_of("required") != Some(false) {
-            found.push(("services", key, node));
-        }
+        found.push(("services", key, node));
     }
     for section in ["volumes", "secrets", "configs"] {
         for item in service.items_of(section) {

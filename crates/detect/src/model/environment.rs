@@ -100,8 +100,9 @@ impl fmt::Debug for EnvValue {
 
 /// The two attributes that files can add to.
 #[derive(Clone, Copy)]
-pub(super) enum Layer {
-    Environment,
+pub(super) enum Layer<'a> {
+    /// With the project's environment, which label files do not see.
+    Environment(&'a Environment<'a>),
     Labels,
 }
 
@@ -111,12 +112,11 @@ pub(super) fn effective(
     name: &str,
     service: &Node,
     layer: Layer,
-    env: &Environment,
     load: &mut Load,
 ) -> Result<BTreeMap<String, EnvValue>> {
-    let (pairs, files) = match layer {
-        Layer::Environment => ("environment", "env_file"),
-        Layer::Labels => ("labels", "label_file"),
+    let (pairs, files, env) = match layer {
+        Layer::Environment(env) => ("environment", "env_file", env),
+        Layer::Labels => ("labels", "label_file", &Environment::default()),
     };
     let mut own = EnvValue::read_all(service, pairs);
     let mut all: BTreeMap<String, EnvValue> = BTreeMap::new();
@@ -156,6 +156,8 @@ fn evaluate(
     load: &mut Load,
 ) -> Result<Evaluated> {
     let text = load.reader.text(wanted)?;
+    let spent = load.ledger.budget.spend(Budget::price_of_reading(&text));
+    spent.map_err(|limit| limit.at(file.at.clone()))?;
     if file.raw {
         Ok(dotenv::evaluate_raw(&text, above))
     } else {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::variable::sorted_services;
-use crate::yaml::Node;
+use crate::yaml::{Node, Was};
 use crate::{EnvFile, Location, Mount, MountKind};
 
 /// One use of a path on the host. A path that two services mount is listed twice.
@@ -96,7 +96,7 @@ impl HostPath {
             path: Some(PathBuf::from(node.text()?)).filter(|path| path.is_absolute())?,
             role,
             service: service.cloned(),
-            written_relative: node.was_relative,
+            written_relative: node.was == Some(Was::RelativePath),
             at: node.location(),
         })
     }

@@ -18,7 +18,7 @@ use crate::{
 pub struct Project {
     /// Compose's project directory: that of the first file.
     pub dir: PathBuf,
-    /// The name that Compose would pick. Empty if it would refuse to, as for a folder named `日本`.
+    /// The name that Compose would pick. Empty if it would refuse to, as in a folder `日本`.
     pub name: String,
     /// The top-level Compose files in `-f` order, a discovered override file included.
     pub files: Vec<PathBuf>,
@@ -43,7 +43,7 @@ pub struct Project {
     pub passthrough: Vec<Passthrough>,
     /// Every bind mount, env file, and file of a secret or config.
     pub host_paths: Vec<HostPath>,
-    /// What would stop Compose.
+    /// What would stop Compose, sorted by file and line.
     pub problems: Vec<Problem>,
     /// A [`Value`], because its `Debug` hides text.
     environment: Value,
@@ -69,6 +69,8 @@ impl Project {
         let is_on = |service: &Service| {
             service.profiles.is_empty()
                 || on.contains("*")
+                // With no profile chosen, Compose turns on the one without a name.
+                || (given.is_empty() && service.profiles.iter().any(String::is_empty))
                 || service.profiles.iter().any(|profile| on.contains(profile.as_str()))
         };
 
@@ -105,6 +107,9 @@ pub(crate) fn build(tree: &Node, outline: Outline, mut load: Load<'_>) -> Result
     }
     let Load { reader, mut ledger, .. } = load;
     consistency::check(tree, &services, &mut ledger.problems);
+    // An anchor's problem is met once for each alias.
+    let mut problems = Vec::from_iter(IndexSet::<_>::from_iter(ledger.problems));
+    problems.sort_by(|a, b| a.at.cmp(&b.at));
     let profiles = env.option("COMPOSE_PROFILES").unwrap_or_default().split(',').map(str::trim);
 
     Ok(Project {
@@ -121,8 +126,7 @@ pub(crate) fn build(tree: &Node, outline: Outline, mut load: Load<'_>) -> Result
         variables: variable::variables(tree, &ledger.templates),
         passthrough: variable::passthrough(tree),
         host_paths: host_path::collect(tree),
-        // An anchor's problem is met once for each alias.
-        problems: ledger.problems.into_iter().collect::<IndexSet<_>>().into_iter().collect(),
+        problems,
         environment: Value::Map(env.values().map(|(k, v)| (k, Value::String(v))).collect()),
     })
 }

@@ -80,8 +80,8 @@ impl Service {
         env: &Environment,
         load: &mut Load,
     ) -> Result<Self> {
-        let environment = environment::effective(name, node, Layer::Environment, env, load)?;
-        let labels = environment::effective(name, node, Layer::Labels, env, load)?;
+        let environment = environment::effective(name, node, Layer::Environment(env), load)?;
+        let labels = environment::effective(name, node, Layer::Labels, load)?;
         let mut attributes = node.to_value();
         if let Value::Map(attributes) = &mut attributes {
             for (key, pairs) in [("environment", &environment), ("labels", &labels)] {

@@ -1,7 +1,7 @@
 //! What Compose assumes where the files say nothing.
 
 use crate::load::Environment;
-use crate::yaml::{Kind, Map, Node};
+use crate::yaml::{Kind, Map, Node, Was};
 
 /// Fills in the defaults of a merged project, be it the main one or an included one.
 pub(crate) fn fill_defaults(project: &mut Node) {
@@ -26,18 +26,27 @@ pub(crate) fn fill_defaults(project: &mut Node) {
     }
 }
 
-/// Looks up each name that `environment` or `build.args` lists without a value.
+/// Looks up each name that `environment` or `build.args` has without a value.
 pub(crate) fn inherit(project: &mut Node, env: &Environment) {
-    let look_up = |pairs: Option<&mut Node>| {
-        for (name, value) in pairs.and_then(Node::map_mut).into_iter().flatten() {
-            if value.is_null() && value.inherited.is_none() {
-                value.inherited = env.get(name).cloned();
-            }
-        }
-    };
     for service in project.children_of_mut("services") {
-        look_up(service.get_mut("environment"));
-        look_up(service.get_mut("build").and_then(|build| build.get_mut("args")));
+        look_up(service.get_mut("environment"), env);
+        look_up(service.get_mut("build").and_then(|build| build.get_mut("args")), env);
+    }
+}
+
+/// The same for an included project, whose own `.env` reaches only the list form of `environment`.
+pub(crate) fn inherit_included(project: &mut Node, env: &Environment) {
+    for service in project.children_of_mut("services") {
+        let pairs = service.get_mut("environment");
+        look_up(pairs.filter(|pairs| pairs.was == Some(Was::PairList)), env);
+    }
+}
+
+fn look_up(pairs: Option<&mut Node>, env: &Environment) {
+    for (name, value) in pairs.and_then(Node::map_mut).into_iter().flatten() {
+        if value.is_null() && value.inherited.is_none() {
+            value.inherited = env.get(name).cloned();
+        }
     }
 }
 

@@ -4,14 +4,17 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use super::rules::{Merge, rule};
-use crate::yaml::{Kind, Node};
+use crate::yaml::{Kind, Node, Was};
 
 /// Merges `over` into `base`. Both are normalised, and stand at `path` in their documents.
 pub(crate) fn merge(base: &mut Node, over: Node, path: &[&str]) {
     match rule(path).1 {
         Merge::Replace => *base = over,
         Merge::Keys => match (base.map_mut(), over.kind) {
-            (Some(map), Kind::Map(entries)) => map.extend(*entries),
+            (Some(map), Kind::Map(entries)) => {
+                map.extend(*entries);
+                base.was = Some(Was::PairList);
+            }
             (_, kind) => deep(base, Node { kind, ..over }, path),
         },
         Merge::Unique(identity) => {

@@ -14,7 +14,7 @@ mod short_mount;
 mod short_port;
 mod substitute;
 
-pub(crate) use defaults::{fill_defaults, fill_implied, inherit};
+pub(crate) use defaults::{fill_defaults, fill_implied, inherit, inherit_included};
 pub(crate) use merge::merge;
 pub(crate) use normalize::normalize;
 pub(crate) use paths::{Anchor, is_remote, resolve_paths};

@@ -4,7 +4,7 @@ use super::merge::deduplicate;
 use super::rules::{Form, Merge, rule};
 use super::{Ledger, short_mount, short_port};
 use crate::Result;
-use crate::yaml::{Kind, Map, Node};
+use crate::yaml::{Kind, Map, Node, Was};
 
 /// Normalises `node`, which stands at `path`. A port or mount that makes no sense is reported, and
 /// stays as text so that its variables still count for its service.
@@ -37,7 +37,10 @@ fn rewrite(node: &mut Node, form: Form, path: &[&str], ledger: &mut Ledger) -> R
         (Form::Field(key), _) => field(node, key),
 
         (Form::Pairs, Kind::Map(_)) => node.children_mut().for_each(stringify),
-        (Form::Pairs, Kind::List(items)) => node.kind = keyed(items, ledger, pair),
+        (Form::Pairs, Kind::List(items)) => {
+            node.kind = keyed(items, ledger, pair);
+            node.was = Some(Was::PairList);
+        }
         (Form::Names, Kind::List(items)) => {
             node.kind = keyed(items, ledger, |name, item| (name, item.derive(Kind::Null)));
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::Ledger;
 use super::short_mount::is_windows_path;
 use crate::lexical;
-use crate::yaml::Node;
+use crate::yaml::{Node, Was};
 
 /// What paths start from.
 #[derive(Clone, Copy)]
@@ -65,7 +65,9 @@ impl Anchor<'_> {
         let Some(path) = self.resolve(text) else {
             return ledger.problems.push(node.invalid("starts with `~`, and HOME is not set"));
         };
-        node.was_relative |= !text.starts_with(['/', '~']);
+        if !text.starts_with(['/', '~']) {
+            node.was = Some(Was::RelativePath);
+        }
         node.kind = (&*path.to_string_lossy()).into();
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::merge;
-use crate::yaml::{Kind, Node, Tag};
+use crate::yaml::{Kind, Node, Tag, Was};
 
 /// The places that one document tags. They outlive its tree, because they apply to what it
 /// includes, to what its services extend, and to the files before it.
@@ -47,6 +47,10 @@ impl Resets {
 
     /// Removes the tagged places from `earlier`, which stands at `path`.
     pub(crate) fn apply(&self, earlier: &mut Node, path: &[&str]) {
+        // Compose cannot reset one key of a list.
+        if earlier.was == Some(Was::PairList) {
+            return;
+        }
         let resets = path.iter().try_fold(self, |resets, key| resets.below.get(*key));
         let (Some(resets), Some(map)) = (resets, earlier.map_mut()) else { return };
         map.retain(|key, value| {

@@ -39,8 +39,8 @@ pub(crate) struct Node {
     pub(crate) template: Option<Rc<Template>>,
     /// On a name without a value, what the environment had for it.
     pub(crate) inherited: Option<Rc<Setting>>,
-    /// On a path, that it was relative before it was resolved.
-    pub(crate) was_relative: bool,
+    /// What it was before a pass rewrote it, where that still matters.
+    pub(crate) was: Option<Was>,
 }
 
 #[derive(Clone, Default)]
@@ -59,6 +59,13 @@ pub(crate) enum Kind {
 pub(crate) enum Tag {
     Reset,
     Override,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Was {
+    RelativePath,
+    /// A list of `KEY=value`, which is also what Compose makes of two mappings that it merges.
+    PairList,
 }
 
 /// Text as it was before substitution.
@@ -90,7 +97,7 @@ impl From<&str> for Kind {
 
 impl Node {
     pub(crate) fn new(kind: Kind, at: Mark) -> Self {
-        Self { kind, at, tag: None, template: None, inherited: None, was_relative: false }
+        Self { kind, at, tag: None, template: None, inherited: None, was: None }
     }
 
     /// A value that is made from this one, and so has its place and its variables.
@@ -143,7 +150,7 @@ impl Node {
         self.map_mut()?.shift_remove(key)
     }
 
-    /// The value under `key`, which becomes `default` if there is none. `None` if this is no mapping.
+    /// In a mapping, the value under `key`, which becomes `default` if there is none.
     pub(crate) fn or_insert(&mut self, key: &str, default: impl Into<Kind>) -> Option<&mut Node> {
         let null = Self::new(Kind::Null, self.at.clone());
         let value = self.map_mut()?.entry(key.to_owned()).or_insert(null);

@@ -6,12 +6,22 @@ use std::rc::Rc;
 
 use granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput};
 
-use super::{Kind, Map, Mark, Node, Tag, Template, scalar};
+use super::{Kind, Map, Mark, Node, Tag, Template, lenient, scalar};
 use crate::limits::Budget;
 use crate::{Error, ErrorKind, Limit, Result};
 
 /// The documents in `text`.
 pub(crate) fn parse(text: &str, file: &Path, budget: &mut Budget) -> Result<Vec<Node>> {
+    parse_strictly(text, file, budget).or_else(|error| {
+        let is_syntax = matches!(error.kind(), ErrorKind::Syntax(_));
+        match is_syntax.then(|| lenient::mend(text, budget)).flatten() {
+            Some(mended) => parse_strictly(&mended, file, budget),
+            None => Err(error),
+        }
+    })
+}
+
+fn parse_strictly(text: &str, file: &Path, budget: &mut Budget) -> Result<Vec<Node>> {
     let options = granit_parser::options! { emit_comments: false };
     let mut builder = Builder {
         events: Parser::new_from_str_with_options(text, options),
@@ -62,7 +72,10 @@ impl<'a> Builder<'a> {
 
         let mut node = Node::new(Kind::Null, at);
         if let Some((text, style)) = event.scalar() {
-            let is_string = event.tag().is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+            // Under a tag that it does not know, Compose's YAML library resolves nothing.
+            let is_string = event
+                .tag()
+                .is_some_and(|tag| tag.is_custom() || tag.is_yaml_core_schema_tag("str"));
             node.kind = match style {
                 // The parser spells an absent value `~`.
                 ScalarStyle::Plain { .. } if span.is_empty() && is_string => "".into(),
