@@ -19,7 +19,6 @@ use tokio::time::{Instant, timeout};
 
 use super::error::{DataError, Result, invalid};
 use super::location::{Access, Location};
-use super::plan::Transfer;
 use super::shell::TICK;
 use crate::engine::{BULK, CHANGE, QUERY, failure};
 use crate::{Engine, Error, Labels};
@@ -47,26 +46,32 @@ pub(super) struct Holder<'a> {
 }
 
 impl<'a> Archive<'a> {
-    /// Imports the image, runs `work`, and removes the image and its containers.
-    pub(super) async fn with<T>(
-        engine: &'a Engine,
-        labels: &Labels,
-        work: impl AsyncFnOnce(&Self) -> Result<T>,
-    ) -> Result<T> {
+    pub(super) async fn open(engine: &'a Engine, labels: &Labels) -> Result<Self> {
         let labels = labels.clone().with("berth.archive", format!("{:x}", fastrand::u64(..)));
-        let outcome = match import_empty_image(engine, &labels).await {
-            Ok(image) => work(&Self { engine, labels: labels.clone(), image }).await,
-            Err(error) => Err(error),
-        };
-        let removal = engine.remove(&labels, None).await;
+        let image = import_empty_image(engine, &labels).await?;
+        Ok(Self { engine, labels, image })
+    }
+
+    /// Removes the image and its containers, then passes `outcome` on.
+    pub(super) async fn close<T>(self, outcome: Result<T>) -> Result<T> {
+        let removal = self.engine.remove(&self.labels, None).await;
         outcome.and_then(|value| Ok(removal.map(|()| value)?))
     }
 
-    pub(super) async fn hold<'l>(
+    /// A holder for each location, in their order.
+    pub(super) async fn hold_all<'l>(
         &self,
-        location: &'l Location,
+        locations: Vec<&'l Location>,
         access: Access,
-    ) -> Result<Holder<'l>> {
+    ) -> Result<Vec<Holder<'l>>> {
+        // Every request is seen through, or a container could appear after the clean-up.
+        join_all(locations.into_iter().map(|each| self.hold(each, access)))
+            .await
+            .into_iter()
+            .collect()
+    }
+
+    async fn hold<'l>(&self, location: &'l Location, access: Access) -> Result<Holder<'l>> {
         let mut host = HostConfig { network_mode: Some("none".to_owned()), ..Default::default() };
         location.mount(&mut host, PATH, access);
         let body = ContainerCreateBody {
@@ -81,27 +86,16 @@ impl<'a> Archive<'a> {
         Ok(Holder { location, container: created.await?.id })
     }
 
-    /// The sources and the targets, each in the order of `transfers`.
-    pub(super) async fn hold_transfers<'l>(
-        &self,
-        transfers: &'l [Transfer],
-    ) -> Result<(Vec<Holder<'l>>, Vec<Holder<'l>>)> {
-        // Every request is seen through, or a container could appear after the clean-up.
-        let (sources, targets) = tokio::join!(
-            join_all(transfers.iter().map(|transfer| self.hold(&transfer.from, Access::Read))),
-            join_all(transfers.iter().map(|transfer| self.hold(&transfer.to, Access::Write))),
-        );
-        Ok((
-            sources.into_iter().collect::<Result<_>>()?,
-            targets.into_iter().collect::<Result<_>>()?,
-        ))
-    }
-
-    /// The length of the location's archive, which must be read to its end.
-    pub(super) async fn size(&self, holder: &Holder<'_>) -> Result<u64> {
-        let add = async |sum: u64, chunk: Bytes| Ok(sum + chunk.len() as u64);
-        let operation = format!("measure {}", holder.location);
-        Ok(self.engine.call(operation, BULK, |_| self.download(holder).try_fold(0, add)).await?)
+    /// The length of each location's archive, which must be read to its end.
+    pub(super) async fn sizes(&self, locations: &[Location]) -> Result<Vec<u64>> {
+        let mut sizes = Vec::new();
+        for holder in self.hold_all(Vec::from_iter(locations), Access::Read).await? {
+            let add = |sum: u64, chunk: Bytes| std::future::ready(Ok(sum + chunk.len() as u64));
+            let operation = format!("measure {}", holder.location);
+            let stream = self.download(&holder);
+            sizes.push(self.engine.call(operation, BULK, |_| stream.try_fold(0, add)).await?);
+        }
+        Ok(sizes)
     }
 
     /// Empties the locations, or changes none of them if one is a volume that holds something.

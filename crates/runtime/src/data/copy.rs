@@ -48,8 +48,9 @@ impl Storage {
                 shell.close(report).await
             }
             None => {
-                let work = async |archive: &Archive<'_>| run.by_archive(archive, &transfers).await;
-                Archive::with(&self.engine, &self.labels, work).await
+                let archive = Archive::open(&self.engine, &self.labels).await?;
+                let report = run.by_archive(&archive, &transfers).await;
+                archive.close(report).await
             }
         }
     }
@@ -87,7 +88,9 @@ impl<E: FnMut(CopyEvent), C: Future<Output = ()>> Run<'_, E, C> {
         archive: &Archive<'_>,
         transfers: &[Transfer],
     ) -> Result<CopyReport> {
-        let (sources, targets) = archive.hold_transfers(transfers).await?;
+        let (sources, targets) = transfers.iter().map(|each| (&each.from, &each.to)).unzip();
+        let sources = archive.hold_all(sources, Access::Read).await?;
+        let targets = archive.hold_all(targets, Access::Write).await?;
         self.cancel.or(archive.empty(&targets)).await?;
 
         let pause = self.pause().await?;

@@ -98,7 +98,8 @@ pub enum Method {
         image: String,
     },
     /// A tar stream out of the engine and back in. It needs no image, but is slower, cannot check
-    /// for space beforehand, fills holes, and keeps times only to the second.
+    /// for space beforehand, fills holes, and keeps times only to the second. While it runs, the
+    /// engine holds back any inspection of its helpers, and so any inventory that selects them.
     Archive,
 }
 

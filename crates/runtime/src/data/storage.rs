@@ -87,14 +87,9 @@ impl Storage {
             let sizes = shell.sizes(&places).await;
             return shell.close(sizes).await;
         }
-        Archive::with(&self.engine, &self.labels, async |archive| {
-            let mut sizes = Vec::new();
-            for location in &locations {
-                sizes.push(archive.size(&archive.hold(location, Access::Read).await?).await?);
-            }
-            Ok(sizes)
-        })
-        .await
+        let archive = Archive::open(&self.engine, &self.labels).await?;
+        let sizes = archive.sizes(&locations).await;
+        archive.close(sizes).await
     }
 
     /// The free bytes where the engine keeps its volumes. Without a shell there is no way to ask.
@@ -125,14 +120,12 @@ impl Storage {
             let outcome = shell.empty(&places).await;
             return shell.close(outcome).await;
         }
-        Archive::with(&self.engine, &self.labels, async |archive| {
-            let mut holders = Vec::new();
-            for location in &locations {
-                holders.push(archive.hold(location, Access::Write).await?);
-            }
-            archive.empty(&holders).await
-        })
-        .await
+        let archive = Archive::open(&self.engine, &self.labels).await?;
+        let outcome = match archive.hold_all(Vec::from_iter(&locations), Access::Write).await {
+            Ok(holders) => archive.empty(&holders).await,
+            Err(error) => Err(error),
+        };
+        archive.close(outcome).await
     }
 
     /// Removes the helpers that a killed process left, and returns once none can write any more.
