@@ -15,6 +15,7 @@ use crate::{Engine, Result};
 
 /// How long after the end of its output a command's exit code may take to show.
 const EXIT_PATIENCE: Duration = Duration::from_secs(10);
+const GLANCE: Duration = Duration::from_millis(300);
 
 /// How a command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,6 +65,18 @@ impl ExecControl {
         let ended = |state: &ExecInspectResponse| exit_code(state).is_some();
         let code = self.wait_until(ended).await?.as_ref().and_then(exit_code);
         Ok(code.map_or(Exit::Lost, Exit::Code))
+    }
+
+    /// Returns soon after the command's process has ended, even while its output is held up.
+    pub(super) async fn ended(&self) {
+        loop {
+            tokio::time::sleep(GLANCE).await;
+            // Some engines keep the record locked while they wait for the output to be read.
+            match tokio::time::timeout(GLANCE * 2, self.engine.inspect_exec(&self.id)).await {
+                Ok(Ok(Some(state))) if state.exit_code.is_none() => {}
+                _ => return,
+            }
+        }
     }
 
     /// Waits until the command has a process, or has ended. The engine attaches before that.

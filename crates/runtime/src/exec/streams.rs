@@ -1,16 +1,23 @@
 //! A command's input and output.
 
-use std::pin::Pin;
+use std::collections::VecDeque;
+use std::pin::{Pin, pin};
 use std::task::{Context, Poll};
 use std::{fmt, io};
 
 use bollard::container::LogOutput;
+use futures_util::future::{FusedFuture, FutureExt};
 use futures_util::stream::{BoxStream, Stream, StreamExt};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
+use tokio::sync::mpsc;
 
 use super::ExecControl;
 use crate::engine::failure;
 use crate::{Chunk, Result};
+
+const QUEUED_CHUNKS: usize = 8;
+/// Well above the 1.5 MB or so that the engine and its pipes hold for one command.
+const LARGEST_REST: usize = 8 << 20;
 
 /// A command's standard input. A write waits while the command does not read.
 ///
@@ -54,18 +61,24 @@ impl fmt::Debug for ExecInput {
 }
 
 /// A command's output, as a stream of chunks. The command waits while this is not read.
-pub struct ExecOutput(BoxStream<'static, Result<Chunk>>);
+///
+/// A reader may be as slow as it likes, as long as it does not block the runtime's thread.
+#[derive(Debug)]
+pub struct ExecOutput(mpsc::Receiver<Result<Chunk>>);
 
 type Frames = BoxStream<'static, Result<LogOutput, bollard::errors::Error>>;
 
 impl ExecOutput {
     pub(super) fn new(frames: Frames, control: &ExecControl) -> Self {
-        let operation = format!("read a command's output from {}", control.container);
-        Self(
-            frames
-                .map(move |frame| frame.map(Chunk::read).map_err(|e| failure(&operation, e)))
-                .boxed(),
-        )
+        let (sender, receiver) = mpsc::channel(QUEUED_CHUNKS);
+        let control = control.clone();
+        tokio::spawn(async move {
+            tokio::select! {
+                () = sender.closed() => {}
+                _ = forward(frames, &sender, &control) => {}
+            }
+        });
+        Self(receiver)
     }
 }
 
@@ -73,12 +86,50 @@ impl Stream for ExecOutput {
     type Item = Result<Chunk>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
-        self.0.poll_next_unpin(cx)
+        self.0.poll_recv(cx)
     }
 }
 
-impl fmt::Debug for ExecOutput {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ExecOutput").finish_non_exhaustive()
+/// Passes frames on at the reader's pace while the command runs. Two seconds after it has ended,
+/// the engine throws away what it could not deliver, so then the rest is fetched at once.
+async fn forward(
+    frames: Frames,
+    sender: &mpsc::Sender<Result<Chunk>>,
+    control: &ExecControl,
+) -> Result<(), mpsc::error::SendError<()>> {
+    let operation = format!("read a command's output from {}", control.container);
+    let mut chunks =
+        frames.map(|frame| frame.map(Chunk::read).map_err(|e| failure(&operation, e))).fuse();
+    let mut fetched = VecDeque::new();
+    // One watch spans all the waits, since those for a reader that trickles are each short.
+    let mut ended = pin!(control.ended().fuse());
+    loop {
+        let chunk = match fetched.pop_front() {
+            Some(chunk) => chunk,
+            None => match chunks.next().await {
+                Some(chunk) => chunk,
+                None => return Ok(()),
+            },
+        };
+        let fetch_the_rest = async {
+            if !ended.is_terminated() {
+                ended.as_mut().await;
+            }
+            let size =
+                |chunk: &Result<Chunk>| chunk.as_ref().map_or(0, |chunk| chunk.bytes().len());
+            let mut held: usize = fetched.iter().map(size).sum();
+            while held < LARGEST_REST
+                && let Some(chunk) = chunks.next().await
+            {
+                held += size(&chunk);
+                fetched.push_back(chunk);
+            }
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            room = sender.reserve() => room?.send(chunk),
+            () = fetch_the_rest => {}
+        }
     }
 }
