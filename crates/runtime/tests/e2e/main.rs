@@ -1,3 +1,10 @@
-//! Tests against the real engine.
+//! Tests against the real engine. They need the images that `cargo xtask setup` makes.
 
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a fixture fails its test by panicking")]
+
+mod compose;
 mod data;
+mod exec;
+mod remove;
+mod stack;
+mod start;
