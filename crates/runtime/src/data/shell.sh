@@ -10,7 +10,8 @@ done
 job() {
     (
         set -f
-        set -- done "$1" $( { (eval "$2"); echo " $?"; } 2>&1 | tail -c 600)
+        # shellcheck disable=SC2046 # Splitting into words is what makes it one line.
+        set -- "done" "$1" $( { (eval "$2"); echo " $?"; } 2>&1 | tail -c 600)
         printf '%s\n' "$*"
     ) &
 }

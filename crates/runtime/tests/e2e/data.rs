@@ -1,1 +1,6 @@
-//! Copies of volumes.
+//! Copying, measuring and emptying data, by helper container and by archive.
+
+mod fidelity;
+mod guards;
+mod instant;
+mod scene;

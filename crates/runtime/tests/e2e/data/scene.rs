@@ -1,0 +1,147 @@
+//! Volumes, images and containers of a test's own, made and examined with the Docker CLI.
+
+use std::future::pending;
+use std::time::Duration;
+
+use runtime::data::{CopyEvent, CopyPlan, CopyReport, DataError, Location, Storage};
+use runtime::{Engine, Labels};
+use tempfile::TempDir;
+
+use crate::stack::{BASE, clean_up, docker, engine, unique_name};
+
+pub(super) const NO_IMAGES: &[&str] = &[];
+
+pub(super) struct Scene {
+    pub(super) engine: Engine,
+    pub(super) labels: Labels,
+    name: String,
+    dir: TempDir,
+}
+
+impl Scene {
+    pub(super) async fn new() -> Self {
+        let name = unique_name();
+        let labels = Labels::new().with("runtime-test", &name);
+        Self { engine: engine().await, labels, name, dir: TempDir::new().unwrap() }
+    }
+
+    pub(super) fn storage(&self, images: &[&str]) -> Storage {
+        // The archive method must get such a value through a Dockerfile instruction.
+        let labels = self.labels.clone().with("note", r#"é "$HOME" \ '"#);
+        self.engine.storage(&labels, images.iter().copied()).unwrap()
+    }
+
+    pub(super) fn name(&self, what: &str) -> String {
+        format!("{}-{what}", self.name)
+    }
+
+    pub(super) async fn volume(&self, what: &str) -> Location {
+        self.storage(NO_IMAGES).create_volume(&self.name(what), &self.labels).await.unwrap()
+    }
+
+    /// A volume with these options of the local driver.
+    pub(super) fn special_volume(&self, what: &str, options: &[&str]) -> Location {
+        let (name, label) = (self.name(what), self.label());
+        let options: Vec<_> = options.iter().flat_map(|option| ["--opt", option]).collect();
+        docker(&[&["volume", "create", &label, &name], &options[..]].concat()).unwrap();
+        Location::Volume(name)
+    }
+
+    pub(super) fn folder(&self, what: &str) -> Location {
+        let path = self.dir.path().join(format!("{what}: é, ü"));
+        std::fs::create_dir(&path).unwrap();
+        Location::Folder(path)
+    }
+
+    /// The base image as `script` leaves it.
+    pub(super) fn image(&self, what: &str, script: &str) -> String {
+        let name = self.name(what);
+        docker(&[
+            "run",
+            "--network=none",
+            &self.label(),
+            "--name",
+            &name,
+            BASE,
+            "sh",
+            "-ec",
+            script,
+        ])
+        .unwrap();
+        docker(&["commit", &name, &name]).unwrap();
+        docker(&["rm", &name]).unwrap();
+        name
+    }
+
+    /// Runs a script as root with the locations at /0, /1 and so on, and returns its output.
+    pub(super) fn sh(&self, locations: &[&Location], script: &str) -> String {
+        self.run(&["--rm"], locations, script)
+    }
+
+    /// Leaves a script running, under a health check that is nearly always under way.
+    pub(super) fn service(&self, locations: &[&Location], script: &str) -> String {
+        let options = ["--detach", "--health-cmd=true", "--health-interval=100ms"];
+        self.run(&options, locations, script)
+    }
+
+    pub(super) fn state(&self, container: &str) -> String {
+        docker(&["inspect", "--format={{.State.Status}}", container]).unwrap()
+    }
+
+    /// The containers and images that helpers have left.
+    pub(super) fn helpers(&self) -> String {
+        let ours = format!("--filter=label=runtime-test={}", self.name);
+        let list =
+            |kind| docker(&[kind, "ls", "-aq", &ours, "--filter=label=berth.helper"]).unwrap();
+        list("container") + &list("image")
+    }
+
+    pub(super) async fn copy(
+        &self,
+        images: &[&str],
+        plan: &CopyPlan,
+    ) -> (Result<CopyReport, DataError>, Vec<CopyEvent>) {
+        let mut events = Vec::new();
+        let outcome = self.storage(images).copy(plan, |event| events.push(event), pending()).await;
+        assert_eq!(self.helpers(), "");
+        (outcome, events)
+    }
+
+    fn run(&self, options: &[&str], locations: &[&Location], script: &str) -> String {
+        let mount = |(index, location): (usize, &&Location)| match location {
+            Location::Volume(name) => format!("--volume={name}:/{index}"),
+            Location::Folder(path) => {
+                format!(r#"--mount=type=bind,"source={}",target=/{index}"#, path.display())
+            }
+            other => panic!("cannot mount {other}"),
+        };
+        let mounts: Vec<_> = locations.iter().enumerate().map(mount).collect();
+        let mounts: Vec<_> = mounts.iter().map(String::as_str).collect();
+        let run = ["run", "--network=none", &self.label()];
+        docker(&[&run, options, &mounts, &[BASE, "sh", "-ec", script]].concat()).unwrap()
+    }
+
+    fn label(&self) -> String {
+        format!("--label=runtime-test={}", self.name)
+    }
+}
+
+impl Drop for Scene {
+    fn drop(&mut self) {
+        // Only root can delete what containers wrote in the folders.
+        if self.dir.path().read_dir().unwrap().next().is_some() {
+            self.sh(&[&Location::folder(self.dir.path())], "rm -rf /0/*");
+        }
+        clean_up(&self.labels, &self.name);
+    }
+}
+
+pub(super) async fn eventually(what: &str, holds: impl Fn() -> bool) {
+    for _ in 0..600 {
+        if holds() {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    panic!("never happened: {what}");
+}
