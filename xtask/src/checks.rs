@@ -10,8 +10,9 @@ use crate::workspace;
 /// Everything that a change must pass, the quickest first.
 pub(crate) fn all() -> Result<()> {
     cargo("fmt --all --check", &[])?;
-    // `--all-targets` leaves out the `e2e` targets, which say `test = false`.
-    cargo("clippy --locked --workspace --all-targets --test e2e -- -D warnings", &[])?;
+    cargo("clippy --locked --workspace --all-targets -- -D warnings", &[])?;
+    // `--all-targets` leaves out the targets that say `test = false`, even when they are named.
+    cargo("clippy --locked --workspace --test e2e -- -D warnings", &[])?;
     cargo("check --locked --workspace", &[])?;
     cargo("test --locked --workspace --no-fail-fast", &[])?;
     end_to_end(&[])
