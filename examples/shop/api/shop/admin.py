@@ -45,5 +45,6 @@ def flush(request: Request) -> Row:
 
 
 def authorize(request: Request) -> None:
-    if not hmac.compare_digest(request.authorization.encode(), f"Bearer {settings.SECRET}".encode()):
+    expected = f"Bearer {settings.SECRET}"
+    if not hmac.compare_digest(request.authorization.encode(), expected.encode()):
         raise Refusal(HTTPStatus.UNAUTHORIZED, "send APP_SECRET as a bearer token")

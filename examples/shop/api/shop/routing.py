@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 Row = dict[str, Any]
 Reply = Row | list[Row] | bytes
 Endpoint = Callable[..., Reply]
+E = TypeVar("E", bound=Endpoint)
 T = TypeVar("T")
 
 
@@ -46,10 +47,10 @@ class Request:
 _routes: list[tuple[str, re.Pattern[str], Endpoint]] = []
 
 
-def route(method: str, path: str) -> Callable[[Endpoint], Endpoint]:
+def route(method: str, path: str) -> Callable[[E], E]:
     """Registers a function. Each `{}` in the path is a number, passed after the request."""
 
-    def register(endpoint: Endpoint) -> Endpoint:
+    def register(endpoint: E) -> E:
         _routes.append((method, re.compile(path.replace("{}", "([0-9]{1,9})")), endpoint))
         return endpoint
 

@@ -10,7 +10,7 @@ from psycopg2.extras import RealDictCursor
 from . import settings
 from .routing import Refusal, Row
 
-cache: redis.Redis = redis.Redis.from_url(settings.REDIS_URL, decode_responses=True)
+cache: "redis.Redis[str]" = redis.Redis.from_url(settings.REDIS_URL, decode_responses=True)
 
 
 def rows(sql: str, *values: object) -> list[Row]:
