@@ -1,3 +1,4 @@
+use std::io::{self, ErrorKind::NotFound, ErrorKind::PermissionDenied};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -29,7 +30,10 @@ pub(crate) struct Printed {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Broken {
     #[error("could not be run: {0}")]
-    NotRun(String),
+    NotStarted(String),
+    /// The sandbox failed, perhaps after the command had begun.
+    #[error("could not be run to its end: {0}")]
+    Lost(String),
     #[error("timed out after {0:?}")]
     TimedOut(Duration),
     #[error("was killed by signal {0}")]
@@ -45,7 +49,12 @@ impl Printed {
         let broken = |why| Self { broken: Some(why), ..Self::default() };
         let output = match sandbox.run(invocation) {
             Ok(output) => output,
-            Err(error) => return broken(Broken::NotRun(error.to_string())),
+            Err(error) => {
+                return broken(match error.downcast_ref().map(io::Error::kind) {
+                    Some(NotFound | PermissionDenied) => Broken::NotStarted(error.to_string()),
+                    _ => Broken::Lost(error.to_string()),
+                });
+            }
         };
         // None of it is kept: the cut may have split a secret, which redaction would then miss.
         if output.stdout.len().max(output.stderr.len()) > Output::LIMIT {

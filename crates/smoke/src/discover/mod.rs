@@ -207,7 +207,7 @@ fn children(
     parent: &Node,
     family: Vec<(Candidate, Answer)>,
 ) -> Result<(Vec<Node>, Vec<Leaf>), Error> {
-    let (mut nodes, mut unread) = (Vec::new(), Vec::new());
+    let (mut nodes, mut unread, mut echoes) = (Vec::new(), Vec::new(), Vec::new());
     for (Candidate { name, summary, is_certain }, answer) in family {
         let path = parent.path.child(&name);
         match answer {
@@ -215,13 +215,17 @@ fn children(
             Some(Ok(help)) if help != parent.help => {
                 nodes.push(Node { path, summary, page: Page::parse(&help), help });
             }
-            // A hand-written program may answer every `--help` with one page.
-            Some(Ok(_)) if is_certain => unread.push(Leaf { path, summary, flags: None }),
+            Some(Ok(_)) if is_certain => echoes.push(Leaf { path, summary, flags: None }),
             Some(Err(error)) if is_certain || matches!(error, Error::Cancelled) => {
                 return Err(error);
             }
             Some(_) => {}
         }
+    }
+    // A hand-written program may answer every `--help` with one page. Where other commands have
+    // their own, getting the group's back means that the word was not a command.
+    if nodes.is_empty() {
+        unread.append(&mut echoes);
     }
     // An alias answers with the page of the command that it stands for, whose usage names that.
     let names_itself = |node: &Node| {

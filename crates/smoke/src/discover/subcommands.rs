@@ -16,7 +16,7 @@ pub(super) struct Candidate {
 
 pub(super) fn candidates(page: &Page) -> Vec<Candidate> {
     let mut found = of_argparse(page);
-    if found.is_empty() {
+    if found.is_empty() && !ends_with_an_argument(page) {
         found = under_headings(page);
     }
     let mut seen = BTreeSet::new();
@@ -67,6 +67,20 @@ fn of_argparse(page: &Page) -> Vec<Candidate> {
     described
 }
 
+/// Whether the last word of the usage is documented as an argument, which makes the page a leaf's.
+/// It matters for `exec [COMMAND]...`, which would run any word that it was asked about.
+fn ends_with_an_argument(page: &Page) -> bool {
+    let bare = |word: &str| word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+    let last = bare(page.usage.rsplit(' ').next().unwrap_or(""));
+    page.sections.iter().any(|section| {
+        let is_argument =
+            |row: &&Line| section.heading == "arguments" || row.text.starts_with(['<', '[']);
+        let mut terms =
+            section.lines.iter().filter(is_argument).flat_map(|row| row.cells().take(2));
+        !last.is_empty() && terms.any(|term| bare(term) == last)
+    })
+}
+
 fn under_headings(page: &Page) -> Vec<Candidate> {
     let listed = |follows_usage| {
         let placed = move |section: &&Section| section.follows_usage == follows_usage;
@@ -87,10 +101,10 @@ fn under_headings(page: &Page) -> Vec<Candidate> {
     };
     let found: Vec<_> =
         listed(true).filter(is_list).flat_map(|s| read(s, is_group && says_commands(s))).collect();
-    if !found.is_empty() {
+    if page.sections.iter().any(|section| section.follows_usage && !section.lines.is_empty()) {
         return found;
     }
-    // Some custom templates end with the usage.
+    // Some custom templates end with the usage. In any other, what comes before it is prose.
     listed(false).filter(|s| says_commands(s)).flat_map(|s| read(s, false)).collect()
 }
 

@@ -129,6 +129,11 @@ impl Resource {
         if let Disposal::Remove(step) = &self.disposal { Some(step) } else { None }
     }
 
+    /// Whether it is created with a unique name of its own.
+    pub(crate) fn is_named(&self) -> bool {
+        self.create.placeholders().any(|hole| matches!(hole, Placeholder::Name))
+    }
+
     pub(crate) fn writes(&self) -> impl Iterator<Item = &Step> {
         [&self.create].into_iter().chain(self.remove())
     }

@@ -148,7 +148,8 @@ fn resource(node: Node<'_>, files: &Generated) -> Option<Resource> {
         (Some(remove), None) => Disposal::Remove(Step::read(remove, files)?),
         (None, Some(reason)) => Disposal::Keep(reason.text()?),
         _ => {
-            return node.expected("given one of `remove` and `keep = \"why it cannot be removed\"`");
+            return node
+                .expected("given one of `remove` and `keep = \"why it cannot be removed\"`");
         }
     };
     let id = table.get("id").and_then(Locator::read);

@@ -85,8 +85,8 @@ impl<'a> Audit<'a> {
         for step in find.into_iter().chain([&resource.create]).filter(|step| step.uses_own_id()) {
             self.report(UnknownName, step.line, "{id} is not known yet here; use {name}");
         }
-        let is_named = resource.create.placeholders().any(|hole| matches!(hole, Placeholder::Name));
-        if !is_named && find.is_some() {
+        let is_named = resource.is_named();
+        if !is_named && find.is_some() && resource.needs.is_empty() {
             self.report(
                 UnknownName,
                 line,
@@ -160,7 +160,7 @@ impl<'a> Audit<'a> {
                 format!("this would run `{path}`, which is DANGEROUS"),
             );
         }
-        for hole in step.args.iter().flat_map(Template::placeholders) {
+        for hole in step.args.iter().chain(&step.stdin).flat_map(Template::placeholders) {
             if let Placeholder::Env(name) = hole
                 && self.is_secret(name)
             {

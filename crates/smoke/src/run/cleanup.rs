@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::caller::Caller;
+use super::caller::{Bindings, Caller};
 use super::journal::{Journal, Record, Stage};
 use super::outcome::Outcome;
 use super::proof::Proof;
@@ -66,18 +66,15 @@ impl Sweeper<'_> {
         {
             return failed("it was created on another target, where its id means something else");
         }
-        let is_old = record.run != self.caller.run;
-        if is_old || record.bindings.own.id.is_none() {
+        if record.bindings.own.id.is_none() {
             match self.look_for(resource, record) {
                 Sighting::Absent => return Ok(()),
                 Sighting::Present { id } => {
                     record.bindings.own.id = Some(id);
                     record.stage = Stage::Created;
                 }
-                Sighting::Unknown
-                    if resource.find.is_some() && record.bindings.own.id.is_none() =>
-                {
-                    return failed("its id was never seen, and its `find` command failed");
+                Sighting::Unknown if resource.find.is_some() => {
+                    return failed("its id was never seen, and `find` did not give it");
                 }
                 Sighting::Unknown => {}
             }
@@ -106,18 +103,20 @@ impl Sweeper<'_> {
         let _ = self.journal.update(|state| state.doubt(record.name()));
         let mut call = self.caller.call(step, &record.bindings, Patience::RunsToItsEnd);
         let says_absent = pattern!(r"(?i)not.found|no such|does not exist|\b404\b");
+        let is_listed = || matches!(self.look_for(resource, record), Sighting::Present { .. });
+        let is_in_doubt = record.stage != Stage::Created
+            || (record.run != self.caller.run && resource.find.is_some());
         match call.fault.as_ref().map(|fault| fault.kind) {
-            // "Not found" is a fault of `remove` unless there was doubt that the resource exists.
-            Some(FaultKind::Errored)
-                if record.stage != Stage::Created
-                    && [&call.printed.stdout, &call.printed.stderr]
-                        .iter()
-                        .any(|t| says_absent.is_match(t)) =>
-            {
-                call.fault = None;
+            // "Not found" may be a wrong route, so it counts only if there was doubt that the
+            // resource exists: after a crash, or once somebody may have removed it by hand.
+            Some(FaultKind::Errored) if is_in_doubt => {
+                let streams = [&call.printed.stdout, &call.printed.stderr];
+                if streams.iter().any(|text| says_absent.is_match(text)) && !is_listed() {
+                    call.fault = None;
+                }
             }
             Some(FaultKind::Unfinished) => record.stage = Stage::Removing,
-            None if matches!(self.look_for(resource, record), Sighting::Present { .. }) => {
+            None if is_listed() => {
                 return Outcome::failed(
                     "reported success, but `find` still lists it",
                     Some(call.transcript),
@@ -128,47 +127,55 @@ impl Sweeper<'_> {
         call.into()
     }
 
-    /// Only a record that holds the unique name is believed, so a `find` that ignores its filter
-    /// cannot aim `remove` at someone else's data.
+    /// Only a record that holds a name of our making is believed, so a `find` that ignores its
+    /// filter cannot aim `remove` at someone else's data.
     fn look_for(&self, resource: &Resource, record: &Record) -> Sighting {
         let Some((step, locator)) = &resource.find else { return Sighting::Unknown };
         let call = self.caller.call(step, &record.bindings, Patience::RunsToItsEnd);
         if call.fault.is_some() {
             return Sighting::Unknown;
         }
-        let (name, text) = (record.name(), &call.printed.stdout);
-        let documents = documents(text);
+        let Bindings { own, resources } = &record.bindings;
+        let bearers = if resource.is_named() { vec![own] } else { resources.values().collect() };
+        let is_ours = |text: &str| bearers.iter().any(|bearer| text.contains(&bearer.name));
+        let documents = documents(&call.printed.stdout);
         let mut mentions = Vec::new();
         if documents.is_empty() || matches!(locator, Some(Locator::Regex(_))) {
-            mentions.extend(text.lines().filter(|line| line.contains(name)).map(str::to_owned));
+            mentions.extend(call.printed.stdout.lines().filter(|l| is_ours(l)).map(str::to_owned));
         } else {
-            documents.iter().for_each(|document| holders(document, name, &mut mentions));
+            documents.iter().for_each(|document| holders(document, &is_ours, &mut mentions));
         }
-        // A mention with no id, or another's, may be an echo of the query: it settles nothing.
-        let id = match locator {
-            Some(locator) => mentions.iter().find_map(|mention| locator.find(mention)),
-            None => mentions.first().map(|_| name.to_owned()),
+        let id_in =
+            |text: &String| locator.as_ref().map_or(Some(own.name.clone()), |l| l.find(text));
+        let ids: Vec<String> = mentions.iter().filter_map(id_in).collect();
+        // A mention with no id may be an echo of the query or a wrong `find_id`: it settles nothing.
+        if ids.is_empty() && !mentions.is_empty() {
+            return Sighting::Unknown;
+        }
+        let state = self.journal.state();
+        let siblings = || state.records.iter().filter(|other| other.resource == record.resource);
+        let is_this_one = |id: &String| match &own.id {
+            Some(known) => known == id,
+            None => siblings().all(|other| other.bindings.own.id.as_ref() != Some(id)),
         };
-        match (id, &record.bindings.own.id) {
-            (Some(id), Some(known)) if id != *known => Sighting::Unknown,
-            (Some(id), _) => Sighting::Present { id },
-            (None, _) if mentions.is_empty() => Sighting::Absent,
-            (None, _) => Sighting::Unknown,
+        match ids.into_iter().find(is_this_one) {
+            Some(id) => Sighting::Present { id },
+            None => Sighting::Absent,
         }
     }
 }
 
-/// Gathers the objects and lists that have `name` in a string directly inside them.
-fn holders(value: &Value, name: &str, found: &mut Vec<String>) {
+/// Gathers the objects and lists that have one of our strings directly inside them.
+fn holders(value: &Value, is_ours: &dyn Fn(&str) -> bool, found: &mut Vec<String>) {
     let children: Vec<&Value> = match value {
         Value::Object(fields) => fields.values().collect(),
         Value::Array(items) => items.iter().collect(),
         _ => return,
     };
-    if children.iter().any(|child| child.as_str().is_some_and(|text| text.contains(name))) {
+    if children.iter().any(|child| child.as_str().is_some_and(is_ours)) {
         found.push(value.to_string());
     }
-    children.into_iter().for_each(|child| holders(child, name, found));
+    children.into_iter().for_each(|child| holders(child, is_ours, found));
 }
 
 fn leak(record: Record, cause: LeakCause, reason: String) -> Leak {

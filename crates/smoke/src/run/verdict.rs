@@ -2,7 +2,7 @@
 
 use crate::Matrix;
 use crate::matrix::{Expected, Sign, Step, Template};
-use crate::output::{Printed, documents, pattern, scalar};
+use crate::output::{Broken, Printed, documents, pattern, scalar};
 
 /// What was wrong with a call.
 #[derive(Clone, Debug)]
@@ -41,7 +41,9 @@ pub(super) fn judge(
     render: Render<'_>,
 ) -> Option<Fault> {
     if let Some(broken) = &printed.broken {
-        return Some(Fault::new(FaultKind::Unfinished, broken.to_string()));
+        let never_began = matches!(broken, Broken::NotStarted(_));
+        let kind = if never_began { FaultKind::Rejected } else { FaultKind::Unfinished };
+        return Some(Fault::new(kind, broken.to_string()));
     }
     let (code, complaint) = (printed.code.unwrap_or(-1), printed.complaint());
     let exited =

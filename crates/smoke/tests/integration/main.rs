@@ -1,0 +1,10 @@
+//! The library at work on `notes.sh`, a small CLI into which faults can be planted.
+#![cfg(test)]
+
+mod checking;
+mod cleaning;
+mod hosting;
+mod project;
+mod reading;
+mod reporting;
+mod running;

@@ -1,0 +1,33 @@
+use std::sync::Mutex;
+
+use insta::assert_snapshot;
+use smoke::Strictness::{Lenient, Strict};
+use smoke::{Event, Selection};
+
+use crate::project::{Project, TOKEN};
+
+#[test]
+fn every_format_tells_the_same_story_and_keeps_the_secret() {
+    let project = Project::new("blabs");
+    project.edit(
+        r#""book.list" = []"#,
+        r#""book.list" = []
+"book.stats" = { skip = "needs a week of data" }"#,
+    );
+    let selection = ["export", "audit", "book.stats", "wipe"].map(|path| path.parse().unwrap());
+    let events = Mutex::new(Vec::new());
+    let report = project.with(|smoke| {
+        let listener = |event: Event<'_>| events.lock().unwrap().push(format!("{event:?}"));
+        smoke.on_event(listener).run(&project.state_dir(), &Selection::all().commands(selection))
+    });
+    let report = report.unwrap();
+    let events = events.into_inner().unwrap();
+    assert_eq!(events[0], "Planned(3)");
+    assert_eq!(events.iter().filter(|event| event.starts_with("Finished")).count(), 3);
+    assert!(!events.concat().contains(TOKEN) && events.concat().contains("token [redacted]"));
+    assert!(!project.read("calls").contains(TOKEN));
+
+    assert_snapshot!("markdown", project.steady(&report.to_markdown(Lenient)));
+    assert_snapshot!("json", project.steady(&report.to_json(Lenient).unwrap()));
+    assert_snapshot!("junit", project.steady(&report.to_junit(Strict).unwrap()));
+}
