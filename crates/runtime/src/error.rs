@@ -162,6 +162,22 @@ pub enum Error {
         /// Why not.
         reason: String,
     },
+    /// An image is not on the engine, and could not be pulled.
+    #[error("the image {image} is not on the engine, and pulling it failed: {reason}")]
+    #[non_exhaustive]
+    ImageMissing {
+        /// The image's name.
+        image: String,
+        /// The engine's words.
+        reason: String,
+    },
+    /// An agent container cannot be made ready for a run.
+    #[error("cannot run in the agent container: {reason}")]
+    #[non_exhaustive]
+    AgentUnavailable {
+        /// Why not.
+        reason: String,
+    },
     /// A value given by the caller cannot be acted on.
     #[error("{0}")]
     Invalid(String),
@@ -200,6 +216,12 @@ impl Error {
                  or set BERTH_COMPOSE to one"
             }
             Self::Leftovers { .. } => "stop whatever still uses them, then try again",
+            Self::ImageMissing { image, .. } => {
+                let image = shlex::try_quote(image).ok()?;
+                return Some(format!(
+                    "build it, or fetch it with your login: `docker pull {image}`"
+                ));
+            }
             Self::NotEmptied { path, .. } => {
                 let path = path.to_string_lossy();
                 return Some(format!("run `sudo rm -rf {}`", shlex::try_quote(&path).ok()?));

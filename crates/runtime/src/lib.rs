@@ -4,8 +4,11 @@
 //! [`Labels`]: [`Engine::inventory`], [`Engine::start`], [`Engine::exec`], [`Engine::logs`],
 //! [`Engine::stop`] and [`Engine::remove`].
 //!
+//! [`agent`] runs commands in hardened containers, with or without a stack.
+//!
 //! Everything is async on tokio, and a current-thread runtime is enough.
 
+pub mod agent;
 mod backoff;
 mod compose;
 mod container;

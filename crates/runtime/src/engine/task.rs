@@ -7,7 +7,7 @@ use futures_util::StreamExt;
 use super::{BULK, CHANGE, Engine};
 use crate::{Labels, Result};
 
-/// A script, and the container to run it in. The container has no network.
+/// A script, and the container to run it in. The container has no network unless `host` names one.
 pub(crate) struct Task<'a> {
     pub(crate) image: &'a str,
     /// The arguments of `sh`.
@@ -21,6 +21,8 @@ pub(crate) struct Task<'a> {
 impl Engine {
     /// Runs `task` to its end and returns its exit code.
     pub(crate) async fn run_task(&self, task: Task<'_>) -> Result<i64> {
+        let mut host = task.host;
+        host.network_mode.get_or_insert_with(|| "none".to_owned());
         let body = ContainerCreateBody {
             image: Some(task.image.to_owned()),
             entrypoint: Some(vec!["sh".to_owned()]),
@@ -32,7 +34,7 @@ impl Engine {
                 test: Some(vec!["NONE".to_owned()]),
                 ..Default::default()
             }),
-            host_config: Some(HostConfig { network_mode: Some("none".to_owned()), ..task.host }),
+            host_config: Some(host),
             ..Default::default()
         };
         let operation = format!("create a container from {}", task.image);

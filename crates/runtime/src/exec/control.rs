@@ -67,13 +67,17 @@ impl ExecControl {
         Ok(code.map_or(Exit::Lost, Exit::Code))
     }
 
+    pub(crate) async fn has_ended(&self) -> Result<bool> {
+        Ok(self.engine.inspect_exec(&self.id).await?.is_none_or(|state| state.exit_code.is_some()))
+    }
+
     /// Returns soon after the command's process has ended, even while its output is held up.
     pub(super) async fn ended(&self) {
         loop {
             tokio::time::sleep(GLANCE).await;
             // Some engines keep the record locked while they wait for the output to be read.
-            match tokio::time::timeout(GLANCE * 2, self.engine.inspect_exec(&self.id)).await {
-                Ok(Ok(Some(state))) if state.exit_code.is_none() => {}
+            match tokio::time::timeout(GLANCE * 2, self.has_ended()).await {
+                Ok(Ok(false)) => {}
                 _ => return,
             }
         }

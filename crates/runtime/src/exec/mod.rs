@@ -9,6 +9,7 @@ use bollard::exec::{StartExecOptions, StartExecResults};
 use futures_util::TryStreamExt;
 
 pub use control::{ExecControl, Exit};
+pub(crate) use signal::SIGNAL_MARKED;
 pub use signal::Signal;
 pub use spec::{ExecSpec, TerminalSize};
 pub use streams::{ExecInput, ExecOutput};
@@ -77,6 +78,10 @@ impl Engine {
 }
 
 impl PendingExec {
+    pub(crate) fn id(&self) -> &str {
+        &self.control.id
+    }
+
     pub(crate) async fn start(self) -> Result<Exec> {
         let Self { control, terminal } = self;
         // `tty` here only turns the framing off. It stays on for a terminal too, because bollard

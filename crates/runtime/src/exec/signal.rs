@@ -6,13 +6,13 @@
 
 use std::fmt;
 
-use bollard::models::HostConfig;
+use bollard::models::{ContainerInspectResponse, HostConfig};
 
 use super::{ExecControl, ExecSpec};
 use crate::engine::Task;
 use crate::{ContainerDetails, ContainerState, Error, Result};
 
-pub(crate) const MARK_VARIABLE: &str = "BERTH_EXEC_MARK";
+pub(super) const MARK_VARIABLE: &str = "BERTH_EXEC_MARK";
 /// Defines the shell function `signal_marked MARK SIGNAL`.
 pub(crate) const SIGNAL_MARKED: &str = include_str!("signal.sh");
 
@@ -89,15 +89,22 @@ impl ExecControl {
     /// A container at its limit of processes or memory has no room for the script, so it runs in
     /// another that shares the first one's processes but not its limits.
     async fn signal_from_beside(&self, script: String) -> Result<()> {
-        let Some((target, own_user)) = self.running_container().await? else { return Ok(()) };
+        let Some((target, raw)) = self.running_container().await? else { return Ok(()) };
         let labels =
             target.labels.iter().filter(|(key, _)| !key.starts_with("com.docker.compose."));
+        let own_user = raw.config.and_then(|config| config.user).unwrap_or_default();
+        let HostConfig { cap_add, cap_drop, security_opt, .. } =
+            raw.host_config.unwrap_or_default();
         let task = Task {
             image: &target.image_id,
             shell_args: vec!["-c".to_owned(), script],
             user: self.user.as_deref().unwrap_or(&own_user),
             labels: &labels.collect(),
+            // With fewer rights it could not see the processes, and the image must get no more.
             host: HostConfig {
+                cap_add,
+                cap_drop,
+                security_opt,
                 pid_mode: Some(format!("container:{}", target.id)),
                 readonly_rootfs: Some(true),
                 ..Default::default()
@@ -108,18 +115,23 @@ impl ExecControl {
             Ok(code) => format!("the script that does it exited with code {code}"),
             Err(error) => error.to_string(),
         };
-        match self.running_container().await? {
-            Some(_) => Err(Error::NotSignalled { container: target.name, reason }),
-            None => Ok(()),
+        if self.container_runs().await? {
+            return Err(Error::NotSignalled { container: target.name, reason });
         }
+        Ok(())
     }
 
-    /// The command's container and its user, unless it has ended and taken the command along.
-    async fn running_container(&self) -> Result<Option<(ContainerDetails, String)>> {
+    pub(crate) async fn container_runs(&self) -> Result<bool> {
+        Ok(self.running_container().await?.is_some())
+    }
+
+    /// The command's container, unless it has ended and taken the command along.
+    async fn running_container(
+        &self,
+    ) -> Result<Option<(ContainerDetails, ContainerInspectResponse)>> {
         let Some(raw) = self.engine.inspect(&self.container).await? else { return Ok(None) };
         let details = ContainerDetails::read(&raw);
         let alive = matches!(details.state, ContainerState::Running | ContainerState::Paused);
-        let user = raw.config.and_then(|config| config.user).unwrap_or_default();
-        Ok(alive.then_some((details, user)))
+        Ok(alive.then_some((details, raw)))
     }
 }

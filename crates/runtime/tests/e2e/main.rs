@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a fixture fails its test by panicking")]
 
+mod agent;
 mod compose;
 mod data;
 mod exec;

@@ -46,6 +46,16 @@ pub(crate) fn clean_up(labels: &Labels, image_prefix: &str) {
     });
 }
 
+pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    for _ in 0..600 {
+        if holds().await {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    panic!("never happened: {what}");
+}
+
 pub(crate) struct Stack {
     pub(crate) engine: Engine,
     pub(crate) compose: Compose,

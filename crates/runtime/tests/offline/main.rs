@@ -5,3 +5,4 @@
 mod compose;
 mod endpoint;
 mod mock_engine;
+mod threads;

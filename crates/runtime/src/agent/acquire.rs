@@ -1,0 +1,112 @@
+//! Finds, makes or starts the container of a blueprint. Any number of processes may do so at once.
+
+use std::time::SystemTime;
+
+use bollard::models::{ContainerCreateBody, VolumeCreateRequest};
+use bollard::query_parameters::CreateContainerOptions;
+
+use super::blueprint::Blueprint;
+use super::network;
+use super::retire::CREATED_LABEL;
+use super::settings::NetworkMode;
+use crate::engine::CHANGE;
+use crate::{ContainerDetails, ContainerState, Engine, Error, Labels, Network, Result};
+
+/// A running agent container.
+#[derive(Debug)]
+pub(super) struct Acquired {
+    pub(super) id: String,
+    pub(super) name: String,
+}
+
+/// The search for a container, and what it has done in its attempts so far.
+pub(super) struct Acquisition<'a> {
+    engine: &'a Engine,
+    blueprint: &'a Blueprint,
+    /// Whether this process made the container.
+    pub(super) created: bool,
+    started: bool,
+}
+
+impl<'a> Acquisition<'a> {
+    pub(super) fn new(engine: &'a Engine, blueprint: &'a Blueprint) -> Self {
+        Self { engine, blueprint, created: false, started: false }
+    }
+
+    /// Fails with a conflict or a missing object when a rival got in between. Try again then.
+    pub(super) async fn attempt(&mut self) -> Result<Acquired> {
+        let Self { engine, blueprint, .. } = *self;
+        let image = engine.ensure_image(&blueprint.settings.image).await?;
+        let stack = match &blueprint.settings.network {
+            NetworkMode::Stack(stack) | NetworkMode::Open(Some(stack)) => {
+                Some(network::ensure(engine, blueprint, stack).await?)
+            }
+            NetworkMode::None | NetworkMode::Open(None) => None,
+        };
+        let name = blueprint.container_name(&image, stack.as_ref());
+        let existing = engine.inspect(&name).await?.as_ref().map(ContainerDetails::read);
+        let id = match existing {
+            Some(container) if container.state == ContainerState::Running => {
+                return Ok(Acquired { id: container.id, name });
+            }
+            Some(container) if container.state == ContainerState::Paused => {
+                let id = container.id;
+                engine
+                    .call("unpause the agent container", CHANGE, |d| d.unpause_container(&id))
+                    .await?;
+                return Ok(Acquired { id, name });
+            }
+            Some(container) if self.started && matches!(container.exit_code, Some(126 | 127)) => {
+                let reason =
+                    format!("the image {} lacks `sh` or `sleep`", blueprint.settings.image);
+                return Err(Error::AgentUnavailable { reason });
+            }
+            Some(container) => container.id,
+            None => self.create(&name, blueprint.hardened(&image, stack.as_ref())).await?,
+        };
+        self.start(&id, &image, stack.as_ref()).await?;
+        Ok(Acquired { id, name })
+    }
+
+    async fn create(&mut self, name: &str, mut body: ContainerCreateBody) -> Result<String> {
+        let Self { engine, blueprint, .. } = *self;
+        let (volume, labels) = (blueprint.volume_name(), blueprint.labels());
+        let request = VolumeCreateRequest {
+            name: Some(volume.clone()),
+            labels: Some(labels.to_map()),
+            ..Default::default()
+        };
+        let made =
+            engine.call(format!("create volume {volume}"), CHANGE, |d| d.create_volume(request));
+        // The engine hands out a volume of that name whoever made it.
+        if !made.await?.labels.into_iter().collect::<Labels>().contains(&labels) {
+            let reason =
+                format!("the volume {volume} exists with other labels, so it is another's");
+            return Err(Error::AgentUnavailable { reason });
+        }
+
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        body.labels = Some(labels.with(CREATED_LABEL, now.to_string()).to_map());
+        let options = CreateContainerOptions { name: Some(name.to_owned()), ..Default::default() };
+        let operation = format!("create container {name}");
+        let made =
+            engine.call(operation, CHANGE, |d| d.create_container(Some(options), body)).await?;
+        self.created = true;
+        Ok(made.id)
+    }
+
+    /// Each step can be repeated, so it does not matter who made the container or how far they got.
+    async fn start(&mut self, id: &str, image: &str, stack: Option<&Network>) -> Result<()> {
+        let Self { engine, blueprint, .. } = *self;
+        blueprint.home.prepare(engine, id).await?;
+        if let (NetworkMode::Open(_), Some(stack)) = (&blueprint.settings.network, stack) {
+            network::connect(engine, stack, id, Vec::new()).await?;
+        }
+        engine.start_container(id).await?;
+        self.started = true;
+        if let NetworkMode::Stack(_) = blueprint.settings.network {
+            network::drop_dead_route(engine, image, &blueprint.settings.labels, id).await;
+        }
+        Ok(())
+    }
+}

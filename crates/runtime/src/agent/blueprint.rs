@@ -1,0 +1,145 @@
+//! An agent container as data, and the hardening that every one of them gets.
+
+use std::collections::HashMap;
+
+use bollard::models::{
+    ContainerCreateBody, HealthConfig, HostConfig, Mount, MountType, MountVolumeOptions,
+};
+use serde_json::json;
+
+use super::folders::{Home, VOLUME_ROOT};
+use super::mounts::MountTable;
+use super::settings::{NetworkMode, Settings};
+use crate::digest::sha256_hex;
+use crate::{Error, Labels, Network, Result};
+
+/// Its value is the name of the workspace or shared container that the object belongs to.
+pub(super) const AGENT_LABEL: &str = "berth.agent";
+
+/// Part of every container's identity. Raise it with any change to [`Blueprint::hardened`], so that
+/// containers made by an earlier version are replaced.
+const REVISION: u32 = 1;
+const CPU_PERIOD: i64 = 100_000;
+/// The idle main process belongs to a user that no command runs as, so none can kill it.
+const KEEPER: &str = "65534:65534";
+
+#[derive(Debug)]
+pub(super) struct Blueprint {
+    pub(super) name: String,
+    pub(super) settings: Settings,
+    pub(super) mounts: MountTable,
+    pub(super) home: Home,
+    /// Where commands run, if not in their home.
+    pub(super) workdir: Option<String>,
+    /// The plugin folders inside the container, for the kind that has any.
+    pub(super) plugin_dirs: Option<Vec<String>>,
+}
+
+impl Blueprint {
+    pub(super) fn validate(&self) -> Result<()> {
+        require_plain_name("an agent container's name", &self.name)?;
+        self.settings.labels.require_some("make an agent container")?;
+        self.settings.limits.validate()
+    }
+
+    pub(super) fn labels(&self) -> Labels {
+        self.settings.labels.clone().with(AGENT_LABEL, &self.name)
+    }
+
+    pub(super) fn volume_name(&self) -> String {
+        format!("{}-home", self.name)
+    }
+
+    /// The name holds a digest of all that the container is made from. So the engine itself keeps
+    /// two processes from making the same container twice, and a run can never be handed one with
+    /// other settings.
+    pub(super) fn container_name(&self, image_id: &str, stack: Option<&Network>) -> String {
+        let limits = &self.settings.limits;
+        let identity = json!([
+            REVISION,
+            image_id,
+            self.labels(),
+            [limits.memory, limits.tmp],
+            limits.processes,
+            limits.cpus,
+            self.network_mode(stack),
+            stack.map(|network| &network.id),
+            self.mounts,
+            self.home,
+        ]);
+        format!("{}-{:.16}", self.name, sha256_hex(identity.to_string().as_bytes()))
+    }
+
+    pub(super) fn hardened(&self, image_id: &str, stack: Option<&Network>) -> ContainerCreateBody {
+        let limits = &self.settings.limits;
+        let memory = i64::try_from(limits.memory).unwrap_or(i64::MAX);
+        let words = |words: &[&str]| Some(words.iter().map(|word| (*word).to_owned()).collect());
+        let mut mounts = self.mounts.for_engine();
+        mounts.push(Mount {
+            typ: Some(MountType::VOLUME),
+            source: Some(self.volume_name()),
+            target: Some(VOLUME_ROOT.to_owned()),
+            // Should the volume vanish just now, the engine makes it again, and it must be findable.
+            volume_options: Some(MountVolumeOptions {
+                no_copy: Some(true),
+                labels: Some(self.labels().to_map()),
+                ..Default::default()
+            }),
+            ..Default::default()
+        });
+        let tmpfs =
+            |path: &str, size: u64| (path.to_owned(), format!("exec,mode=1777,size={size}"));
+        let is_closed = matches!(self.settings.network, NetworkMode::Stack(_));
+        let host = HostConfig {
+            cap_drop: words(&["ALL"]),
+            security_opt: words(&["no-new-privileges"]),
+            init: Some(true),
+            readonly_rootfs: Some(true),
+            tmpfs: Some(HashMap::from([tmpfs("/tmp", limits.tmp), tmpfs("/var/tmp", 64 << 20)])),
+            ipc_mode: Some("private".to_owned()),
+            memory: Some(memory),
+            memory_swap: Some(memory),
+            // Unlike `nano_cpus`, a quota may exceed the cores that the engine has.
+            cpu_period: Some(CPU_PERIOD),
+            cpu_quota: Some((limits.cpus * CPU_PERIOD as f64).round() as i64),
+            pids_limit: Some(limits.processes.into()),
+            network_mode: Some(self.network_mode(stack).to_owned()),
+            // Some engines would look up outside names from the host, which is a way out for data.
+            dns: words(&["127.0.0.1"]).filter(|_| is_closed),
+            mounts: Some(mounts),
+            ..Default::default()
+        };
+        ContainerCreateBody {
+            image: Some(image_id.to_owned()),
+            entrypoint: words(&["sh", "-c", "exec sleep 2147483647"]),
+            user: Some(KEEPER.to_owned()),
+            working_dir: Some("/".to_owned()),
+            stop_signal: Some("SIGTERM".to_owned()),
+            healthcheck: Some(HealthConfig { test: words(&["NONE"]), ..Default::default() }),
+            host_config: Some(host),
+            ..Default::default()
+        }
+    }
+
+    fn network_mode<'a>(&self, stack: Option<&'a Network>) -> &'a str {
+        match (&self.settings.network, stack) {
+            (NetworkMode::Open(_), _) => "bridge",
+            (NetworkMode::Stack(_), Some(network)) => &network.name,
+            _ => "none",
+        }
+    }
+}
+
+/// Refuses what could not be both a Docker object's name and a file's.
+pub(super) fn require_plain_name(what: &str, name: &str) -> Result<()> {
+    let plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+        && name.len() <= 128;
+    if plain {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!(
+        "{name:?} cannot be {what}: use up to 128 letters, digits, `_`, `.` and `-`, \
+         beginning with a letter or digit"
+    )))
+}

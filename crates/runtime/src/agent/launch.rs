@@ -1,0 +1,110 @@
+//! The one function behind both kinds of run.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
+
+use super::acquire::{Acquired, Acquisition};
+use super::blueprint::Blueprint;
+use super::event::{Event, Outcome, Started};
+use super::oom::OomWatch;
+use super::request::{Job, RunRequest};
+use super::retire;
+use super::run::{Run, RunControl};
+use super::supervise::Supervisor;
+use crate::backoff::Backoff;
+use crate::{Engine, Error, Exec, Result};
+
+/// An event can be a message of megabytes, so few are queued.
+const QUEUED_EVENTS: usize = 2;
+/// How long rivals may keep getting in the way.
+const CONTENTION: Duration = Duration::from_secs(60);
+
+struct Launched {
+    container: Acquired,
+    exec: Exec,
+    oom: OomWatch,
+}
+
+pub(super) async fn run(engine: &Engine, blueprint: Blueprint, request: RunRequest) -> Result<Run> {
+    blueprint.validate()?;
+    request.validate()?;
+    let (reply, run) = oneshot::channel();
+    // A task of its own, so that no command is left unwatched wherever the caller gives up.
+    tokio::spawn(conduct(engine.clone(), blueprint, request, reply));
+    run.await.map_err(|_| Error::AgentUnavailable { reason: "the runtime shut down".to_owned() })?
+}
+
+async fn conduct(
+    engine: Engine,
+    blueprint: Blueprint,
+    mut request: RunRequest,
+    mut reply: oneshot::Sender<Result<Run>>,
+) {
+    let input = request.take_input(blueprint.plugin_dirs.as_deref());
+    let mut acquisition = Acquisition::new(&engine, &blueprint);
+    let deadline = Instant::now() + CONTENTION;
+    let mut backoff = Backoff::millis(20, 500);
+    let Launched { container, exec, oom } = loop {
+        match attempt(&engine, &blueprint, &request.job, &mut acquisition).await {
+            Ok(Some(launched)) => break launched,
+            Ok(None) => {}
+            Err(error)
+                if (error.is_conflict() || error.is_not_found()) && Instant::now() < deadline => {}
+            Err(error) => {
+                let _ = reply.send(Err(error));
+                return;
+            }
+        }
+        tokio::select! {
+            () = backoff.sleep() => {}
+            () = reply.closed() => return,
+        }
+    };
+
+    // If the caller has gone, these sends fail and the supervisor finds the channel closed.
+    let (events, receiver) = mpsc::channel(QUEUED_EVENTS);
+    let control = RunControl { exec: exec.control.clone(), cancelled: Arc::default() };
+    let _ = reply.send(Ok(Run { events: receiver, control: control.clone() }));
+    let started = Started {
+        container: container.name.clone(),
+        created: acquisition.created,
+        session_id: request.job.session.clone(),
+    };
+    let _ = events.send(Event::Started(started)).await;
+
+    let memory = blueprint.settings.limits.memory;
+    let supervisor = Supervisor { job: &request.job, control: &control, events: &events, memory };
+    let ending = supervisor.see_through(exec, input, oom).await;
+
+    // Neither failure is this run's, and the next run tidies again. What filled the memory may be
+    // in /tmp or /dev/shm, where it would starve that run too.
+    if ending.outcome == Outcome::OutOfMemory {
+        let _ = retire::retire(&engine, &blueprint, &container.id).await;
+    }
+    let _ = retire::remove_idle(&engine, &blueprint).await;
+    let _ = events.send(Event::Exit(ending)).await;
+}
+
+/// Starts the command, unless the container is retired first.
+async fn attempt(
+    engine: &Engine,
+    blueprint: &Blueprint,
+    job: &Job,
+    acquisition: &mut Acquisition<'_>,
+) -> Result<Option<Launched>> {
+    let container = acquisition.attempt().await?;
+    let prepare = async {
+        let seat = blueprint.home.seat(engine, &container.id, &job.session).await?;
+        engine.prepare_exec(&container.id, &job.exec_spec(blueprint, &seat)).await
+    };
+    let pending = prepare.await;
+    if !retire::is_in_service(engine, &container).await? {
+        return Ok(None);
+    }
+    let pending = pending?;
+    let oom = OomWatch::begin(engine, &container.id, pending.id());
+    Ok(Some(Launched { container, exec: pending.start().await?, oom }))
+}

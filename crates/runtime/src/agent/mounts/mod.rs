@@ -1,0 +1,228 @@
+//! Turns the mounts and hidden paths that were asked for into ones that hold.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
+use std::{fs, io};
+
+use bollard::models::{self, MountTmpfsOptions, MountType};
+use serde::Serialize;
+
+use crate::endpoint::Address;
+use crate::{Endpoint, Error, Result};
+
+/// A file or folder of the host, shown in a workspace's container.
+///
+/// The source must exist. So must a target that lies inside another mount, as the engine would
+/// otherwise create it on the host. The folders above such a target cannot be renamed from inside,
+/// so a read-only mount guards its path.
+///
+/// If the host replaces a guarded file, as git does with its `config`, the guard is gone for the
+/// runs then under way. A read-only folder with writable mounts inside has no such gap.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mount {
+    source: PathBuf,
+    target: PathBuf,
+    writable: bool,
+}
+
+impl Mount {
+    /// Shows the host's `source` at `target`, for reading. Both are absolute.
+    pub fn read_only(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
+        Self { source: source.into(), target: target.into(), writable: false }
+    }
+
+    /// Shows the host's `source` at `target`, for reading and writing. Both are absolute.
+    pub fn writable(source: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
+        Self { source: source.into(), target: target.into(), writable: true }
+    }
+}
+
+/// What is mounted at each path of the container.
+#[derive(Debug, Default, Serialize)]
+pub(super) struct MountTable(BTreeMap<String, Entry>);
+
+#[derive(Debug, Serialize)]
+struct Entry {
+    content: Content,
+    /// A mount clings to a file, not to its name. Once the host has put another in its place, the
+    /// table must differ, so that a new container is made.
+    identity: (u64, Option<SystemTime>),
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+enum Content {
+    Host { source: String, writable: bool },
+    EmptyFile,
+    EmptyFolder,
+}
+
+impl MountTable {
+    pub(super) fn resolve(asked: &[Mount], hidden: &[PathBuf], engine: &Endpoint) -> Result<Self> {
+        if !asked.is_empty() && !engine.is_local() {
+            return Err(Error::Invalid(format!(
+                "cannot mount this machine's folders in a container at {engine}"
+            )));
+        }
+        let mounts =
+            asked.iter().map(|mount| follow_links(mount, asked)).collect::<Result<Vec<_>>>()?;
+        let mut table = Self::default();
+        for mount in &mounts {
+            refuse_socket(mount, engine)?;
+            if mounts.iter().any(|other| other.target == mount.target && other != mount) {
+                return Err(refusal(mount, "another mount has the same target"));
+            }
+            let content = Content::Host { source: utf8(&mount.source)?, writable: mount.writable };
+            table.place(&mount.target, &mount.source, content)?;
+        }
+        for mount in &mounts {
+            let Some((outer, inside)) = enclosing(&mount.target, &mounts) else { continue };
+            let on_host = outer.source.join(inside);
+            if real_path(&on_host)? != on_host {
+                return Err(refusal(mount, "its target is reached through a link"));
+            }
+            table.pin_folders(outer, inside)?;
+        }
+        for path in hidden {
+            table.hide(path, &mounts)?;
+        }
+        Ok(table)
+    }
+
+    pub(super) fn for_engine(&self) -> Vec<models::Mount> {
+        let mount = |(target, entry): (&String, &Entry)| {
+            let (typ, source, writable) = match &entry.content {
+                Content::Host { source, writable } => (MountType::BIND, Some(&**source), *writable),
+                Content::EmptyFile => (MountType::BIND, Some("/dev/null"), false),
+                Content::EmptyFolder => (MountType::TMPFS, None, false),
+            };
+            let tiny =
+                MountTmpfsOptions { size_bytes: Some(4096), mode: Some(0o555), options: None };
+            models::Mount {
+                typ: Some(typ),
+                source: source.map(str::to_owned),
+                target: Some(target.clone()),
+                read_only: Some(!writable),
+                tmpfs_options: source.is_none().then_some(tiny),
+                ..Default::default()
+            }
+        };
+        self.0.iter().map(mount).collect()
+    }
+
+    fn hide(&mut self, path: &Path, mounts: &[Mount]) -> Result<()> {
+        require_absolute(path)?;
+        let real = match fs::canonicalize(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            other => other.map_err(Error::path(path))?,
+        };
+        for mount in mounts {
+            let Ok(inside) = real.strip_prefix(&mount.source) else { continue };
+            let target: PathBuf = mount.target.components().chain(inside.components()).collect();
+            let covers = |(other, entry): (&String, &Entry)| {
+                entry.content == Content::EmptyFolder && target.starts_with(other)
+            };
+            let elsewhere = enclosing(&target, mounts)
+                .is_some_and(|(outer, inside)| outer.source.join(inside) != real);
+            if self.0.iter().any(covers) || (elsewhere && target != mount.target) {
+                continue;
+            }
+            self.0.retain(|other, _| !Path::new(other).starts_with(&target));
+            let content = if real.is_dir() { Content::EmptyFolder } else { Content::EmptyFile };
+            self.place(&target, &real, content)?;
+            if let Some((outer, inside)) = enclosing(&target, mounts) {
+                self.pin_folders(outer, inside)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Renaming a folder would carry the mounts in it away, and free their paths. A folder that is
+    /// mounted on itself cannot be renamed.
+    fn pin_folders(&mut self, outer: &Mount, inside: &Path) -> Result<()> {
+        for folder in inside.ancestors().skip(1).filter(|folder| folder.parent().is_some()) {
+            let (source, target) = (outer.source.join(folder), outer.target.join(folder));
+            if outer.writable && !self.0.contains_key(&utf8(&target)?) {
+                self.place(
+                    &target,
+                    &source,
+                    Content::Host { source: utf8(&source)?, writable: true },
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    fn place(&mut self, target: &Path, on_host: &Path, content: Content) -> Result<()> {
+        let file = fs::metadata(on_host).map_err(Error::path(on_host))?;
+        self.0
+            .insert(utf8(target)?, Entry { content, identity: (file.ino(), file.created().ok()) });
+        Ok(())
+    }
+}
+
+/// `mount` with its real source. Whatever lies in a writable mount is the agent's to replace with a
+/// link, which must not bring anything else into the container.
+fn follow_links(mount: &Mount, all: &[Mount]) -> Result<Mount> {
+    require_absolute(&mount.source)?;
+    require_absolute(&mount.target)?;
+    if mount.target.components().any(|part| part == Component::ParentDir) {
+        return Err(refusal(mount, "its target has `..` in it"));
+    }
+    let source = real_path(&mount.source)?;
+    for outer in all.iter().filter(|outer| outer.writable) {
+        let root = real_path(&outer.source)?;
+        // Walking down the path, each step that starts inside `root` must end there too.
+        let mut at = PathBuf::new();
+        for part in mount.source.components() {
+            let next = real_path(&at.join(part))?;
+            if at.starts_with(&root) && !next.starts_with(&root) && part != Component::ParentDir {
+                return Err(refusal(mount, "it is a link that leads out of a writable mount"));
+            }
+            at = next;
+        }
+    }
+    Ok(Mount { source, target: mount.target.components().collect(), writable: mount.writable })
+}
+
+fn refuse_socket(mount: &Mount, engine: &Endpoint) -> Result<()> {
+    match &engine.0 {
+        Address::Unix(socket) if real_path(Path::new(socket))?.starts_with(&mount.source) => {
+            Err(refusal(mount, "that would give the container the engine's socket"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The nearest mount above `target`, and the way from there.
+fn enclosing<'a>(target: &'a Path, mounts: &'a [Mount]) -> Option<(&'a Mount, &'a Path)> {
+    (mounts.iter().filter(|outer| outer.target != target))
+        .filter_map(|outer| Some((outer, target.strip_prefix(&outer.target).ok()?)))
+        .min_by_key(|(_, inside)| inside.components().count())
+}
+
+fn refusal(mount: &Mount, reason: &str) -> Error {
+    let (source, target) = (mount.source.display(), mount.target.display());
+    Error::Invalid(format!("refusing to mount {source} at {target}: {reason}"))
+}
+
+fn require_absolute(path: &Path) -> Result<()> {
+    if path.is_absolute() {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("{} must be an absolute path", path.display())))
+}
+
+fn real_path(path: &Path) -> Result<PathBuf> {
+    fs::canonicalize(path).map_err(Error::path(path))
+}
+
+pub(super) fn utf8(path: &Path) -> Result<String> {
+    path.to_str().map(str::to_owned).ok_or_else(|| {
+        Error::Invalid(format!("the engine cannot use {}, which is not UTF-8", path.display()))
+    })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,86 @@
+use std::os::unix::fs::symlink;
+
+use tempfile::TempDir;
+
+use super::*;
+
+/// A folder with a worktree `w`, a folder `other` and a stand-in for the engine's socket.
+struct Host(TempDir);
+
+impl Host {
+    fn new() -> Self {
+        let host = Self(TempDir::new().unwrap());
+        for file in ["w/.git/hooks/x", "w/conf/prod/.env", "w/keys/a", "other/f", "run/docker.sock"]
+        {
+            fs::create_dir_all(host.path(file).parent().unwrap()).unwrap();
+            fs::write(host.path(file), "").unwrap();
+        }
+        host
+    }
+
+    fn path(&self, relative: &str) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join(relative)
+    }
+
+    fn resolve(&self, mounts: &[(&str, &str)], hidden: &[&str]) -> Result<MountTable> {
+        let mut all = vec![Mount::writable(self.path("w"), "/w")];
+        all.extend(
+            mounts.iter().map(|(source, target)| Mount::read_only(self.path(source), target)),
+        );
+        let hidden: Vec<_> = hidden.iter().map(|path| self.path(path)).collect();
+        let engine = Endpoint(Address::Unix(utf8(&self.path("run/docker.sock"))?));
+        MountTable::resolve(&all, &hidden, &engine)
+    }
+
+    fn check(&self, mounts: &[(&str, &str)], hidden: &[&str]) -> String {
+        let line = |(target, entry): (&String, &Entry)| format!("{target}: {:?}\n", entry.content);
+        let text = match self.resolve(mounts, hidden) {
+            Ok(table) => table.0.iter().map(line).collect(),
+            Err(error) => error.to_string(),
+        };
+        text.replace(self.path("").to_str().unwrap(), "")
+    }
+}
+
+#[test]
+fn guards_pin_their_folders_and_hidden_paths_are_hidden_everywhere() {
+    let mounts = [("w/.git/hooks", "/w/.git/hooks"), ("w/conf", "/again")];
+    let hidden = ["w/keys/a", "w/keys", "w/keys/a", "w/conf/prod/.env", "w/absent", "other/f"];
+    insta::assert_snapshot!(Host::new().check(&mounts, &hidden), @r#"
+    /again: Host { source: "w/conf", writable: false }
+    /again/prod/.env: EmptyFile
+    /w: Host { source: "w", writable: true }
+    /w/.git: Host { source: "w/.git", writable: true }
+    /w/.git/hooks: Host { source: "w/.git/hooks", writable: false }
+    /w/conf: Host { source: "w/conf", writable: true }
+    /w/conf/prod: Host { source: "w/conf/prod", writable: true }
+    /w/conf/prod/.env: EmptyFile
+    /w/keys: EmptyFolder
+    "#);
+}
+
+#[test]
+fn what_would_not_hold_is_refused() {
+    let host = Host::new();
+    symlink("../other", host.path("w/out")).unwrap();
+    symlink("keys", host.path("w/in")).unwrap();
+    let refusals = [
+        ("w/out/f", "/f"),
+        ("other", "/w/in"),
+        ("other", "/w/absent"),
+        ("absent", "/absent"),
+        ("other", "/w/"),
+        ("other", "relative"),
+        ("run", "/run"),
+    ];
+    insta::assert_snapshot!(refusals.map(|mount| host.check(&[mount], &[])).join("\n"), @r"
+    refusing to mount w/out/f at /f: it is a link that leads out of a writable mount
+    refusing to mount other at /w/in: its target is reached through a link
+    cannot use w/absent
+    cannot use absent
+    refusing to mount w at /w: another mount has the same target
+    relative must be an absolute path
+    refusing to mount run at /run: that would give the container the engine's socket
+    ");
+    assert!(host.resolve(&[("w/in", "/keys"), ("w/../other", "/other")], &[]).is_ok());
+}

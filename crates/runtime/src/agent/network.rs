@@ -1,0 +1,178 @@
+//! The network between an agent container and a stack's services.
+
+use std::collections::{BTreeSet, HashMap};
+
+use bollard::models::{
+    EndpointSettings, HostConfig, Ipam, IpamConfig, NetworkConnectRequest, NetworkCreateRequest,
+};
+use futures_util::future::try_join_all;
+
+use super::blueprint::{AGENT_LABEL, Blueprint};
+use super::settings::StackNetwork;
+use crate::backoff::Backoff;
+use crate::digest::sha256_hex;
+use crate::engine::{CHANGE, Task};
+use crate::{Container, ContainerDetails, Engine, Error, Labels, Network, Result};
+
+/// How often to look for a network that a rival may be making, over about three seconds.
+const LOOKS: usize = 12;
+
+impl Engine {
+    /// Joins the services whose containers carry `services` to the agent networks that carry
+    /// `agent`, if there are any.
+    ///
+    /// A recreated container has left the network. Each run joins it again as it starts; call this
+    /// after [`Compose::create`](crate::Compose::create) for the sake of the runs under way.
+    pub async fn rejoin_agent_network(&self, agent: &Labels, services: &Labels) -> Result<()> {
+        agent.require_some("join networks")?;
+        for network in self.networks(agent).await? {
+            if network.labels.get(AGENT_LABEL).is_some() {
+                join_services(self, &network, services).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Makes the network if need be, and joins the services that are not on it.
+pub(super) async fn ensure(
+    engine: &Engine,
+    blueprint: &Blueprint,
+    stack: &StackNetwork,
+) -> Result<Network> {
+    let labels = blueprint.labels();
+    let find =
+        async || Ok::<_, Error>(engine.networks(&labels).await?.into_iter().find(|n| n.internal));
+    let network = match find().await? {
+        Some(network) => network,
+        None => {
+            let created = create(engine, blueprint, stack).await;
+            let mut backoff = Backoff::millis(50, 500);
+            let mut looks = 0..LOOKS;
+            loop {
+                match find().await? {
+                    Some(network) => break network,
+                    None if looks.next().is_some() => backoff.sleep().await,
+                    None => {
+                        created?;
+                        let reason = "its network was removed as soon as it was made".to_owned();
+                        return Err(Error::AgentUnavailable { reason });
+                    }
+                }
+            }
+        }
+    };
+    join_services(engine, &network, &stack.services).await?;
+    Ok(network)
+}
+
+async fn create(engine: &Engine, blueprint: &Blueprint, stack: &StackNetwork) -> Result<()> {
+    let name = format!("{}-stack", blueprint.name);
+    let option = |key: &str, value: String| (format!("com.docker.network.bridge.{key}"), value);
+    let pool = |subnet: ipnet::IpNet| Ipam {
+        config: Some(vec![IpamConfig { subnet: Some(subnet.to_string()), ..Default::default() }]),
+        ..Default::default()
+    };
+    let request = NetworkCreateRequest {
+        driver: Some("bridge".to_owned()),
+        internal: Some(true),
+        enable_ipv6: Some(false),
+        options: Some(HashMap::from([
+            // With an address on the bridge, the host would offer every port that it listens on.
+            option("inhibit_ipv4", "true".to_owned()),
+            // Older engines let two networks share a name, but never a bridge.
+            option("name", format!("berth{:.10}", sha256_hex(name.as_bytes()))),
+        ])),
+        ipam: stack.subnet.map(pool),
+        labels: Some(blueprint.labels().to_map()),
+        name: name.clone(),
+        ..Default::default()
+    };
+    engine.call(format!("create network {name}"), CHANGE, |d| d.create_network(request)).await?;
+    Ok(())
+}
+
+async fn join_services(engine: &Engine, network: &Network, services: &Labels) -> Result<()> {
+    services.require_some("join services to a network")?;
+    let mut containers = engine.containers(services).await?;
+    containers.retain(|container| container.service.is_some() && !container.one_off);
+    // One on the host's network, on none or in another's namespace cannot join any.
+    let can_join =
+        |each: &Container| each.networks.iter().any(|name| name != "host" && name != "none");
+    let (own, guests): (Vec<_>, Vec<_>) = containers.iter().partition(|each| can_join(each));
+    let missing = own.iter().filter(|each| !each.networks.contains(&network.name));
+    try_join_all(missing.map(async |container| {
+        let aliases = aliases(engine, container, &guests).await?;
+        connect(engine, network, &container.id, aliases).await
+    }))
+    .await?;
+    Ok(())
+}
+
+/// The names that `container` has on its own networks, and those of the services in its namespace.
+async fn aliases(
+    engine: &Engine,
+    container: &Container,
+    guests: &[&Container],
+) -> Result<Vec<String>> {
+    let settings =
+        engine.inspect(&container.id).await?.and_then(|raw| raw.network_settings?.networks);
+    let endpoints = settings.unwrap_or_default().into_values();
+    let mut names: BTreeSet<_> = endpoints.filter_map(|each| each.aliases).flatten().collect();
+    names.extend(container.service.clone());
+    for guest in guests {
+        let details = engine.inspect(&guest.id).await?.as_ref().map(ContainerDetails::read);
+        if details.is_some_and(|guest| guest.network_mode == format!("container:{}", container.id))
+        {
+            names.extend(guest.service.clone());
+        }
+    }
+    Ok(names.into_iter().collect())
+}
+
+/// Attaches a container. It is no error if a rival was faster, or the container has gone.
+pub(super) async fn connect(
+    engine: &Engine,
+    network: &Network,
+    id: &str,
+    aliases: Vec<String>,
+) -> Result<()> {
+    let request = NetworkConnectRequest {
+        container: id.to_owned(),
+        endpoint_config: Some(EndpointSettings { aliases: Some(aliases), ..Default::default() }),
+    };
+    let operation = format!("attach container {id:.12} to network {}", network.name);
+    let Err(error) =
+        engine.call(operation, CHANGE, |d| d.connect_network(&network.name, request)).await
+    else {
+        return Ok(());
+    };
+    match engine.inspect(id).await?.as_ref().map(ContainerDetails::read) {
+        Some(container) if !container.networks.contains(&network.name) => Err(error),
+        _ => Ok(()),
+    }
+}
+
+/// Engine 20.10 gives an internal network a default route, to an address that nobody has. It leads
+/// nowhere, but makes programs wait where they should fail at once. So it is deleted if the image
+/// has a tool for that, from a container that may change this one's routes and nothing else.
+pub(super) async fn drop_dead_route(
+    engine: &Engine,
+    image: &str,
+    labels: &Labels,
+    container: &str,
+) {
+    if !engine.version().starts_with("20.") {
+        return;
+    }
+    let script = "ip route del default || route del default || busybox ip route del default";
+    let host = HostConfig {
+        network_mode: Some(format!("container:{container}")),
+        cap_drop: Some(vec!["ALL".to_owned()]),
+        cap_add: Some(vec!["NET_ADMIN".to_owned()]),
+        readonly_rootfs: Some(true),
+        ..Default::default()
+    };
+    let shell_args = vec!["-c".to_owned(), script.to_owned()];
+    let _ = engine.run_task(Task { image, shell_args, user: "0:0", labels, host }).await;
+}

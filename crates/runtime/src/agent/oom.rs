@@ -1,0 +1,59 @@
+//! Gathers the evidence that a command was killed for want of memory.
+//!
+//! Exit code 137 only says `SIGKILL`, and the container's `OOMKilled` is about its main process.
+//! The engine's `oom` event is the evidence, if it falls close to the end of the command. Both
+//! times are the engine's, so a slow reader or another clock here changes nothing.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use bollard::query_parameters::EventsOptions;
+use futures_util::StreamExt;
+use tokio::task::JoinSet;
+
+use crate::Engine;
+
+/// How far apart the two events may be. The engine holds back the end for unread output.
+const CLOSE: Duration = Duration::from_secs(5);
+/// How long to wait for an event that is still on its way.
+const PATIENCE: Duration = Duration::from_millis(700);
+
+/// Listens until it is dropped.
+pub(super) struct OomWatch(JoinSet<bool>);
+
+impl OomWatch {
+    pub(super) fn begin(engine: &Engine, container: &str, exec: &str) -> Self {
+        let filters = HashMap::from([
+            ("container".to_owned(), vec![container.to_owned()]),
+            ("event".to_owned(), vec!["oom".to_owned(), "exec_die".to_owned()]),
+        ]);
+        let options = EventsOptions { filters: Some(filters), ..Default::default() };
+        let mut events = engine.streaming().events(Some(options)).boxed();
+        let exec = exec.to_owned();
+        let mut task = JoinSet::new();
+        task.spawn(async move {
+            let (mut oom, mut end) = (None, None);
+            while let Some(Ok(event)) = events.next().await {
+                let attributes = event.actor.and_then(|actor| actor.attributes).unwrap_or_default();
+                if event.action.as_deref() == Some("oom") {
+                    oom = event.time_nano;
+                } else if attributes.get("execID") == Some(&exec) {
+                    end = event.time_nano;
+                }
+                if let (Some(oom), Some(end)) = (oom, end) {
+                    let allowed = if oom <= end { CLOSE } else { PATIENCE };
+                    if Duration::from_nanos(oom.abs_diff(end)) <= allowed {
+                        return true;
+                    }
+                }
+            }
+            false
+        });
+        Self(task)
+    }
+
+    /// Whether the container ran out of memory as the command ended.
+    pub(super) async fn saw_it(mut self) -> bool {
+        matches!(tokio::time::timeout(PATIENCE, self.0.join_next()).await, Ok(Some(Ok(true))))
+    }
+}

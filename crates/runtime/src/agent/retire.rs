@@ -1,0 +1,77 @@
+//! Replaces containers without ending the runs in them.
+//!
+//! A container is retired by renaming it, so that the next run makes a new one, and is removed once
+//! no run is left in it. No lock is needed. A run registers its command and then checks the name;
+//! whoever removes renames and then checks for commands. One of the two sees the other.
+
+use std::time::Duration;
+
+use bollard::query_parameters::RenameContainerOptions;
+
+use super::acquire::Acquired;
+use super::blueprint::Blueprint;
+use crate::engine::CHANGE;
+use crate::{Container, ContainerDetails, Engine, Result};
+
+/// When the container was made, in nanoseconds. The engine's listing has only seconds.
+pub(super) const CREATED_LABEL: &str = "berth.agent.created";
+const RETIRED: &str = "-retired";
+/// A command that has been registered for this long without starting has been given up.
+const ABANDONED: Duration = Duration::from_secs(3);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Activity {
+    Idle,
+    AboutToRun,
+    Running,
+}
+
+pub(super) async fn is_in_service(engine: &Engine, container: &Acquired) -> Result<bool> {
+    let now = engine.inspect(&container.id).await?;
+    Ok(now.is_some_and(|now| ContainerDetails::read(&now).name == container.name))
+}
+
+pub(super) async fn retire(engine: &Engine, blueprint: &Blueprint, id: &str) -> Result<()> {
+    let options = RenameContainerOptions { name: format!("{}-{id:.12}{RETIRED}", blueprint.name) };
+    engine.call("retire the agent container", CHANGE, |d| d.rename_container(id, options)).await
+}
+
+/// Removes the idle containers that are retired, or that a newer one has superseded.
+pub(super) async fn remove_idle(engine: &Engine, blueprint: &Blueprint) -> Result<()> {
+    let mut containers = engine.containers(&blueprint.labels()).await?;
+    // A container that only does a task for one of these carries its labels too.
+    containers.retain(|each| each.name.starts_with(&format!("{}-", blueprint.name)));
+    let created = |each: &Container| each.labels.get(CREATED_LABEL)?.parse::<u128>().ok();
+    let newest = containers.iter().map(created).max().flatten();
+    for container in &containers {
+        let (id, is_retired) = (&container.id, container.name.ends_with(RETIRED));
+        if !is_retired {
+            if created(container) == newest || activity(engine, id).await? == Activity::Running {
+                continue;
+            }
+            retire(engine, blueprint, id).await?;
+        }
+        let mut now = activity(engine, id).await?;
+        if now == Activity::AboutToRun {
+            tokio::time::sleep(ABANDONED).await;
+            now = activity(engine, id).await?;
+        }
+        if now != Activity::Running {
+            engine.remove_container(id).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn activity(engine: &Engine, container: &str) -> Result<Activity> {
+    let commands = engine.inspect(container).await?.and_then(|raw| raw.exec_ids);
+    let mut busiest = Activity::Idle;
+    for id in commands.unwrap_or_default() {
+        busiest = busiest.max(match engine.inspect_exec(&id).await? {
+            Some(command) if command.running == Some(true) => Activity::Running,
+            Some(command) if command.exit_code.is_none() => Activity::AboutToRun,
+            _ => Activity::Idle,
+        });
+    }
+    Ok(busiest)
+}

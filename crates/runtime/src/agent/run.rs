@@ -1,0 +1,62 @@
+//! The caller's side of a run.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use futures_util::Stream;
+use tokio::sync::{Notify, mpsc};
+
+use super::event::Event;
+use crate::{ExecControl, Result, Signal, TerminalSize};
+
+/// A running command, as a stream of its events. The command waits while they are not read.
+///
+/// Dropping it ends the command and its children, in a task that needs the runtime to go on for a
+/// moment. A program that is about to exit should [cancel](RunControl::cancel) instead, and read on
+/// to the last event.
+#[derive(Debug)]
+pub struct Run {
+    pub(super) events: mpsc::Receiver<Event>,
+    pub(super) control: RunControl,
+}
+
+impl Run {
+    /// A handle that steers the run while its events are read.
+    pub fn control(&self) -> RunControl {
+        self.control.clone()
+    }
+}
+
+impl Stream for Run {
+    type Item = Event;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Event>> {
+        self.events.poll_recv(cx)
+    }
+}
+
+/// Steers a [`Run`]. Clones steer the same one.
+#[derive(Debug, Clone)]
+pub struct RunControl {
+    pub(super) exec: ExecControl,
+    pub(super) cancelled: Arc<Notify>,
+}
+
+impl RunControl {
+    /// Ends the command and its children: `SIGTERM`, and `SIGKILL` two seconds later. The events go
+    /// on to an exit with [`Outcome::Cancelled`](super::Outcome::Cancelled).
+    pub fn cancel(&self) {
+        self.cancelled.notify_one();
+    }
+
+    /// Tells the command that its terminal has a new size.
+    pub async fn resize(&self, size: TerminalSize) -> Result<()> {
+        self.exec.resize(size).await
+    }
+
+    /// Signals the command and its children, and leaves it to them what follows.
+    pub async fn signal(&self, signal: Signal) -> Result<()> {
+        self.exec.signal(signal).await
+    }
+}

@@ -1,0 +1,170 @@
+//! Sees a started command through: feeds it, relays its output, ends it if need be, and judges.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use tokio::sync::{Notify, mpsc};
+use tokio::time::{sleep, timeout};
+
+use super::event::{Ending, Event, Outcome};
+use super::framing::Framer;
+use super::oom::OomWatch;
+use super::request::{Job, Reader};
+use super::run::RunControl;
+use crate::{Chunk, Exec, ExecInput, ExecOutput, Exit, Result, Signal};
+
+/// The time between `SIGTERM` and `SIGKILL`.
+const GRACE: Duration = Duration::from_secs(2);
+/// Death by a signal gives this code plus the signal's number.
+const SIGNALLED: i32 = 128;
+const KILLED: i32 = SIGNALLED + 9;
+
+pub(super) struct Supervisor<'a> {
+    pub(super) job: &'a Job,
+    pub(super) control: &'a RunControl,
+    pub(super) events: &'a mpsc::Sender<Event>,
+    /// The container's limit, in bytes.
+    pub(super) memory: u64,
+}
+
+impl Supervisor<'_> {
+    pub(super) async fn see_through(&self, exec: Exec, input: Reader, oom: OomWatch) -> Ending {
+        let idle = Notify::new();
+        let mut relay = pin!(async {
+            tokio::select! {
+                result = self.relay(exec.output, &idle) => result,
+                never = self.feed(exec.input, input) => match never {},
+            }
+        });
+        let judged = async {
+            let reason = tokio::select! {
+                result = &mut relay => {
+                    result?;
+                    return self.judge(oom).await;
+                }
+                () = sleep(self.job.timeout) => Outcome::TimedOut,
+                () = idle.notified() => Outcome::Idle,
+                () = self.control.cancelled.notified() => Outcome::Cancelled,
+                () = self.events.closed() => Outcome::Cancelled,
+            };
+            // The command may be long over, with only its output still on the way.
+            if self.control.exec.has_ended().await? {
+                relay.await?;
+                return self.judge(oom).await;
+            }
+            let (code, ()) = tokio::try_join!(self.end(), relay)?;
+            Ok(self.ending(reason, code))
+        };
+        match judged.await {
+            Ok(ending) => ending,
+            Err(error) => {
+                let fate = match self.control.exec.kill().await {
+                    Ok(()) => "the command is no longer running",
+                    Err(_) => "the command may still be running",
+                };
+                let message = Some(format!("{error}; {fate}"));
+                Ending { code: None, outcome: Outcome::Lost, message }
+            }
+        }
+    }
+
+    async fn feed(&self, mut stdin: ExecInput, mut input: Reader) -> std::convert::Infallible {
+        // A command need not read its input, and input that fails has ended.
+        let _ = tokio::io::copy(&mut input, &mut stdin).await;
+        if self.job.terminal.is_none() {
+            stdin.close().await;
+        }
+        std::future::pending().await
+    }
+
+    /// Passes the output on to its end, or discards it once nobody listens.
+    async fn relay(&self, mut output: ExecOutput, idle: &Notify) -> Result<()> {
+        let is_raw = self.job.raw_output || self.job.terminal.is_some();
+        let mut framer = Framer::default();
+        loop {
+            let next = match timeout(self.job.idle_timeout, output.next()).await {
+                Ok(next) => next,
+                Err(_) => {
+                    idle.notify_one();
+                    output.next().await
+                }
+            };
+            match next {
+                Some(Ok(Chunk::Stdout(data))) if is_raw => {
+                    self.send([Event::Stdout { data }]).await
+                }
+                Some(Ok(Chunk::Stderr(data))) if is_raw => {
+                    self.send([Event::Stderr { data }]).await
+                }
+                Some(Ok(chunk)) => self.send(framer.push(&chunk)).await,
+                end => {
+                    self.send(framer.finish()).await;
+                    return end.transpose().map(drop);
+                }
+            }
+        }
+    }
+
+    async fn send(&self, events: impl IntoIterator<Item = Event>) {
+        for event in events {
+            let _ = self.events.send(event).await;
+        }
+    }
+
+    /// Ends the command, politely at first, and returns its exit code.
+    async fn end(&self) -> Result<Option<i32>> {
+        let exec = &self.control.exec;
+        exec.signal(Signal::Terminate).await?;
+        if let Ok(exit) = timeout(GRACE, exec.wait()).await
+            && let Some(code) = exit?.code().filter(|code| *code != KILLED)
+        {
+            return Ok(Some(code));
+        }
+        exec.kill().await?;
+        Ok(exec.wait().await?.code())
+    }
+
+    /// Finds out how a command ended that nobody here asked to.
+    async fn judge(&self, oom: OomWatch) -> Result<Ending> {
+        let exec = &self.control.exec;
+        let exit = exec.wait().await?;
+        if exit.code().is_some_and(|code| code <= SIGNALLED) {
+            return Ok(self.ending(Outcome::Exited, exit.code()));
+        }
+        // The shell that clears up after the command may have been killed along with it.
+        let out_of_memory = async { exit == Exit::Code(KILLED) && oom.saw_it().await };
+        let (swept, out_of_memory) = tokio::join!(exec.kill(), out_of_memory);
+        swept?;
+        Ok(if exit == Exit::Lost || !exec.container_runs().await? {
+            self.ending(Outcome::Lost, None)
+        } else if out_of_memory {
+            self.ending(Outcome::OutOfMemory, exit.code())
+        } else {
+            self.ending(Outcome::Exited, exit.code())
+        })
+    }
+
+    fn ending(&self, outcome: Outcome, code: Option<i32>) -> Ending {
+        let message = match outcome {
+            Outcome::Exited => None,
+            Outcome::OutOfMemory => Some(format!(
+                "the command ran out of memory: its container may use {} MiB. \
+                 To allow more, raise `memory` in the agent's settings",
+                self.memory >> 20
+            )),
+            Outcome::TimedOut => {
+                Some(format!("the command was ended after {:?}", self.job.timeout))
+            }
+            Outcome::Idle => Some(format!(
+                "the command was ended after {:?} without output",
+                self.job.idle_timeout
+            )),
+            Outcome::Cancelled => Some("the command was cancelled".to_owned()),
+            Outcome::Lost => Some(
+                "the command's container was stopped or removed, or cut off from it".to_owned(),
+            ),
+        };
+        Ending { code, outcome, message }
+    }
+}

@@ -1,0 +1,145 @@
+//! The two kinds of container. Each only fills in a blueprint.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::blueprint::Blueprint;
+use super::folders::{Home, User};
+use super::mounts::{Mount, MountTable, utf8};
+use super::settings::Settings;
+use crate::{Engine, Error, Result};
+
+const PLUGINS: &str = "/plugins";
+
+/// A named workspace: a container of its own, with a home that lasts.
+#[derive(Debug, Clone)]
+pub struct Workspace {
+    name: String,
+    settings: Settings,
+    worktree: Option<PathBuf>,
+    mounts: Vec<Mount>,
+    hidden: Vec<PathBuf>,
+    plugin_dirs: Vec<PathBuf>,
+    user: Option<User>,
+}
+
+impl Workspace {
+    /// `name` begins the names of its objects, so it must be unique on the engine and consist of
+    /// letters, digits, `_`, `.` and `-`.
+    pub fn new(name: impl Into<String>, settings: Settings) -> Self {
+        Self {
+            name: name.into(),
+            settings,
+            worktree: None,
+            mounts: Vec::new(),
+            hidden: Vec::new(),
+            plugin_dirs: Vec::new(),
+            user: None,
+        }
+    }
+
+    /// Mounts this folder writable, at the absolute path that it has on the host, and runs commands
+    /// in it. They run as the folder's owner, so that the files they write are the owner's. If that
+    /// is root, they run as a root without capabilities.
+    #[must_use]
+    pub fn worktree(self, path: impl Into<PathBuf>) -> Self {
+        Self { worktree: Some(path.into()), ..self }
+    }
+
+    /// Adds a mount.
+    #[must_use]
+    pub fn mount(mut self, mount: Mount) -> Self {
+        self.mounts.push(mount);
+        self
+    }
+
+    /// Makes a file or folder of the host look empty wherever a mount would show it. The path is
+    /// absolute, or relative to the worktree. One that does not exist is passed over.
+    ///
+    /// If the host replaces the file, as editors do on saving, it shows to the runs then under way.
+    /// It is hidden from the next.
+    #[must_use]
+    pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
+        self.hidden.push(path.into());
+        self
+    }
+
+    /// Mounts a folder read-only under `/plugins`, and lists it in the payload's `plugin_dirs`.
+    #[must_use]
+    pub fn plugin_dir(mut self, path: impl Into<PathBuf>) -> Self {
+        self.plugin_dirs.push(path.into());
+        self
+    }
+
+    /// Runs commands with these ids. The default is the worktree's owner, or else 1000.
+    #[must_use]
+    pub fn user(self, uid: u32, gid: u32) -> Self {
+        Self { user: Some(User { uid, gid }), ..self }
+    }
+
+    pub(super) fn blueprint(&self, engine: &Engine) -> Result<Blueprint> {
+        let mut mounts: Vec<_> =
+            self.worktree.iter().map(|dir| Mount::writable(dir, dir)).collect();
+        mounts.extend_from_slice(&self.mounts);
+        let mut plugin_dirs = Vec::new();
+        for (index, source) in self.plugin_dirs.iter().enumerate() {
+            // The number keeps two folders of one name apart.
+            let name = source.file_name().unwrap_or_default().to_string_lossy();
+            let target = format!("{PLUGINS}/{}-{name}", index + 1);
+            mounts.push(Mount::read_only(source, &target));
+            plugin_dirs.push(target);
+        }
+        let base = self.worktree.as_deref().unwrap_or(Path::new(""));
+        let hidden: Vec<_> = self.hidden.iter().map(|path| base.join(path)).collect();
+        Ok(Blueprint {
+            name: self.name.clone(),
+            settings: self.settings.clone(),
+            mounts: MountTable::resolve(&mounts, &hidden, engine.endpoint())?,
+            home: Home::Lasting(self.runs_as(engine)?),
+            workdir: self.worktree.as_deref().map(utf8).transpose()?,
+            plugin_dirs: Some(plugin_dirs),
+        })
+    }
+
+    fn runs_as(&self, engine: &Engine) -> Result<User> {
+        Ok(match (self.user, &self.worktree) {
+            (Some(user), _) => user,
+            (None, None) => User { uid: 1000, gid: 1000 },
+            // There, the container's root is the host's ordinary user.
+            (None, Some(_)) if engine.is_rootless() => User::ROOT,
+            (None, Some(dir)) => {
+                let owner = fs::metadata(dir).map_err(Error::path(dir))?;
+                User { uid: owner.uid(), gid: owner.gid() }
+            }
+        })
+    }
+}
+
+/// One container for many sessions, with nothing of the host in it.
+///
+/// Each session runs as a user of its own, in a scratch folder that lasts and that no other can
+/// read. Sessions share the limits and the network, and can see each other's command lines.
+#[derive(Debug, Clone)]
+pub struct DefaultContainer {
+    name: String,
+    settings: Settings,
+}
+
+impl DefaultContainer {
+    /// `name` is as for [`Workspace::new`].
+    pub fn new(name: impl Into<String>, settings: Settings) -> Self {
+        Self { name: name.into(), settings }
+    }
+
+    pub(super) fn blueprint(&self) -> Blueprint {
+        Blueprint {
+            name: self.name.clone(),
+            settings: self.settings.clone(),
+            mounts: MountTable::default(),
+            home: Home::PerSession,
+            workdir: None,
+            plugin_dirs: None,
+        }
+    }
+}

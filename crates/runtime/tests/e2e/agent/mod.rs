@@ -1,0 +1,130 @@
+//! Agent containers, and a fixture that runs commands in either kind.
+
+mod hardening;
+mod life_cycle;
+mod scenarios;
+mod streaming;
+
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use runtime::agent::{
+    DefaultContainer, Ending, Event, Run, RunRequest, Settings, Started, Workspace,
+};
+use runtime::{Engine, Labels};
+use serde_json::Value;
+
+use crate::stack::{BASE, clean_up, docker, engine, unique_name};
+
+enum Kind {
+    Persistent(Workspace),
+    Default(DefaultContainer),
+}
+
+/// The owner of a test's agent containers, which are removed when it is dropped.
+struct Owner {
+    engine: Engine,
+    name: String,
+    labels: Labels,
+}
+
+impl Owner {
+    async fn new() -> Self {
+        let name = unique_name();
+        Self { engine: engine().await, labels: Labels::new().with("runtime-test", &name), name }
+    }
+
+    fn settings(&self) -> Settings {
+        Settings::new(BASE, self.labels.clone())
+    }
+
+    fn workspace(&self, settings: Settings) -> Workspace {
+        Workspace::new(&self.name, settings)
+    }
+
+    async fn start(&self, kind: &Kind, request: RunRequest) -> Run {
+        match kind {
+            Kind::Persistent(workspace) => self.engine.run_persistent(workspace, request).await,
+            Kind::Default(shared) => self.engine.run_default(shared, request).await,
+        }
+        .unwrap()
+    }
+
+    async fn run(&self, kind: &Kind, request: RunRequest) -> Transcript {
+        Transcript::read(self.start(kind, request).await).await
+    }
+
+    /// Runs a script that must succeed, and returns its standard output.
+    async fn output(&self, kind: &Kind, script: &str) -> String {
+        let run = self.run(kind, sh(script)).await;
+        assert!(run.ending.success(), "{script}: {run:?}");
+        run.stdout
+    }
+
+    async fn container_names(&self) -> Vec<String> {
+        let containers = self.engine.containers(&self.labels).await.unwrap();
+        containers.into_iter().map(|container| container.name).collect()
+    }
+
+    /// The live processes in the containers, other than the two that keep each one up.
+    async fn run_processes(&self) -> Vec<String> {
+        let names = self.container_names().await;
+        let tables =
+            names.iter().filter_map(|name| docker(&["top", name, "-o", "pid,stat,args"]).ok());
+        let lines = |table: String| table.lines().skip(1).map(str::to_owned).collect::<Vec<_>>();
+        let is_of_a_run =
+            |line: &String| !line.contains("2147483647") && !line.contains("<defunct>");
+        tables.flat_map(lines).filter(is_of_a_run).collect()
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        clean_up(&self.labels, &self.name);
+    }
+}
+
+fn sh(script: &str) -> RunRequest {
+    RunRequest::new(["sh", "-c", script]).timeout(Duration::from_secs(180))
+}
+
+/// Reads a run up to its first output, and returns its start.
+async fn first_output(run: &mut Run) -> Started {
+    let Some(Event::Started(started)) = run.next().await else { panic!("no start") };
+    let next = run.next().await;
+    assert!(matches!(next, Some(Event::Stdout { .. })), "{next:?}");
+    started
+}
+
+#[derive(Debug)]
+struct Transcript {
+    started: Option<Started>,
+    stdout: String,
+    stderr: String,
+    messages: Vec<Value>,
+    ending: Ending,
+}
+
+impl Transcript {
+    /// Reads the rest of a run, which must end in exactly one exit.
+    async fn read(run: Run) -> Self {
+        let mut events: Vec<_> = run.collect().await;
+        let Some(Event::Exit(ending)) = events.pop() else { panic!("no exit after {events:?}") };
+        let (stdout, stderr) = Default::default();
+        let mut all = Self { started: None, stdout, stderr, messages: Vec::new(), ending };
+        for (index, event) in events.into_iter().enumerate() {
+            match event {
+                Event::Started(started) if index == 0 => all.started = Some(started),
+                Event::Stdout { data } => all.stdout += &String::from_utf8_lossy(&data),
+                Event::Stderr { data } => all.stderr += &String::from_utf8_lossy(&data),
+                Event::Message { data } => all.messages.push(data.parse().unwrap()),
+                other => panic!("{other:?} is out of place"),
+            }
+        }
+        all
+    }
+
+    fn created(&self) -> bool {
+        self.started.as_ref().unwrap().created
+    }
+}
