@@ -36,13 +36,16 @@ impl<'a> Acquisition<'a> {
     /// Fails with a conflict or a missing object when a rival got in between. Try again then.
     pub(super) async fn attempt(&mut self) -> Result<Acquired> {
         let Self { engine, blueprint, .. } = *self;
-        let image = engine.ensure_image(&blueprint.settings.image).await?;
-        let stack = match &blueprint.settings.network {
-            NetworkMode::Stack(stack) | NetworkMode::Open(Some(stack)) => {
-                Some(network::ensure(engine, blueprint, stack).await?)
+        let stack = async {
+            match &blueprint.settings.network {
+                NetworkMode::Stack(stack) | NetworkMode::Open(Some(stack)) => {
+                    network::ensure(engine, blueprint, stack).await.map(Some)
+                }
+                NetworkMode::None | NetworkMode::Open(None) => Ok(None),
             }
-            NetworkMode::None | NetworkMode::Open(None) => None,
         };
+        let (image, stack) = tokio::join!(engine.ensure_image(&blueprint.settings.image), stack);
+        let (image, stack) = (image?, stack?);
         let name = blueprint.container_name(&image, stack.as_ref());
         let existing = engine.inspect(&name).await?.as_ref().map(ContainerDetails::read);
         let id = match existing {

@@ -2,18 +2,26 @@
 
 use std::{fmt, io};
 
-use bollard::query_parameters::UploadToContainerOptions;
+use bollard::query_parameters::{ContainerArchiveInfoOptions, UploadToContainerOptions};
 use serde::Serialize;
+use tar::EntryType;
 
-use crate::engine::CHANGE;
+use crate::digest::sha256_hex;
+use crate::engine::{CHANGE, QUERY};
+use crate::error::found;
 use crate::{Engine, Error, ExecSpec, Result};
 
 /// Where the container's volume is mounted. It belongs to root.
 pub(super) const VOLUME_ROOT: &str = "/berth";
 const HOME: &str = "home";
 const SESSIONS: &str = "sessions";
+/// Holds a link for each user id that a session has claimed.
+const USERS: &str = "users";
+/// Holds a link for each session whose folder is ready. The engine tells a link's target without
+/// running anything, so that is where the session's user id is kept.
+const SEATS: &str = "seats";
+const UID_PREFIX: &str = "/uid/";
 
-/// Prints the session's user id, and `ready` if its folder exists.
 const CLAIM_USER: &str = include_str!("claim_user.sh");
 
 #[derive(Debug, Clone, Copy, Serialize)]
@@ -24,6 +32,10 @@ pub(super) struct User {
 
 impl User {
     pub(super) const ROOT: Self = Self { uid: 0, gid: 0 };
+
+    fn of_session(id: &str) -> Option<Self> {
+        id.parse().ok().map(|id| Self { uid: id, gid: id })
+    }
 }
 
 impl fmt::Display for User {
@@ -51,10 +63,15 @@ pub(super) struct Seat {
 impl Home {
     /// Lays the volume out, before the container starts.
     pub(super) async fn prepare(self, engine: &Engine, container: &str) -> Result<()> {
-        match self {
-            Self::Lasting(user) => make_folder(engine, container, HOME, user, 0o700).await,
-            Self::PerSession => make_folder(engine, container, SESSIONS, User::ROOT, 0o711).await,
-        }
+        let entries = match self {
+            Self::Lasting(user) => vec![Entry::Folder(HOME, user, 0o700)],
+            Self::PerSession => vec![
+                Entry::Folder(SESSIONS, User::ROOT, 0o711),
+                Entry::Folder(USERS, User::ROOT, 0o700),
+                Entry::Folder(SEATS, User::ROOT, 0o700),
+            ],
+        };
+        make(engine, container, &entries).await
     }
 
     pub(super) async fn seat(
@@ -66,50 +83,81 @@ impl Home {
         if let Self::Lasting(user) = self {
             return Ok(Seat { user, home: format!("{VOLUME_ROOT}/{HOME}"), umask: "022" });
         }
-        let folder = format!("{SESSIONS}/{session}");
-        let claim = ExecSpec::new(["sh", "-c", CLAIM_USER, "sh", session, &folder]);
-        let claim = claim.user(User::ROOT.to_string()).workdir(VOLUME_ROOT);
-        let (exit, answer) = engine.capture(container, &claim).await?;
-        let mut words = answer.split_whitespace();
-        let Some(uid) = words.next().and_then(|uid| uid.parse().ok()).filter(|_| exit.success())
-        else {
-            let reason = "the image lacks `sh`, `ln` or `readlink`, or the engine's disk is full";
-            return Err(Error::AgentUnavailable {
-                reason: format!("no user for the session: {reason}"),
-            });
+        let (folder, record) = (format!("{SESSIONS}/{session}"), format!("{SEATS}/{session}"));
+        let user = match recorded_user(engine, container, &record).await? {
+            Some(user) => user,
+            None => {
+                let user = claim_user(engine, container, session).await?;
+                let target = format!("{UID_PREFIX}{}", user.uid);
+                let entries = [Entry::Folder(&folder, user, 0o700), Entry::Link(&record, &target)];
+                make(engine, container, &entries).await?;
+                user
+            }
         };
-        let user = User { uid, gid: uid };
-        if words.next().is_none() {
-            make_folder(engine, container, &folder, user, 0o700).await?;
-        }
         // The mask keeps what a session leaves in the shared /tmp to itself as well.
         Ok(Seat { user, home: format!("{VOLUME_ROOT}/{folder}"), umask: "077" })
     }
 }
 
-/// Nobody in the container may give a file away, so the engine unpacks an archive of one folder.
-async fn make_folder(
-    engine: &Engine,
-    container: &str,
-    path: &str,
-    owner: User,
-    mode: u32,
-) -> Result<()> {
-    let archive = folder_archive(path, owner, mode).map_err(Error::path(path))?;
+async fn recorded_user(engine: &Engine, container: &str, record: &str) -> Result<Option<User>> {
+    let options = ContainerArchiveInfoOptions { path: format!("{VOLUME_ROOT}/{record}") };
+    let stat = engine.call("look the session up", QUERY, |d| {
+        d.get_container_archive_info(container, Some(options))
+    });
+    Ok(found(stat.await)?
+        .and_then(|link| User::of_session(link.link_target.strip_prefix(UID_PREFIX)?)))
+}
+
+async fn claim_user(engine: &Engine, container: &str, session: &str) -> Result<User> {
+    // Starting from a digest of the name keeps the search short, however many sessions there are.
+    let start = u16::from_str_radix(&sha256_hex(session.as_bytes())[..4], 16).unwrap_or_default();
+    let claim = ExecSpec::new(["sh", "-c", CLAIM_USER, "sh", session, &start.to_string()]);
+    let claim = claim.user(User::ROOT.to_string()).workdir(format!("{VOLUME_ROOT}/{USERS}"));
+    let (exit, answer) = engine.capture(container, &claim).await?;
+    User::of_session(answer.trim()).filter(|_| exit.success()).ok_or_else(|| {
+        let cause = "the image lacks `sh`, `ln` or `readlink`, or the engine's disk is full";
+        Error::AgentUnavailable { reason: format!("no user for the session: {cause}") }
+    })
+}
+
+/// Something to make in the volume, by its path there.
+enum Entry<'a> {
+    Folder(&'a str, User, u32),
+    Link(&'a str, &'a str),
+}
+
+/// Nobody in the container may give a file away, so the engine unpacks an archive instead.
+async fn make(engine: &Engine, container: &str, entries: &[Entry<'_>]) -> Result<()> {
+    let body = bollard::body_full(archive(entries).map_err(Error::path(VOLUME_ROOT))?.into());
     let options = UploadToContainerOptions { path: VOLUME_ROOT.to_owned(), ..Default::default() };
-    let body = bollard::body_full(archive.into());
-    let operation = format!("make {VOLUME_ROOT}/{path} in the agent container");
+    let operation = "make a home in the agent container";
     engine.call(operation, CHANGE, |d| d.upload_to_container(container, Some(options), body)).await
 }
 
-fn folder_archive(path: &str, owner: User, mode: u32) -> io::Result<Vec<u8>> {
-    let mut header = tar::Header::new_gnu();
-    header.set_entry_type(tar::EntryType::Directory);
-    header.set_size(0);
-    header.set_mode(mode);
-    header.set_uid(owner.uid.into());
-    header.set_gid(owner.gid.into());
+fn archive(entries: &[Entry<'_>]) -> io::Result<Vec<u8>> {
+    let header = |kind, owner: User, mode| {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(kind);
+        header.set_size(0);
+        header.set_mode(mode);
+        header.set_uid(owner.uid.into());
+        header.set_gid(owner.gid.into());
+        header
+    };
     let mut archive = tar::Builder::new(Vec::new());
-    archive.append_data(&mut header, path, io::empty())?;
+    for entry in entries {
+        match *entry {
+            Entry::Folder(path, owner, mode) => archive.append_data(
+                &mut header(EntryType::Directory, owner, mode),
+                path,
+                io::empty(),
+            ),
+            Entry::Link(path, target) => archive.append_link(
+                &mut header(EntryType::Symlink, User::ROOT, 0o777),
+                path,
+                target,
+            ),
+        }?;
+    }
     archive.into_inner()
 }

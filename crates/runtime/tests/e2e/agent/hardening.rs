@@ -88,7 +88,7 @@ async fn sessions_cannot_read_or_end_each_other() {
         .await;
     first_output(&mut first).await;
 
-    let pry = "cat /berth/sessions/a/note /tmp/note; ls /berth/sessions /berth/users";
+    let pry = "cat /berth/sessions/a/note /tmp/note; ls /berth/sessions /berth/users /berth/seats";
     assert_eq!(owner.run(&kind, sh(pry).session("a")).await.stdout, "mine\nmine\n");
     assert_eq!(owner.run(&kind, sh(&format!("{pry}; kill -9 -1")).session("b")).await.stdout, "");
     first.control().cancel();
