@@ -86,7 +86,7 @@ impl ExecControl {
         }
     }
 
-    /// A container at its limit of processes or memory has no room for the script, so it runs in
+    /// A container at its limit of memory or processes may have no room for the script. It runs in
     /// another that shares the first one's processes but not its limits.
     async fn signal_from_beside(&self, script: String) -> Result<()> {
         let Some((target, raw)) = self.running_container().await? else { return Ok(()) };

@@ -4,7 +4,9 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, chown};
 
 use runtime::ServicePlan;
-use runtime::agent::{DefaultContainer, Limits, Mount, NetworkMode, Outcome, StackNetwork};
+use runtime::agent::{
+    DefaultContainer, Limits, Mount, NetworkMode, Outcome, RunRequest, Settings, StackNetwork,
+};
 use tempfile::TempDir;
 
 use super::{Kind, Owner, Transcript, first_output, sh};
@@ -68,11 +70,19 @@ async fn the_guards_hold_and_a_plain_container_lacks_each() {
 
 #[tokio::test]
 async fn a_run_that_uses_every_process_can_still_be_ended() {
+    // A shell would exit when it cannot fork, and so free a process.
+    const FILL: &str = "
+import os, time
+try:
+    while os.fork():
+        pass
+except OSError:
+    print('full', flush=True)
+time.sleep(600)";
     let owner = Owner::new().await;
-    let kind =
-        Kind::Persistent(owner.workspace(owner.settings().limits(Limits::default().processes(20))));
-    let fill = "(while :; do sleep 600 & done) 2>/dev/null; sleep 600 & echo full; wait";
-    let mut run = owner.start(&kind, sh(fill)).await;
+    let settings = Settings::new("berth-example/python", owner.labels.clone());
+    let kind = Kind::Persistent(owner.workspace(settings.limits(Limits::default().processes(20))));
+    let mut run = owner.start(&kind, RunRequest::new(["python3", "-c", FILL])).await;
     first_output(&mut run).await;
     run.control().cancel();
     assert_eq!(Transcript::read(run).await.ending.outcome, Outcome::Cancelled);
