@@ -1,0 +1,115 @@
+use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
+
+use futures_util::TryStreamExt;
+use provision::Sandbox;
+use runtime::{Exec, ExecSpec, Signal};
+
+use crate::context::Context;
+use crate::failure::{Failure, Outcome};
+use crate::signals::{Ending, Endings};
+use crate::terminal::{self, RawTerminal};
+use crate::ui;
+
+/// Run a command in a service, or on the host with the sandbox's variables
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Examples:\n  berth exec db -- psql -U shop\n  berth exec --host -- npm run dev"
+)]
+pub(crate) struct Args {
+    /// The service to run it in
+    #[arg(required_unless_present = "host")]
+    service: Option<String>,
+    /// Run it on the host instead
+    #[arg(long, conflicts_with_all = ["service", "user", "workdir", "no_tty"])]
+    host: bool,
+    /// Run as this user, or user:group
+    #[arg(short, long)]
+    user: Option<String>,
+    /// Run in this folder of the container
+    #[arg(short, long, value_name = "DIR")]
+    workdir: Option<String>,
+    /// Set a variable
+    #[arg(short, long, value_name = "NAME=VALUE", value_parser = assignment)]
+    env: Vec<(String, String)>,
+    /// Give the command no terminal, even if there is one
+    #[arg(short = 'T', long)]
+    no_tty: bool,
+    /// The command and its arguments
+    #[arg(last = true, required = true)]
+    command: Vec<String>,
+}
+
+pub(super) fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+impl Args {
+    pub(super) async fn run(self, context: &Context) -> Outcome {
+        let sandbox = context.sandbox()?;
+        let Some(service) = &self.service else { return self.on_host(&sandbox) };
+        let container = sandbox.running_container(service).await?;
+        let size = terminal::size().filter(|_| !self.no_tty);
+        let mut spec = ExecSpec::new(self.command).env(self.env).tty(size);
+        spec = self.user.into_iter().fold(spec, ExecSpec::user);
+        spec = self.workdir.into_iter().fold(spec, ExecSpec::workdir);
+
+        let endings = Endings::listen()?;
+        let exec = context.berth.engine().await?.exec(&container.id, &spec).await?;
+        attend(exec, endings, size.map(|_| RawTerminal::enter()).transpose()?).await
+    }
+
+    /// Becomes the command, so that its signals and exit code need no passing on.
+    fn on_host(self, sandbox: &Sandbox) -> Outcome {
+        let Some((program, arguments)) = self.command.split_first() else {
+            return Err(Failure::usage("there is no command to run"));
+        };
+        let error = sandbox.host_command(program)?.args(arguments).envs(self.env).exec();
+        ui::say(ui::diagnostic::error(&format!("cannot run {program}: {error}"), None));
+        // The codes that a shell gives.
+        Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { 127 } else { 126 }))
+    }
+}
+
+/// Streams both ways until the command ends. It would outlive berth, so it is ended if berth is.
+async fn attend(exec: Exec, mut endings: Endings, mut raw: Option<RawTerminal>) -> Outcome {
+    let Exec { mut input, mut output, control, .. } = exec;
+    let feeder = tokio::spawn(async move {
+        // A command may end, or close its input, before it has read everything.
+        let _ = tokio::io::copy(&mut tokio::io::stdin(), &mut input).await;
+        input.close().await;
+    });
+    let relay = async {
+        while let Some(chunk) = output.try_next().await? {
+            terminal::write(&chunk).await?;
+        }
+        Ok::<_, Failure>(())
+    };
+    tokio::pin!(relay);
+
+    let mut interrupted = false;
+    let relayed = loop {
+        tokio::select! {
+            relayed = &mut relay => break relayed,
+            // It fails only if the command has just ended.
+            Some(size) = RawTerminal::resized(&mut raw) => drop(control.resize(size).await),
+            ending = endings.next() => match ending {
+                Ending::Interrupt if !interrupted => {
+                    interrupted = true;
+                    control.signal(Signal::Interrupt).await?;
+                }
+                _ => break Err(ending.into()),
+            },
+        }
+    };
+    feeder.abort();
+    drop(raw);
+    if let Err(failure) = relayed {
+        return control.kill().await.map_err(Failure::from).and(Err(failure));
+    }
+    let code = control.wait().await?.code().and_then(|code| u8::try_from(code).ok());
+    code.map(ExitCode::from)
+        .ok_or_else(|| Failure::failed("the engine lost the command's exit code"))
+}

@@ -1,0 +1,26 @@
+use super::up;
+use crate::context::Context;
+use crate::failure::Outcome;
+
+/// The long forms of `up`
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Command {
+    /// The same as `berth up`
+    #[command(after_help = "Example:\n  berth sandbox start")]
+    Start(up::Args),
+    /// The same as `berth up --build`
+    #[command(after_help = "Example:\n  berth sandbox rebuild api")]
+    Rebuild(up::Args),
+}
+
+impl Command {
+    pub(super) async fn run(self, context: &Context) -> Outcome {
+        match self {
+            Self::Start(args) => args.run(context).await,
+            Self::Rebuild(mut args) => {
+                args.build = true;
+                args.run(context).await
+            }
+        }
+    }
+}

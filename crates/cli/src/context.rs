@@ -1,0 +1,72 @@
+//! What every command starts from: the environment, the current folder and the global flags.
+
+use std::env;
+use std::path::PathBuf;
+
+use etcetera::BaseStrategy;
+use provision::{Berth, Sandbox, Target};
+use serde::Serialize;
+
+use crate::failure::{Failure, Outcome};
+use crate::ui;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub(crate) struct Globals {
+    /// Act on this sandbox instead of the current worktree's
+    #[arg(long, global = true, value_name = "NAME")]
+    sandbox: Option<String>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Context {
+    pub(crate) berth: Berth,
+    pub(crate) dir: PathBuf,
+    pub(crate) json: bool,
+    sandbox: Option<String>,
+}
+
+impl Context {
+    pub(crate) fn new(globals: Globals) -> Result<Self, Failure> {
+        let dir = env::current_dir().map_err(|error| {
+            Failure::usage(format!("cannot use the current folder: {error}"))
+                .hint("if it has been removed, `cd` to another")
+        })?;
+        let berth = Berth::new(home()?, env::vars_os());
+        Ok(Self { berth, dir, json: globals.json, sandbox: globals.sandbox })
+    }
+
+    pub(crate) fn target(&self) -> Target {
+        Target::at(&self.dir).named(self.sandbox.clone())
+    }
+
+    pub(crate) fn sandbox(&self) -> Result<Sandbox, Failure> {
+        Ok(self.berth.find(&self.target())?)
+    }
+
+    /// Prints `result`: as JSON if that was asked for, and otherwise through `render`.
+    pub(crate) fn report<T: Serialize>(
+        &self,
+        result: &T,
+        render: impl FnOnce(&T) -> std::io::Result<()>,
+    ) -> Outcome {
+        if self.json {
+            ui::print_json(result)?
+        } else {
+            render(result)?
+        }
+        Ok(std::process::ExitCode::SUCCESS)
+    }
+}
+
+fn home() -> Result<PathBuf, Failure> {
+    if let Some(home) = env::var_os("BERTH_HOME").filter(|home| !home.is_empty()) {
+        return Ok(home.into());
+    }
+    let platform = etcetera::choose_base_strategy()
+        .map_err(|error| Failure::usage(error.to_string()).hint("set BERTH_HOME"))?;
+    Ok(platform.state_dir().unwrap_or_else(|| platform.data_dir()).join("berth"))
+}

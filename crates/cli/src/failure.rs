@@ -1,0 +1,115 @@
+//! How a command fails: what is shown, and the exit code.
+
+use std::io;
+use std::process::ExitCode;
+
+use detect::Location;
+use provision::{Error, ErrorKind, Problem};
+
+use crate::ui;
+
+/// What a command returns.
+pub(crate) type Outcome = Result<ExitCode, Failure>;
+
+const FAILED: u8 = 1;
+const USAGE: u8 = 2;
+/// Stands for any failure of berth's where the other codes are the command's own.
+const OWN_FAILURE: u8 = 125;
+/// The rest of a long list is summed up.
+const DETAILS_SHOWN: usize = 20;
+
+#[derive(Debug)]
+pub(crate) struct Failure(Box<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    kind: Kind,
+    message: String,
+    at: Option<Location>,
+    details: Vec<String>,
+    problems: Vec<Problem>,
+    hints: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Failed,
+    Usage,
+    /// Ended as by this signal. There is nothing to explain.
+    Signalled(u8),
+}
+
+impl Failure {
+    fn new(kind: Kind, message: String) -> Self {
+        let (details, problems, hints) = Default::default();
+        Self(Box::new(Inner { kind, message, at: None, details, problems, hints }))
+    }
+
+    pub(crate) fn failed(message: impl Into<String>) -> Self {
+        Self::new(Kind::Failed, message.into())
+    }
+
+    pub(crate) fn usage(message: impl Into<String>) -> Self {
+        Self::new(Kind::Usage, message.into())
+    }
+
+    pub(crate) fn signalled(number: u8) -> Self {
+        Self::new(Kind::Signalled(number), String::new())
+    }
+
+    pub(crate) fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hints.push(hint.into());
+        self
+    }
+
+    /// Shows the failure on standard error, and gives its exit code.
+    pub(crate) fn report(&self, passes_on_exit_code: bool) -> ExitCode {
+        let Inner { kind, message, at, details, problems, hints } = &*self.0;
+        let code = match kind {
+            Kind::Signalled(number) => return ExitCode::from(128 + number),
+            _ if passes_on_exit_code => OWN_FAILURE,
+            Kind::Failed => FAILED,
+            Kind::Usage => USAGE,
+        };
+        ui::say(ui::diagnostic::error(message, at.as_ref()));
+        details.iter().take(DETAILS_SHOWN).for_each(|detail| ui::say(format!("  {detail}")));
+        if details.len() > DETAILS_SHOWN {
+            ui::say(format!("  and {} more", details.len() - DETAILS_SHOWN));
+        }
+        problems.iter().for_each(|problem| ui::say(ui::diagnostic::listed(problem)));
+        hints.iter().for_each(|hint| ui::say(ui::diagnostic::hint(hint)));
+        ExitCode::from(code)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        let kind = if error.kind() == ErrorKind::Usage { Kind::Usage } else { Kind::Failed };
+        let (message, details) = match &error {
+            // Its own message begins with the place, which is shown apart.
+            Error::Detect(error) => (error.kind().to_string(), Vec::new()),
+            Error::UnsavedWork { work, .. } => {
+                (error.to_string(), work.iter().map(ToString::to_string).collect())
+            }
+            _ => (error.to_string(), Vec::new()),
+        };
+        let (at, problems) = (error.location().cloned(), error.problems().to_vec());
+        Self(Box::new(Inner { kind, message, at, details, problems, hints: error.hints() }))
+    }
+}
+
+impl From<runtime::Error> for Failure {
+    fn from(error: runtime::Error) -> Self {
+        Error::from(error).into()
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        const SIGPIPE: u8 = 13;
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::signalled(SIGPIPE),
+            _ => Self::failed(error.to_string()),
+        }
+    }
+}

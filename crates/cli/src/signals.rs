@@ -1,0 +1,52 @@
+//! The signals that ask berth to end.
+
+use std::io;
+
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use crate::failure::{Failure, Outcome};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Hangup = 1,
+    Interrupt = 2,
+    Terminate = 15,
+}
+
+/// From its making on, these signals no longer end the process by themselves.
+#[derive(Debug)]
+pub(crate) struct Endings([Signal; 3]);
+
+impl Endings {
+    pub(crate) fn listen() -> io::Result<Self> {
+        let [hangup, interrupt, terminate] =
+            [SignalKind::hangup(), SignalKind::interrupt(), SignalKind::terminate()].map(signal);
+        Ok(Self([hangup?, interrupt?, terminate?]))
+    }
+
+    pub(crate) async fn next(&mut self) -> Ending {
+        let [hangup, interrupt, terminate] = &mut self.0;
+        tokio::select! {
+            _ = hangup.recv() => Ending::Hangup,
+            _ = interrupt.recv() => Ending::Interrupt,
+            _ = terminate.recv() => Ending::Terminate,
+        }
+    }
+}
+
+impl From<Ending> for Failure {
+    fn from(ending: Ending) -> Self {
+        Self::signalled(ending as u8)
+    }
+}
+
+/// Runs `work` until a signal asks berth to end. Dropping it then ends the programs that it has
+/// started, and what it has written lets the same command finish the job later.
+pub(crate) async fn interruptible(work: impl Future<Output = Outcome>) -> Outcome {
+    let mut endings = Endings::listen()?;
+    tokio::select! {
+        biased;
+        ending = endings.next() => Err(ending.into()),
+        outcome = work => outcome,
+    }
+}

@@ -1,0 +1,101 @@
+//! Live progress: a line for each service in a terminal, and plain lines anywhere else.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use console::style;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use provision::{Event, Step};
+use runtime::{Phase, StartEvent};
+
+use super::{diagnostic, say};
+
+const TICK: Duration = Duration::from_millis(100);
+
+#[derive(Debug)]
+pub(crate) struct Progress {
+    bars: MultiProgress,
+    /// The lines that are still changing, by service. The step's line has no name.
+    lines: Mutex<BTreeMap<String, ProgressBar>>,
+}
+
+impl Progress {
+    pub(crate) fn new() -> Self {
+        Self { bars: MultiProgress::new(), lines: Mutex::default() }
+    }
+
+    pub(crate) fn show(&self, event: Event) {
+        match event {
+            Event::Step(step) => self.live("", describe(step).to_owned()),
+            Event::Waiting { holder } => self.line(format!("waiting for {holder} to finish")),
+            Event::Compose(line) if self.bars.is_hidden() => say(format!("  {}", line.trim())),
+            Event::Compose(line) => self.live("", line.trim().to_owned()),
+            Event::Service(event) => self.service(&event),
+            Event::Notice(notice) => self.line(style(notice).dim().for_stderr().to_string()),
+            Event::Warning(problem) => self.line(diagnostic::warning(&problem)),
+            _ => {}
+        }
+    }
+
+    fn service(&self, StartEvent { service, phase, elapsed, .. }: &StartEvent) {
+        let after = format!("{:.1} s", elapsed.as_secs_f32());
+        let (mark, outcome) = match phase {
+            Phase::Waiting(others) => {
+                return self.live(service, format!("{service}: waiting for {}", others.join(", ")));
+            }
+            Phase::Starting if self.bars.is_hidden() => {
+                return say(format!("  {service}: starting"));
+            }
+            Phase::Ready => (style("✓").green(), format!("ready ({after})")),
+            Phase::Completed => (style("✓").green(), format!("completed ({after})")),
+            Phase::Failed(cause) => (style("✗").red(), cause.to_string()),
+            _ => return self.live(service, format!("{service}: starting")),
+        };
+        let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+        lines.remove(service).iter().for_each(ProgressBar::finish_and_clear);
+        self.line(format!("{} {service}: {outcome}", mark.for_stderr()));
+    }
+
+    /// Sets the text of a line that a spinner keeps alive.
+    fn live(&self, name: &str, text: String) {
+        if self.bars.is_hidden() {
+            return;
+        }
+        let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+        let bar = lines.entry(name.to_owned()).or_insert_with(|| {
+            let look = ProgressStyle::with_template("{spinner:.cyan} {wide_msg}");
+            let bar = self.bars.add(ProgressBar::new_spinner());
+            bar.set_style(look.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+            bar.enable_steady_tick(TICK);
+            bar
+        });
+        bar.set_message(text);
+    }
+
+    /// Prints a line that stays, above those that change.
+    fn line(&self, text: String) {
+        self.bars.suspend(|| say(text));
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        let lines = self.lines.get_mut().unwrap_or_else(PoisonError::into_inner);
+        lines.values().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+fn describe(step: Step) -> &'static str {
+    match step {
+        Step::Worktree => "adding the worktree",
+        Step::Provision => "provisioning",
+        Step::Create => "creating containers",
+        Step::Audit => "checking isolation",
+        Step::Start => "starting services",
+        Step::Health => "waiting for the health endpoint",
+        Step::Stop => "stopping",
+        Step::Remove => "removing",
+        _ => "working",
+    }
+}

@@ -1,0 +1,70 @@
+//! A sandbox's status, for people.
+
+use std::fmt::Display;
+
+use provision::{PublishedPort, ServiceState, ServiceStatus, State, Status};
+
+/// A published range would otherwise fill the screen.
+const URLS_SHOWN: usize = 4;
+
+/// What `new` and `up` end with: the services' URLs, and whatever needs attention.
+pub(crate) fn summary(status: &Status) -> String {
+    let isolation = &status.isolation;
+    let parts = [
+        format!("`{}` is {}", status.name, state(status)),
+        services(status),
+        section("Shared with other stacks", &isolation.shared),
+        section("May still lead to another stack", &isolation.doubts),
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// The summary, and everything else that is known.
+pub(crate) fn full(status: &Status) -> String {
+    let config = status.config.as_ref().map_or("none".into(), |path| path.display().to_string());
+    let facts = [
+        format!("worktree  {}", status.worktree.display()),
+        format!("project   {}", status.project),
+        format!("slot      {} in {}", status.slot, status.slot_dir.display()),
+        format!("config    {config}"),
+    ];
+    let parts =
+        [summary(status), section("Rewritten", &status.isolation.rewrites), facts.join("\n")];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+pub(crate) fn state(status: &Status) -> String {
+    let gone = if status.worktree_missing { " (worktree missing)" } else { "" };
+    format!("{}{gone}", status.state)
+}
+
+/// The URLs of the services that should be up.
+pub(crate) fn urls<'a>(ports: impl Iterator<Item = &'a PublishedPort>) -> Vec<String> {
+    let mut urls: Vec<_> = ports.filter_map(PublishedPort::url).collect();
+    if urls.len() > URLS_SHOWN {
+        let more = urls.drain(URLS_SHOWN - 1..).count();
+        urls.push(format!("and {more} more"));
+    }
+    urls
+}
+
+fn services(status: &Status) -> String {
+    let row = |service: &ServiceStatus| {
+        let state = match (service.state, service.exit_code) {
+            (ServiceState::Exited, Some(code)) => format!("exited ({code})"),
+            (ServiceState::Missing, _) if status.state != State::Degraded => "not created".into(),
+            (state, _) => state.to_string(),
+        };
+        let ports = status.ports.iter().filter(|port| port.service == service.name);
+        [service.name.clone(), state, urls(ports).join("\n")]
+    };
+    if status.services.is_empty() {
+        return String::new();
+    }
+    super::table(["SERVICE", "STATE", "URL"], status.services.iter().map(row))
+}
+
+fn section(title: &str, items: &[impl Display]) -> String {
+    let lines: String = items.iter().map(|item| format!("\n  {item}")).collect();
+    if lines.is_empty() { lines } else { format!("{title}:{lines}") }
+}

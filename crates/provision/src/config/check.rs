@@ -1,0 +1,136 @@
+//! The rules of `infra.toml` that its types cannot express.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use toml::Spanned;
+
+use super::Config;
+use crate::error::{Problem, Result};
+use crate::paths;
+
+/// Sandbox variables reach Compose through its environment, where these would steer the program
+/// itself instead of filling in the file.
+const RESERVED_NAMES: [&str; 12] = [
+    "COMPOSE_ENV_FILES",
+    "COMPOSE_FILE",
+    "COMPOSE_PROFILES",
+    "COMPOSE_PROJECT_NAME",
+    "DOCKER_CERT_PATH",
+    "DOCKER_CONFIG",
+    "DOCKER_CONTEXT",
+    "DOCKER_HOST",
+    "DOCKER_TLS_VERIFY",
+    "HOME",
+    "PATH",
+    "PWD",
+];
+const RESERVED_PREFIXES: [&str; 3] = ["BERTH_", "DYLD_", "LD_"];
+
+pub(super) fn settings(config: &Config) -> Result<()> {
+    variables(config)
+        .and_then(|()| ports(config))
+        .and_then(|()| places(config))
+        .and_then(|()| health(config))
+        .and_then(|()| mounts(config))
+        .map_err(Problem::invalid)
+}
+
+fn variables(config: &Config) -> Result<(), Problem> {
+    let sandbox = config.sandbox();
+    let ports = sandbox.ports.iter().map(|(name, value)| (name, "ports", config.locate(value)));
+    let env = sandbox.env.iter().map(|(name, value)| (name, "env", config.locate(value)));
+    let secrets = sandbox.secrets.iter().map(|(name, v)| (name, "secrets", config.locate(v)));
+
+    let mut seen = BTreeMap::new();
+    for (name, section, at) in ports.chain(env).chain(secrets) {
+        let message = if !crate::secrets::is_variable_name(name) {
+            format!("`{name}` is not a variable name: use letters, digits and `_`")
+        } else if RESERVED_NAMES.contains(&name.as_str())
+            || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        {
+            format!("{name} steers Compose or berth itself, so a sandbox cannot set it")
+        } else if let Some(other) = seen.insert(name, section) {
+            format!("{name} is set in both [sandbox.{other}] and [sandbox.{section}]")
+        } else {
+            continue;
+        };
+        return Err(Problem::new(message).at(&at));
+    }
+    Ok(())
+}
+
+fn ports(config: &Config) -> Result<(), Problem> {
+    let mut seen = BTreeMap::new();
+    for (name, port) in &config.sandbox().ports {
+        if let Some(other) = seen.insert(port.get_ref(), name) {
+            let hint =
+                format!("to make them equal, use [sandbox.env]: {name} = \"{{port.{other}}}\"");
+            let message = format!("{other} and {name} both stand for port {port}");
+            return Err(config.problem(port, message).hint(hint));
+        }
+    }
+    Ok(())
+}
+
+fn places(config: &Config) -> Result<(), Problem> {
+    let sandbox = config.sandbox();
+    if let Some(dir) = &sandbox.project_dir {
+        below(config, dir, dir.get_ref())?;
+    }
+    for (destination, source) in &sandbox.files {
+        for path in [destination, source.get_ref()] {
+            below(config, source, path)?;
+            let path = paths::normalize(path);
+            if path.as_os_str().is_empty() || path.starts_with(".git") {
+                return Err(config.problem(source, "the checkout itself and .git are not copied"));
+            }
+        }
+    }
+    match &config.settings.project.prefix {
+        Some(prefix) if prefix.get_ref().contains(['/', '\0']) => {
+            Err(config.problem(prefix, "the prefix is the start of a folder's name, not a path"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn below<T>(config: &Config, entry: &Spanned<T>, path: &Path) -> Result<(), Problem> {
+    if paths::stays_below(path) {
+        return Ok(());
+    }
+    Err(config
+        .problem(entry, format!("{} leaves the checkout", path.display()))
+        .hint("write a path relative to the repository's root, without `..`"))
+}
+
+fn health(config: &Config) -> Result<(), Problem> {
+    let Some(entry) = &config.sandbox().health else { return Ok(()) };
+    let health = entry.get_ref();
+    let message = if health.port_var.is_some() == health.service.is_some() {
+        "[sandbox.health] needs either `port_var` or `service`"
+    } else if !health.endpoint.starts_with('/') || health.endpoint.parse::<hyper::Uri>().is_err() {
+        "the health endpoint is a path such as \"/health\""
+    } else {
+        return Ok(());
+    };
+    Err(config.problem(entry, message))
+}
+
+fn mounts(config: &Config) -> Result<(), Problem> {
+    let mounts = &config.sandbox().mounts;
+    let kinds = [
+        ("code", &mounts.code, &mounts.code_targets),
+        ("shared", &mounts.shared, &mounts.shared_targets),
+    ];
+    for (kind, specs, targets) in kinds {
+        for spec in specs {
+            below(config, spec, &spec.get_ref().source)?;
+            if targets.is_empty() {
+                let message = format!("`{kind}` mounts need `{kind}_targets`, their services");
+                return Err(config.problem(spec, message));
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,110 @@
+//! `infra.toml`: finding it, reading it, and pointing at its lines.
+
+mod check;
+mod mount;
+mod schema;
+mod template;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use detect::Location;
+use toml::Spanned;
+
+pub(crate) use self::mount::MountSpec;
+pub(crate) use self::schema::{Health, Sandbox, Settings};
+pub(crate) use self::template::{Placeholder, Template};
+use crate::disk;
+use crate::error::{Error, Problem, Result, closest};
+use crate::git::Checkout;
+
+/// Where a checkout may keep its configuration, in order of preference.
+const PLACES: [&str; 2] = ["infra.toml", ".devops-ai/infra.toml"];
+const SIZE_LIMIT: u64 = 1 << 20;
+
+/// A project's configuration. Without a file, everything has its default.
+#[derive(Debug, Default)]
+pub(crate) struct Config {
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) text: String,
+    pub(crate) settings: Settings,
+}
+
+impl Config {
+    /// The worktree's own file, or else the main checkout's, so that an uncommitted one works.
+    pub(crate) fn of(checkout: &Checkout) -> Result<Self> {
+        Self::first_in([checkout.root.as_path()].into_iter().chain(checkout.source()))
+    }
+
+    pub(crate) fn first_in<'a>(roots: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+        let Some(path) = roots.into_iter().find_map(Self::path_in) else {
+            return Ok(Self::default());
+        };
+        if path.metadata().is_ok_and(|file| file.len() > SIZE_LIMIT) {
+            return Err(Problem::new(format!("{} is larger than 1 MiB", path.display())).invalid());
+        }
+        let text = disk::read_text(&path)?.unwrap_or_default();
+        Self::parse(path, text)
+    }
+
+    pub(crate) fn path_in(root: &Path) -> Option<PathBuf> {
+        PLACES.iter().map(|place| root.join(place)).find(|path| path.is_file())
+    }
+
+    pub(crate) fn parse(path: PathBuf, text: String) -> Result<Self> {
+        let mut config = Self { path: Some(path), text, settings: Settings::default() };
+        config.settings = toml::from_str(&config.text).map_err(|error| config.explain(&error))?;
+        check::settings(&config)?;
+        Ok(config)
+    }
+
+    pub(crate) fn sandbox(&self) -> &Sandbox {
+        &self.settings.sandbox
+    }
+
+    /// Where `value` stands in the file.
+    pub(crate) fn locate<T>(&self, value: &Spanned<T>) -> Option<Location> {
+        self.locate_span(value.span())
+    }
+
+    /// A problem with `value`, pointing at its line.
+    pub(crate) fn problem<T>(&self, value: &Spanned<T>, message: impl Into<String>) -> Problem {
+        Problem::new(message).at(&self.locate(value))
+    }
+
+    fn locate_span(&self, span: Range<usize>) -> Option<Location> {
+        let before = self.text.get(..span.start)?;
+        let line = before.matches('\n').count() + 1;
+        let column = before.rsplit('\n').next()?.chars().count() + 1;
+        Some(Location::new(self.path.as_ref()?, line, column))
+    }
+
+    fn explain(&self, error: &toml::de::Error) -> Error {
+        let at = error.span().and_then(|span| self.locate_span(span));
+        // serde words it as: unknown field `x`, expected one of `a`, `b`
+        let unknown = ["field", "variant"]
+            .iter()
+            .find_map(|what| error.message().strip_prefix(&format!("unknown {what} ")));
+        let mut quoted = unknown.unwrap_or_default().split('`').skip(1).step_by(2);
+        let problem = match quoted.next() {
+            Some(word) => {
+                let known: Vec<_> = quoted.collect();
+                let hint = match closest(word, known.iter().copied()) {
+                    Some(meant) => format!("did you mean `{meant}`?"),
+                    None => format!("known here: {}", known.join(", ")),
+                };
+                Problem::new(format!("`{word}` is not known here")).hint(hint)
+            }
+            None => Problem::new(error.message()),
+        };
+        problem.at(&at).invalid()
+    }
+}
+
+/// `text` as a TOML string, for lines that a hint offers to paste.
+pub(crate) fn toml_string(text: impl AsRef<str>) -> String {
+    toml::Value::from(text.as_ref()).to_string()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,101 @@
+//! Reading and writing berth's own files: whole or not at all, private, and versioned.
+
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, IoContext, Result};
+
+/// A JSON file format that later releases must go on reading.
+pub(crate) trait Stored: Serialize + DeserializeOwned {
+    /// The newest version that this release understands, and the one that it writes.
+    const VERSION: u32;
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    #[serde(flatten)]
+    content: T,
+}
+
+#[derive(Deserialize)]
+struct VersionOnly {
+    version: u32,
+}
+
+/// Reads a stored file, or `None` if there is none. A damaged or newer file is an error.
+pub(crate) fn load<T: Stored>(path: &Path) -> Result<Option<T>> {
+    let Some(bytes) = read(path)? else { return Ok(None) };
+    let damaged = |source| Error::Damaged { path: path.to_owned(), source };
+    let VersionOnly { version } = serde_json::from_slice(&bytes).map_err(damaged)?;
+    if version > T::VERSION {
+        return Err(Error::NewerFormat { path: path.to_owned(), version, known: T::VERSION });
+    }
+    serde_json::from_slice(&bytes).map(Some).map_err(damaged)
+}
+
+pub(crate) fn save<T: Stored>(path: &Path, content: &T) -> Result<()> {
+    let json = serde_json::to_vec_pretty(&Versioned { version: T::VERSION, content });
+    write_private(path, &json.map_err(io::Error::from).on("write", path)?)
+}
+
+/// A file's bytes, or `None` if there is no such file.
+pub(crate) fn read(path: &Path) -> Result<Option<Vec<u8>>> {
+    unless_missing(fs::read(path)).on("read", path)
+}
+
+/// A text file without its byte-order mark, or `None` if there is no such file.
+pub(crate) fn read_text(path: &Path) -> Result<Option<String>> {
+    Ok(read(path)?.map(|bytes| encoding_rs::UTF_8.decode(&bytes).0.into_owned()))
+}
+
+/// Writes a file that only its owner can read.
+pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    write(path, bytes, Permissions::from_mode(0o600))
+}
+
+/// Replaces a file in one step. A file that already holds these bytes is left untouched.
+pub(crate) fn write(path: &Path, bytes: &[u8], permissions: Permissions) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let replace = || {
+        let mut draft = tempfile::Builder::new().prefix(".berth-").tempfile_in(folder)?;
+        draft.write_all(bytes)?;
+        draft.as_file().set_permissions(permissions)?;
+        draft.as_file().sync_all()?;
+        draft.persist(path)?;
+        File::open(folder)?.sync_all()
+    };
+    replace().on("write", path)
+}
+
+pub(crate) fn create_private_dir(path: &Path) -> Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).on("create", path)
+}
+
+pub(crate) fn remove_file(path: &Path) -> Result<()> {
+    unless_missing(fs::remove_file(path)).map(drop).on("remove", path)
+}
+
+pub(crate) fn remove_dir(path: &Path) -> Result<()> {
+    unless_missing(fs::remove_dir_all(path)).map(drop).on("remove", path)
+}
+
+/// Whether `path` is a folder with something in it. One that cannot be listed counts as such.
+pub(crate) fn has_entries(path: &Path) -> bool {
+    path.is_dir() && fs::read_dir(path).map_or(true, |mut entries| entries.next().is_some())
+}
+
+fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,142 @@
+//! What berth has written into a worktree, so that it can tell its own work from the user's.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::env_file::{Substitution, is_env_file, without_block};
+use crate::disk::{self, Stored};
+use crate::error::{IoContext, Result};
+use crate::names::digest;
+use crate::paths;
+
+/// Larger files are judged by size and time alone: reading them would undo what a reflink saves.
+const DIGEST_LIMIT: u64 = 1 << 20;
+/// Above what detect accepts, so that it is detect that words the refusal.
+const READ_LIMIT: u64 = 64 << 20;
+
+/// Paths are relative to the worktree.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Ledger {
+    pub(super) copies: BTreeMap<PathBuf, Copied>,
+    /// The env files that berth has edited. Any of them may hold the marked block too.
+    pub(crate) edits: BTreeMap<PathBuf, Vec<Substitution>>,
+}
+
+impl Stored for Ledger {
+    const VERSION: u32 = 1;
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Copied {
+    pub(super) source: Stamp,
+    pub(super) written: Stamp,
+    /// Of the content as it was copied, before berth's edits.
+    pub(super) digest: Option<String>,
+}
+
+/// A file's size, and the seconds and nanoseconds of its last change.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Stamp(u64, i64, i64);
+
+impl From<&Metadata> for Stamp {
+    fn from(file: &Metadata) -> Self {
+        Self(file.len(), file.mtime(), file.mtime_nsec())
+    }
+}
+
+impl Ledger {
+    /// A file of the worktree at `root` as it would be without berth's edits.
+    pub(crate) fn pristine(&self, root: &Path, path: &Path) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(READ_LIMIT).read_to_end(&mut bytes)?;
+        let edits = path.strip_prefix(root).ok().and_then(|relative| self.edits.get(relative));
+        // A block may also have come with a file that was copied from another worktree.
+        let text =
+            std::str::from_utf8(&bytes).ok().filter(|_| edits.is_some() || is_env_file(path));
+        let Some(text) = text else { return Ok(bytes) };
+        let bare = without_block(text);
+        if bare.is_empty() && !text.is_empty() {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        Ok(Substitution::undo(&bare, edits.map_or(&[], Vec::as_slice)).into_bytes())
+    }
+
+    /// All that [`Self::pristine`] needs, without the copies, which may be many.
+    pub(crate) fn edits_only(&self) -> Self {
+        Self { copies: BTreeMap::new(), edits: self.edits.clone() }
+    }
+
+    pub(crate) fn is_copy(&self, relative: &Path) -> bool {
+        self.copies.contains_key(relative)
+    }
+
+    /// The digest of what a file or link holds, less berth's edits. `None` for a large file.
+    pub(super) fn digest(&self, root: &Path, path: &Path) -> Option<String> {
+        let file = path.symlink_metadata().ok()?;
+        if file.is_symlink() {
+            return Some(digest(path.read_link().ok()?.as_os_str().as_encoded_bytes()));
+        }
+        let small = file.is_file() && file.len() <= DIGEST_LIMIT;
+        small.then(|| self.pristine(root, path).ok().map(digest))?
+    }
+
+    /// Whether berth copied this file and it is still as berth left it.
+    pub(crate) fn is_untouched(&self, root: &Path, relative: &Path) -> bool {
+        let path = root.join(relative);
+        let (Some(copied), Ok(file)) = (self.copies.get(relative), path.symlink_metadata()) else {
+            return false;
+        };
+        copied.written == Stamp::from(&file)
+            || copied.digest.is_some() && copied.digest == self.digest(root, &path)
+    }
+
+    /// The copies that someone has changed. One that was deleted holds nothing to lose.
+    pub(crate) fn edited(&self, root: &Path) -> impl Iterator<Item = &PathBuf> {
+        let changed = move |relative: &&PathBuf| {
+            root.join(relative).symlink_metadata().is_ok() && !self.is_untouched(root, relative)
+        };
+        self.copies.keys().filter(changed)
+    }
+
+    /// Whether an edit of this file stays in the worktree: no link leads to it or on from it.
+    pub(crate) fn may_edit(root: &Path, relative: &Path) -> bool {
+        let path = root.join(relative);
+        paths::resolve(&path) == path && (path.is_file() || path.symlink_metadata().is_err())
+    }
+
+    /// Gives an env file this text, keeping its mode. `None` removes it.
+    pub(crate) fn rewrite(root: &Path, relative: &Path, text: Option<&[u8]>) -> Result<()> {
+        let path = root.join(relative);
+        match (text, path.metadata()) {
+            _ if !Self::may_edit(root, relative) => Ok(()),
+            (None, _) => disk::remove_file(&path),
+            (Some(text), Err(_)) => disk::write(&path, text, Permissions::from_mode(0o600)),
+            (Some(text), Ok(file)) => disk::write(&path, text, file.permissions()),
+        }
+    }
+
+    /// Takes berth's edits back out of one file.
+    pub(crate) fn restore(&self, root: &Path, relative: &Path) -> Result<()> {
+        let path = root.join(relative);
+        if !fs::symlink_metadata(&path).is_ok_and(|file| file.is_file()) {
+            return Ok(());
+        }
+        match self.pristine(root, &path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                Self::rewrite(root, relative, None)
+            }
+            text => Self::rewrite(root, relative, Some(&text.on("read", &path)?)),
+        }
+    }
+
+    /// Takes everything about the slot back out of the worktree.
+    pub(crate) fn restore_all(&self, root: &Path) -> Result<()> {
+        self.edits.keys().try_for_each(|relative| self.restore(root, relative))
+    }
+}

@@ -1,0 +1,13 @@
+//! The git-ignored files that a new worktree lacks: finding them, copying them, and aiming the
+//! env files among them at the sandbox.
+
+mod copy;
+mod env_file;
+mod ledger;
+mod mount_points;
+mod wanted;
+
+pub(crate) use copy::Copier;
+pub(crate) use env_file::{Substitution, is_env_file, with_block};
+pub(crate) use ledger::Ledger;
+pub(crate) use wanted::{Provided, provide};

@@ -1,0 +1,183 @@
+//! Finding the repository and the worktree that a folder belongs to.
+
+use std::path::{Path, PathBuf};
+
+use super::command::Git;
+use crate::environment::Environment;
+use crate::error::{Error, IoContext, Result};
+use crate::paths;
+
+/// What all worktrees of a repository have in common. Paths have their links resolved.
+#[derive(Clone, Debug)]
+pub(crate) struct Repository {
+    pub(crate) common_dir: PathBuf,
+    /// The checkout that git-ignored files are copied from, and that berth never changes. In a
+    /// bare repository it is the default branch's worktree, if that has one.
+    pub(crate) main: Option<PathBuf>,
+}
+
+/// One worktree, which may be the main checkout.
+#[derive(Clone, Debug)]
+pub(crate) struct Checkout {
+    pub(crate) repository: Repository,
+    pub(crate) root: PathBuf,
+    pub(crate) git_dir: PathBuf,
+    /// `None` when detached.
+    pub(crate) branch: Option<String>,
+}
+
+/// What git says about one folder.
+struct Layout {
+    root: Option<PathBuf>,
+    git_dir: PathBuf,
+    common_dir: PathBuf,
+    branch: Option<String>,
+}
+
+impl Repository {
+    /// The repository that `dir` is in. Unlike a [`Checkout`], a bare one will do.
+    pub(crate) fn discover(env: &Environment, dir: &Path) -> Result<Self> {
+        Self::around(env, &Layout::of(env, dir)?)
+    }
+
+    fn around(env: &Environment, here: &Layout) -> Result<Self> {
+        let common_dir = here.common_dir.clone();
+        if here.git_dir == common_dir && here.root.is_some() {
+            return Ok(Self { common_dir, main: here.root.clone() });
+        }
+        let common = Layout::of(env, &common_dir)?;
+        let main = match common.root {
+            Some(root) => Some(root),
+            None => {
+                let worktrees = Git::new(env, &common_dir).worktrees()?;
+                let default = worktrees
+                    .into_iter()
+                    .find(|worktree| worktree.branch.is_some() && worktree.branch == common.branch);
+                default.and_then(|worktree| worktree.path.canonicalize().ok())
+            }
+        };
+        Ok(Self { common_dir, main })
+    }
+
+    /// The folder that people know the repository by.
+    fn home(&self) -> &Path {
+        let hidden = file_name(&self.common_dir).starts_with('.');
+        match (self.common_dir.parent(), &self.main) {
+            (Some(parent), _) if hidden => parent,
+            (_, Some(main)) if !main.join(".git").is_file() || self.is_submodule() => main,
+            _ => &self.common_dir,
+        }
+    }
+
+    pub(crate) fn name(&self) -> String {
+        let name = file_name(self.home());
+        name.strip_suffix(".git").unwrap_or(&name).to_owned()
+    }
+
+    /// Where new worktrees go: beside the main checkout.
+    pub(crate) fn worktree_parent(&self) -> &Path {
+        let anchor = self.main.as_ref().unwrap_or(&self.common_dir);
+        anchor.parent().unwrap_or(anchor)
+    }
+
+    fn is_submodule(&self) -> bool {
+        self.common_dir.components().any(|part| part.as_os_str() == "modules")
+    }
+}
+
+impl Checkout {
+    /// The worktree that `dir` is in.
+    pub(crate) fn discover(env: &Environment, dir: &Path) -> Result<Self> {
+        let layout = Layout::of(env, dir)?;
+        let repository = Repository::around(env, &layout)?;
+        let root = layout.root.ok_or(Error::NoWorktree { dir: layout.common_dir })?;
+        Ok(Self { repository, root, git_dir: layout.git_dir, branch: layout.branch })
+    }
+
+    /// The worktree that has this one as a submodule.
+    pub(crate) fn superproject(&self, env: &Environment) -> Result<Option<Self>> {
+        if !self.repository.is_submodule() {
+            return Ok(None);
+        }
+        let git = Git::new(env, &self.root);
+        let root = git.ask(&["rev-parse", "--show-superproject-working-tree"])?;
+        let root = root.filter(|root| !root.is_empty());
+        root.map(|root| Self::discover(env, Path::new(&root))).transpose()
+    }
+
+    pub(crate) fn is_main(&self) -> bool {
+        self.repository.main.as_ref() == Some(&self.root)
+    }
+
+    /// The main checkout, unless this is it.
+    pub(crate) fn source(&self) -> Option<&Path> {
+        self.repository.main.as_deref().filter(|main| *main != self.root)
+    }
+
+    /// The branch, or the folder's name when detached.
+    pub(crate) fn title(&self) -> String {
+        self.branch.clone().unwrap_or_else(|| file_name(&self.root))
+    }
+
+    /// Where the linked worktree that owns `git_dir` is now, going by git's own record.
+    pub(crate) fn root_of(git_dir: &Path) -> Option<PathBuf> {
+        let pointer = std::fs::read_to_string(git_dir.join("gitdir")).ok()?;
+        git_dir.join(pointer.trim_end()).parent()?.canonicalize().ok()
+    }
+
+    /// The path in a linked worktree's `.git` file, as it is written there.
+    pub(crate) fn pointer(&self) -> Option<PathBuf> {
+        let text = std::fs::read_to_string(self.root.join(".git")).ok()?;
+        Some(text.strip_prefix("gitdir: ")?.trim_end().into())
+    }
+}
+
+impl Layout {
+    fn of(env: &Environment, dir: &Path) -> Result<Self> {
+        let dir = dir.canonicalize().on("open", dir)?;
+        // libgit2 cannot open every repository that git can, those with reftable among them.
+        Self::from_libgit2(&dir).map_or_else(|| Self::from_git(env, &dir), Ok)
+    }
+
+    fn from_libgit2(dir: &Path) -> Option<Self> {
+        let repository = git2::Repository::discover(dir).ok()?;
+        let head = repository.find_reference("HEAD").ok()?;
+        let target = head.symbolic_target().ok()?;
+        Some(Self {
+            root: repository.workdir().map(paths::resolve),
+            git_dir: paths::resolve(repository.path()),
+            common_dir: paths::resolve(repository.commondir()),
+            branch: target.and_then(branch_name),
+        })
+    }
+
+    fn from_git(env: &Environment, dir: &Path) -> Result<Self> {
+        let git = Git::new(env, dir);
+        let locate = |what: &str| -> Result<Option<PathBuf>> {
+            let answer = git.ask(&["rev-parse", what])?;
+            Ok(answer.map(|path| paths::resolve(&dir.join(path))))
+        };
+        let (Some(git_dir), Some(common_dir)) = (locate("--git-dir")?, locate("--git-common-dir")?)
+        else {
+            // A repository that git refuses to use, such as another user's, is worth git's words.
+            if dir.ancestors().any(|folder| folder.join(".git").exists()) {
+                git.run(&["rev-parse", "--git-dir"])?;
+            }
+            return Err(Error::NoRepository { dir: dir.to_owned() });
+        };
+        let bare = git.ask(&["rev-parse", "--is-bare-repository"])?.as_deref() == Some("true");
+        // From inside a `.git` folder, git names no top level.
+        let beside = git_dir.parent().filter(|_| !bare && git_dir.ends_with(".git"));
+        let root = locate("--show-toplevel")?.or(beside.map(Path::to_owned));
+        let branch = git.ask(&["symbolic-ref", "--quiet", "HEAD"])?;
+        Ok(Self { root, git_dir, common_dir, branch: branch.as_deref().and_then(branch_name) })
+    }
+}
+
+pub(super) fn branch_name(reference: &str) -> Option<String> {
+    reference.strip_prefix("refs/heads/").map(str::to_owned)
+}
+
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,68 @@
+//! Running the `git` program.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+
+use crate::environment::Environment;
+use crate::error::{Error, Result};
+
+/// Set while a git hook runs; they would aim every call at the hook's own worktree.
+const LOCATION_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+
+/// git, run in one folder.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Git<'a> {
+    pub(super) env: &'a Environment,
+    pub(super) dir: &'a Path,
+}
+
+impl<'a> Git<'a> {
+    pub(crate) fn new(env: &'a Environment, dir: &'a Path) -> Self {
+        Self { env, dir }
+    }
+
+    /// What git printed, if it succeeded.
+    pub(super) fn run<A: AsRef<OsStr>>(&self, args: &[A]) -> Result<Vec<u8>> {
+        let output = self.output(args)?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        Err(failure(args, String::from_utf8_lossy(&output.stderr).trim()))
+    }
+
+    /// The one line that git printed, or `None` if its answer was no.
+    pub(super) fn ask(&self, args: &[&str]) -> Result<Option<String>> {
+        let output = self.output(args)?;
+        let line = String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned();
+        Ok(output.status.success().then_some(line))
+    }
+
+    fn output<A: AsRef<OsStr>>(&self, args: &[A]) -> Result<Output> {
+        let mut command = self.env.command("git");
+        for name in LOCATION_VARIABLES {
+            command.env_remove(name);
+        }
+        command.env("GIT_OPTIONAL_LOCKS", "0").arg("-C").arg(self.dir).args(args);
+        command
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| failure(args, &format!("cannot run git: {error}")))
+    }
+}
+
+fn failure<A: AsRef<OsStr>>(args: &[A], message: &str) -> Error {
+    let words: Vec<_> = args.iter().map(|arg| arg.as_ref().to_string_lossy()).collect();
+    Error::Git { command: words.join(" "), message: message.to_owned() }
+}
+
+/// The records of git's `-z` output.
+pub(super) fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split(|byte| *byte == 0).filter(|record| !record.is_empty())
+}
+
+pub(super) fn path(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}

@@ -1,0 +1,70 @@
+//! What a worktree holds beyond its commits.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::command::{Git, path, records};
+use crate::error::Result;
+
+/// Paths are relative to the worktree.
+#[derive(Debug, Default)]
+pub(crate) struct Changes {
+    pub(crate) uncommitted: Vec<PathBuf>,
+    pub(crate) untracked: Vec<PathBuf>,
+    /// Ignored files that are not inside a wholly ignored folder.
+    pub(crate) loose: Vec<PathBuf>,
+}
+
+impl Git<'_> {
+    pub(crate) fn changes(&self) -> Result<Changes> {
+        let output = self.run(&[
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignored=matching",
+            "--ignore-submodules=none",
+        ])?;
+        let mut changes = Changes::default();
+        for (code, name) in records(&output).filter_map(|record| record.split_at_checked(3)) {
+            match code {
+                b"?? " => changes.untracked.push(path(name)),
+                b"!! " if name.ends_with(b"/") => {}
+                b"!! " => changes.loose.push(path(name)),
+                _ => changes.uncommitted.push(path(name)),
+            }
+        }
+        Ok(changes)
+    }
+
+    /// The commits that only a detached `HEAD` holds, newest first.
+    pub(crate) fn stranded_commits(&self) -> Result<Vec<String>> {
+        self.commits(&["--ignore-missing", "HEAD", "--not", "--branches", "--remotes", "--tags"])
+    }
+
+    pub(super) fn commits(&self, range: &[&str]) -> Result<Vec<String>> {
+        let output = self.run(&[&["rev-list"], range, &["--"]].concat())?;
+        Ok(String::from_utf8_lossy(&output).lines().map(str::to_owned).collect())
+    }
+
+    /// The untracked files that the patterns in `list` match.
+    pub(crate) fn untracked_matching(&self, list: &Path) -> Result<Vec<PathBuf>> {
+        let mut patterns = OsString::from("--exclude-from=");
+        patterns.push(list);
+        self.list_ignored(vec![patterns])
+    }
+
+    /// The ignored files under `folders` that are not inside a wholly ignored folder.
+    pub(crate) fn loose_files_in(&self, folders: &[&Path]) -> Result<Vec<PathBuf>> {
+        let options = ["--exclude-standard", "--directory", "--"].map(OsString::from);
+        self.list_ignored(options.into_iter().chain(folders.iter().map(Into::into)).collect())
+    }
+
+    fn list_ignored(&self, selection: Vec<OsString>) -> Result<Vec<PathBuf>> {
+        let command = ["--literal-pathspecs", "ls-files", "-z", "--others", "--ignored"];
+        let args: Vec<_> = command.map(OsString::from).into_iter().chain(selection).collect();
+        let output = self.run(&args)?;
+        Ok(records(&output).filter(|name| !name.ends_with(b"/")).map(path).collect())
+    }
+}

@@ -1,0 +1,150 @@
+//! Plans `override.yml`: what must change for a project to share nothing with its other copies.
+//!
+//! The plan is a function of the project and the slot. It writes nothing and asks no engine. Each
+//! pass takes one kind of host-wide thing, and adds to the same [`Plan`].
+
+mod addresses;
+mod document;
+mod environment;
+mod images;
+mod mounts;
+mod names;
+mod networks;
+mod ports;
+mod report;
+mod unisolated;
+mod volumes;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use detect::{Project, Service, Value};
+
+pub(crate) use self::addresses::Addresses;
+use self::document::{Document, Node};
+pub(crate) use self::mounts::{Boundary, Reach};
+pub(crate) use self::networks::subnet_needs;
+pub(crate) use self::ports::port_needs;
+pub use self::report::{Doubt, Isolation, PublishedPort, Rewrite, Shared};
+use crate::config::Config;
+use crate::error::Problem;
+use crate::event::Notice;
+use crate::git::Checkout;
+use crate::names::ProjectName;
+use crate::secrets::Secrets;
+use crate::slot::{PortMap, SubnetClaim};
+
+/// Everything that a plan depends on.
+pub(crate) struct Input<'a> {
+    /// The project as Compose will read it.
+    pub(crate) project: &'a Project,
+    /// The same, had berth not edited the worktree's env files.
+    pub(crate) pristine: &'a Project,
+    /// The main checkout's project, if it can be read.
+    pub(crate) main: Option<&'a Project>,
+    /// The services that this start is about. Only they are reported on.
+    pub(crate) enabled: &'a BTreeSet<String>,
+    pub(crate) config: &'a Config,
+    pub(crate) checkout: &'a Checkout,
+    pub(crate) boundary: &'a Boundary,
+    pub(crate) name: &'a ProjectName,
+    pub(crate) labels: &'a runtime::Labels,
+    pub(crate) ports: &'a PortMap,
+    pub(crate) subnets: &'a [SubnetClaim],
+    pub(crate) secrets: &'a Secrets,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Plan {
+    document: Document,
+    /// Rewritten values that may hold a secret. The override refers to them by these names.
+    pub(crate) hidden: Secrets,
+    pub(crate) ports: Vec<PublishedPort>,
+    pub(crate) isolation: Isolation,
+    pub(crate) notices: Vec<Notice>,
+    /// What keeps the stack from being provisioned.
+    pub(crate) problems: Vec<Problem>,
+    /// What keeps it from being started: data that another stack would write to as well.
+    pub(crate) hazards: Vec<Problem>,
+    /// The image that each service runs.
+    pub(crate) images: BTreeMap<String, String>,
+    /// For a service that runs an image which another one builds, that other one.
+    pub(crate) builders: BTreeMap<String, String>,
+    /// The services that take their volumes from a container outside the project.
+    pub(crate) borrowers: BTreeSet<String>,
+    /// The engine's names of the volumes that are shared on purpose.
+    pub(crate) shared_volumes: BTreeSet<String>,
+    /// Likewise for networks.
+    pub(crate) shared_networks: BTreeSet<String>,
+}
+
+impl Plan {
+    pub(crate) fn new(input: &Input) -> Self {
+        let mut plan = Self::default();
+        names::isolate(input, &mut plan);
+        ports::isolate(input, &mut plan);
+        volumes::isolate(input, &mut plan);
+        let moves = networks::isolate(input, &mut plan);
+        images::isolate(input, &mut plan);
+        mounts::isolate(input, &mut plan);
+        environment::isolate(input, &moves, &mut plan);
+        unisolated::list(input, &mut plan);
+        plan
+    }
+
+    /// The text of `override.yml`.
+    pub(crate) fn override_text(&self) -> String {
+        format!("# Written by `berth up`, which replaces any edit.\n{}", self.document)
+    }
+
+    fn set(&mut self, service: &Service, path: &[&str], value: impl Into<Node>) {
+        self.document.set(&[&["services", &service.name], path].concat(), value);
+    }
+
+    fn share(&mut self, service: Option<&Service>, what: impl Into<String>, reason: &str) {
+        let service = service.map(|service| service.name.clone());
+        self.isolation.shared.push(Shared { service, what: what.into(), reason: reason.into() });
+    }
+}
+
+impl Input<'_> {
+    fn services(&self) -> impl Iterator<Item = &Service> {
+        self.project.services.values()
+    }
+
+    fn is_enabled(&self, service: &Service) -> bool {
+        self.enabled.contains(&service.name)
+    }
+
+    /// What plain Compose calls the project in the main checkout.
+    fn main_name(&self) -> String {
+        let name = self.main.map(|main| main.name.clone()).filter(|name| !name.is_empty());
+        name.unwrap_or_else(|| crate::names::slug(&self.checkout.repository.name()))
+    }
+
+    fn label_node(&self) -> Node {
+        Node::map(self.labels.iter().map(|(key, value)| (key, value.into())))
+    }
+}
+
+/// The strings of a service's list attribute, such as `dns`.
+fn strings<'a>(service: &'a Service, attribute: &str) -> Vec<&'a str> {
+    let items = service.attributes.get(attribute).and_then(Value::as_list).unwrap_or_default();
+    items.iter().filter_map(Value::as_str).collect()
+}
+
+/// A network or volume by its key, with the fixed name that it may have.
+type Named<'a> = (&'a String, Option<&'a String>);
+
+/// The first of the keys that share a fixed name with `key`. They are one object on the engine,
+/// and must stay one.
+fn first_key<'a>(mut all: impl Iterator<Item = Named<'a>>, (key, name): Named<'a>) -> &'a String {
+    all.find(|(_, other)| name.is_some() && *other == name).map_or(key, |(first, _)| first)
+}
+
+/// Whether `[sandbox.share]` lists a network or volume, by key or by name.
+fn is_listed(list: &[String], (key, name): Named) -> bool {
+    list.iter().any(|entry| entry == key || Some(entry) == name)
+}
+
+#[cfg(test)]
+mod tests;

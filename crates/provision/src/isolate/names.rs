@@ -1,0 +1,87 @@
+//! Container names. A fixed one goes, stays reachable as an alias, and references to it follow.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use detect::{Service, Value};
+
+use super::{Input, Node, Plan, strings};
+
+const NAMESPACES: [&str; 3] = ["network_mode", "ipc", "pid"];
+const FOREIGN: &str = "it is not one of this project's";
+
+pub(super) fn isolate(input: &Input, plan: &mut Plan) {
+    let mut renamed = BTreeMap::new();
+    for service in input.services() {
+        let own = format!("{}-{}-1", input.name, service.name);
+        let by_default = format!("{}-{}-1", input.main_name(), service.name);
+        for old in fixed_names(input, service).into_iter().map(Into::into).chain([by_default]) {
+            renamed.insert(old, own.clone());
+        }
+    }
+    for service in input.services() {
+        plan.set(service, &["labels"], input.label_node());
+        drop_fixed_name(input, service, plan);
+        follow_references(input, service, &renamed, plan);
+    }
+}
+
+/// A name made from `${COMPOSE_PROJECT_NAME}` differs here, but config files still use main's.
+fn fixed_names<'a>(input: &'a Input, service: &'a Service) -> BTreeSet<&'a str> {
+    let here = service.container_name.as_deref();
+    let derived = here.is_some_and(|name| name.contains(input.name.as_str()));
+    let twin = input.main.and_then(|main| main.services.get(&service.name)).filter(|_| derived);
+    here.into_iter().chain(twin.and_then(|twin| twin.container_name.as_deref())).collect()
+}
+
+fn drop_fixed_name(input: &Input, service: &Service, plan: &mut Plan) {
+    if service.container_name.is_none() {
+        return;
+    }
+    plan.set(service, &["container_name"], Node::Reset);
+    let mut aliases = fixed_names(input, service);
+    aliases.remove(service.name.as_str());
+    for (network, attachment) in service.networks.iter().filter(|_| !aliases.is_empty()) {
+        let new = aliases.iter().filter(|alias| !attachment.aliases.iter().any(|a| a == *alias));
+        plan.set(service, &["networks", network, "aliases"], Node::list(new.copied()));
+    }
+}
+
+fn follow_references(
+    input: &Input,
+    service: &Service,
+    renamed: &BTreeMap<String, String>,
+    plan: &mut Plan,
+) {
+    let follow = |plan: &mut Plan, name: &str| {
+        if !renamed.contains_key(name) && input.is_enabled(service) {
+            plan.share(Some(service), format!("the container {name}"), FOREIGN);
+        }
+        renamed.get(name).cloned()
+    };
+
+    for attribute in NAMESPACES {
+        let mode = service.attributes.get(attribute).and_then(Value::as_str);
+        let name = mode.and_then(|mode| mode.strip_prefix("container:"));
+        if let Some(own) = name.and_then(|name| follow(plan, name)) {
+            plan.set(service, &[attribute], format!("container:{own}"));
+        }
+    }
+    // `container:NAME[:MODE]` and `NAME[:ALIAS]`
+    for (attribute, prefix) in [("volumes_from", "container:"), ("external_links", "")] {
+        let entries = strings(service, attribute);
+        let mut followed = |entry: &str| {
+            let reference = entry.strip_prefix(prefix)?;
+            let (name, rest) = reference.split_once(':').unzip();
+            let name = name.unwrap_or(reference);
+            let rest = rest.unwrap_or(if prefix.is_empty() { name } else { "rw" });
+            Some(format!("{prefix}{}:{rest}", follow(plan, name)?))
+        };
+        let new: Vec<_> = entries.iter().map(|e| followed(e).unwrap_or((*e).to_owned())).collect();
+        let is_foreign =
+            |entry: &String| entry.starts_with("container:") && entries.contains(&&**entry);
+        plan.borrowers.extend(new.iter().any(is_foreign).then(|| service.name.clone()));
+        if new != entries {
+            plan.set(service, &[attribute], Node::list(new).replacing());
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! What a plan tells the user: where the ports went, what was rewritten, and what stays shared.
+
+use std::fmt;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use serde::{Deserialize, Serialize};
+
+/// Container ports that speak something other than HTTP, with their URL scheme.
+const SCHEMES: [(u16, &str); 19] = [
+    (22, "ssh"),
+    (25, "smtp"),
+    (53, "dns"),
+    (443, "https"),
+    (1025, "smtp"),
+    (1433, "mssql"),
+    (1883, "mqtt"),
+    (2181, "tcp"),
+    (3306, "mysql"),
+    (4222, "nats"),
+    (5432, "postgres"),
+    (5672, "amqp"),
+    (6379, "redis"),
+    (7687, "bolt"),
+    (8443, "https"),
+    (9042, "tcp"),
+    (9092, "tcp"),
+    (11211, "memcached"),
+    (27017, "mongodb"),
+];
+
+/// One port that a service publishes on the host.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PublishedPort {
+    /// The service.
+    pub service: String,
+    /// The host's port. `None` where the engine picks one, until the service runs.
+    pub published: Option<u16>,
+    /// The port in the container.
+    pub target: u16,
+    /// `tcp`, `udp` or `sctp`.
+    pub protocol: String,
+    /// The host's address that it is bound to.
+    pub host_ip: IpAddr,
+    /// The host port that the project's files name for it.
+    pub original: Option<u16>,
+}
+
+impl PublishedPort {
+    /// Where a client on this machine connects.
+    pub fn address(&self) -> Option<SocketAddr> {
+        let ip =
+            if self.host_ip.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { self.host_ip };
+        Some(SocketAddr::new(ip, self.published?))
+    }
+
+    /// The address as a URL, with a scheme guessed from the container's port.
+    pub fn url(&self) -> Option<String> {
+        let known = SCHEMES.iter().find(|(port, _)| *port == self.target);
+        let scheme = match self.protocol.as_str() {
+            "tcp" => known.map_or("http", |(_, scheme)| scheme),
+            other => other,
+        };
+        let address = self.address()?;
+        Some(match address.ip() == Ipv4Addr::LOCALHOST {
+            true => format!("{scheme}://localhost:{}", address.port()),
+            false => format!("{scheme}://{address}"),
+        })
+    }
+}
+
+/// What isolation changed beyond names and ports, and what it could not change.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Isolation {
+    /// The addresses that followed their ports.
+    pub rewrites: Vec<Rewrite>,
+    /// The addresses that were left alone, and perhaps should not have been.
+    pub doubts: Vec<Doubt>,
+    /// What this sandbox has in common with other stacks.
+    pub shared: Vec<Shared>,
+}
+
+/// An address in a variable that followed its port.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Rewrite {
+    /// The service, or the env file's path in the worktree.
+    pub place: String,
+    /// The variable.
+    pub variable: String,
+    /// The port that it named.
+    pub from: u16,
+    /// The port that it names now.
+    pub to: u16,
+}
+
+/// A variable that may still lead to another stack.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Doubt {
+    /// The service, or the env file's path in the worktree.
+    pub place: String,
+    /// The variable.
+    pub variable: String,
+    /// Why berth did not decide.
+    pub reason: String,
+    /// What would settle it.
+    pub remedy: String,
+}
+
+/// Something that is not this sandbox's alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Shared {
+    /// The service that uses it, if it is one service's.
+    pub service: Option<String>,
+    /// The thing.
+    pub what: String,
+    /// Why it stays shared.
+    pub reason: String,
+}
+
+impl fmt::Display for Rewrite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { place, variable, from, to } = self;
+        write!(f, "{place}: {variable}, port {from} to {to}")
+    }
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { place, variable, reason, remedy } = self;
+        write!(f, "{place}: {variable} {reason}; {remedy}")
+    }
+}
+
+impl fmt::Display for Shared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.service.iter().try_for_each(|service| write!(f, "{service}: "))?;
+        write!(f, "{} ({})", self.what, self.reason)
+    }
+}

@@ -1,0 +1,111 @@
+//! Step 5: Compose pulls, builds and creates, unless it is known to have nothing to do.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use detect::{FileSource, Value};
+use runtime::{CreateOptions, Inventory, Labels};
+
+use super::UpOptions;
+use super::provide::Provisioned;
+use crate::error::Result;
+use crate::event::{Event, Observer, Step};
+use crate::names::digest;
+use crate::slot::Created;
+
+/// With any other policy, each `up` asks a registry or the builder anew.
+const SETTLED_POLICIES: [&str; 3] = ["missing", "if_not_present", "never"];
+
+impl Provisioned {
+    /// Returns everything that Compose has under this project's name, with berth's labels or not.
+    pub(super) async fn create(
+        &mut self,
+        options: &UpOptions,
+        observer: Observer<'_>,
+    ) -> Result<Inventory> {
+        let berth = self.sandbox.berth.clone();
+        let engine = berth.engine().await?;
+        let everything = Labels::compose_project(self.sandbox.project().as_str());
+        let fingerprint = self.fingerprint();
+
+        let unchanged = self.stack.created.as_ref().is_some_and(|c| c.fingerprint == fingerprint);
+        if unchanged && !options.build && !self.asks_anew() {
+            let (inventory, listed) =
+                tokio::try_join!(engine.inventory(&everything), engine.containers(&everything))?;
+            // The engine lists a container's image by id once its tag has moved on to another.
+            let outdated = listed.iter().any(|c| !c.one_off && c.image.starts_with("sha256:"));
+            if !outdated && self.stack.created == Some(created(&fingerprint, &inventory)) {
+                return Ok(inventory);
+            }
+        }
+
+        observer(Event::Step(Step::Create));
+        let compose = berth.checked_compose().await?;
+        let project = self.sandbox.compose_project(&self.stack)?;
+        let wanted = CreateOptions::default()
+            .services(self.services_to_create(options))
+            .build(options.build);
+        let report = |line: &str| observer(Event::Compose(self.secrets.redact(line)));
+        compose.create(&project, &wanted, report).await?;
+        if options.build {
+            engine.remove_replaced_images(&self.sandbox.labels()).await?;
+        }
+        let inventory = engine.inventory(&everything).await?;
+        self.stack.created = Some(created(&fingerprint, &inventory));
+        let lacks_one =
+            |name: &&String| inventory.containers.iter().all(|c| c.service.as_ref() != Some(name));
+        self.stack.containerless = self.enabled.iter().filter(lacks_one).cloned().collect();
+        Ok(inventory)
+    }
+
+    /// A service that builds an image for an enabled one is created too, though never started.
+    fn services_to_create(&self, options: &UpOptions) -> Vec<String> {
+        let builders = self.enabled.iter().filter_map(|service| self.plan.builders.get(service));
+        let extra: BTreeSet<_> =
+            builders.filter(|builder| !self.enabled.contains(*builder)).collect();
+        if extra.is_empty() {
+            return options.services.clone();
+        }
+        self.enabled.iter().chain(extra).cloned().collect()
+    }
+
+    fn asks_anew(&self) -> bool {
+        let services = self.enabled.iter().filter_map(|name| self.project.services.get(name));
+        let mut policies =
+            services.filter_map(|s| s.attributes.get("pull_policy").and_then(Value::as_str));
+        policies.any(|policy| !SETTLED_POLICIES.contains(&policy))
+    }
+
+    /// A digest of everything that Compose would make containers from.
+    fn fingerprint(&self) -> String {
+        fn attributes<T>(
+            all: &BTreeMap<String, T>,
+            of: fn(&T) -> &Value,
+        ) -> Vec<(&String, &Value)> {
+            all.iter().map(|(name, item)| (name, of(item))).collect()
+        }
+        let project = &self.project;
+        let objects = project.secrets.values().chain(project.configs.values());
+        let inlined = objects.filter_map(|object| match &object.source {
+            FileSource::Environment(name) => project.value(name),
+            _ => None,
+        });
+        let everything = serde_json::json!([
+            attributes(&project.services, |service| &service.attributes),
+            attributes(&project.networks, |network| &network.attributes),
+            attributes(&project.volumes, |volume| &volume.attributes),
+            attributes(&project.secrets, |secret| &secret.attributes),
+            attributes(&project.configs, |config| &config.attributes),
+            inlined.collect::<Vec<_>>(),
+            self.plan.hidden.exposed().collect::<Vec<_>>(),
+            self.plan.override_text(),
+            self.enabled,
+        ]);
+        digest(everything.to_string())
+    }
+}
+
+fn created(fingerprint: &str, inventory: &Inventory) -> Created {
+    let containers = inventory.containers.iter().filter(|container| !container.one_off);
+    let containers = containers.map(|container| container.id.clone()).collect();
+    Created { fingerprint: fingerprint.to_owned(), containers }
+}

@@ -1,0 +1,111 @@
+//! `done`: removing a sandbox, its data and its worktree. The branch stays.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::trash;
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::event::{Event, Observer, Step};
+use crate::git::Git;
+use crate::names::SandboxName;
+use crate::registry::Phase;
+use crate::sandbox::Sandbox;
+
+/// What [`Sandbox::remove`] does. The default removes the worktree too, unless that loses work.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct DoneOptions {
+    force: bool,
+    keep_worktree: bool,
+}
+
+impl DoneOptions {
+    /// Removes the worktree whatever is in it.
+    pub fn force(self, force: bool) -> Self {
+        Self { force, ..self }
+    }
+
+    /// Leaves the worktree, without what berth wrote there about the slot.
+    pub fn keep_worktree(self, keep_worktree: bool) -> Self {
+        Self { keep_worktree, ..self }
+    }
+}
+
+/// What was removed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Removed {
+    /// The sandbox.
+    pub name: SandboxName,
+    /// Its worktree.
+    pub worktree: PathBuf,
+    /// Whether that was removed. The main checkout never is.
+    pub worktree_removed: bool,
+    /// Where the worktree's loose git-ignored files are kept for a week, if it had any.
+    pub kept_files: Option<PathBuf>,
+}
+
+impl Sandbox {
+    /// Removes the sandbox. It needs neither the Compose file nor a secret, and it can be repeated
+    /// after an interruption. [`Error::UnsavedWork`] comes before anything is removed.
+    pub async fn remove(&self, options: DoneOptions, observer: Observer<'_>) -> Result<Removed> {
+        let (_turn, mut sandbox) = self.turn("done", observer).await?;
+        let resumed = sandbox.record.phase == Phase::RemovingWorktree;
+        let is_linked = sandbox.own_checkout().is_some_and(|checkout| !checkout.is_main());
+        let worktree_removed = !options.keep_worktree && (resumed || is_linked);
+        if worktree_removed && !resumed && !options.force {
+            let work = sandbox.unsaved_work()?;
+            if !work.is_empty() {
+                return Err(Error::UnsavedWork { name: sandbox.name().clone(), work });
+            }
+        }
+        self.berth.engine().await?;
+
+        observer(Event::Step(Step::Remove));
+        if !resumed {
+            sandbox.enter(Phase::Removing)?;
+        }
+        sandbox.remove_objects().await?;
+        if worktree_removed {
+            if !resumed {
+                sandbox.keep_loose_files()?;
+                sandbox.enter(Phase::RemovingWorktree)?;
+            }
+            sandbox.remove_worktree(observer).await?;
+        }
+        sandbox.release().await?;
+        trash::sweep(self.berth.home())?;
+        Ok(Removed {
+            name: sandbox.name().clone(),
+            worktree: sandbox.worktree().to_owned(),
+            worktree_removed,
+            kept_files: trash::kept(&sandbox),
+        })
+    }
+
+    /// Asks git afresh, since services could write files until a moment ago.
+    fn keep_loose_files(&self) -> Result<()> {
+        let (root, ledger) = (self.worktree(), self.dir.ledger()?);
+        ledger.restore_all(root)?;
+        let changes = Git::new(self.berth.env(), root).changes()?;
+        let data = self.dir.stack()?.unwrap_or_default().data_folders;
+        let worth_keeping = |path: &&PathBuf| {
+            !ledger.is_untouched(root, path) && !data.iter().any(|folder| path.starts_with(folder))
+        };
+        trash::keep(self, changes.loose.iter().filter(worth_keeping).chain(ledger.edited(root)))
+    }
+
+    async fn remove_worktree(&self, observer: Observer<'_>) -> Result<()> {
+        // git drops the mark with the worktree, so without it the job is done.
+        if !self.record.is_marked_in(&self.record.git_dir, &self.installation) {
+            return Ok(());
+        }
+        self.empty_folder(self.worktree()).await?;
+        disk::remove_dir(self.worktree())?;
+        let repository = &self.record.repository;
+        let _turn = self.berth.turn(repository, "done", observer).await?;
+        Git::new(self.berth.env(), repository).remove_worktree(self.worktree())
+    }
+}

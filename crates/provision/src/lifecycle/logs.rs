@@ -1,0 +1,69 @@
+//! `logs`: what services have printed, in whole lines and without the sandbox's secrets.
+
+use futures_util::stream::{self, BoxStream, StreamExt};
+use runtime::{Chunk, LogOptions};
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::sandbox::Sandbox;
+use crate::secrets::Secrets;
+
+/// A longer line is passed on in pieces, so that memory stays bounded.
+const LINE_LIMIT: usize = 64 * 1024;
+
+/// One line of a service's log.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LogLine {
+    /// The service.
+    pub service: String,
+    /// The line, without its line break.
+    pub text: String,
+}
+
+impl Sandbox {
+    /// The logs of `services`, or of all if that is empty: one service after another, or as they
+    /// arrive when following.
+    pub async fn logs(
+        &self,
+        services: &[String],
+        options: LogOptions,
+    ) -> Result<BoxStream<'static, Result<LogLine>>> {
+        let (engine, secrets) = (self.berth.engine().await?, Secrets::stored(&self.dir)?);
+        let logs = self.containers(services).await?.into_iter().map(|container| {
+            let (service, secrets) = (container.service.unwrap_or_default(), secrets.clone());
+            let line = move |text: String| LogLine {
+                service: service.clone(),
+                text: secrets.redact(&text),
+            };
+            lines(engine.logs(&container.id, options.clone()))
+                .map(move |text| text.map(&line))
+                .boxed()
+        });
+        let logs: Vec<_> = logs.collect();
+        Ok(if options.follow {
+            stream::select_all(logs).boxed()
+        } else {
+            stream::iter(logs).flatten().boxed()
+        })
+    }
+}
+
+fn lines(chunks: BoxStream<'static, runtime::Result<Chunk>>) -> BoxStream<'static, Result<String>> {
+    let mut pending = Vec::new();
+    let split = move |chunk: Option<runtime::Result<Chunk>>| {
+        let is_last = chunk.is_none();
+        match chunk {
+            Some(Ok(chunk)) => pending.extend_from_slice(chunk.bytes()),
+            Some(Err(error)) => return stream::iter(vec![Err(error.into())]),
+            None => {}
+        }
+        let whole = match is_last || pending.len() > LINE_LIMIT {
+            true => pending.len(),
+            false => pending.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1),
+        };
+        let text = String::from_utf8_lossy(pending.drain(..whole).as_slice()).into_owned();
+        stream::iter(text.lines().map(|line| Ok(line.to_owned())).collect::<Vec<_>>())
+    };
+    chunks.map(Some).chain(stream::iter([None])).flat_map(split).boxed()
+}

@@ -1,0 +1,35 @@
+//! A sandbox's life, one file a step.
+//!
+//! `new` adds a worktree and hands it to `up`. `up` runs `provide` (`read`, `claim`, `variables`,
+//! `localize`, `findings`), then `create`, `audit`, `start` and `health`. `done` checks for
+//! `unsaved` work, moves loose files to the `trash`, and ends in `release`. Each holds the
+//! sandbox's `turn`.
+
+mod audit;
+mod claim;
+mod compose;
+mod create;
+mod done;
+mod findings;
+mod health;
+mod localize;
+mod logs;
+mod new;
+mod provide;
+mod read;
+mod release;
+mod start;
+mod status;
+mod stop;
+mod trash;
+mod turn;
+mod unsaved;
+mod up;
+mod variables;
+
+pub use done::{DoneOptions, Removed};
+pub use logs::LogLine;
+pub use new::NewOptions;
+pub use status::{ServiceState, ServiceStatus, State, Status};
+pub use unsaved::Unsaved;
+pub use up::UpOptions;

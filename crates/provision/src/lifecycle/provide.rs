@@ -1,0 +1,299 @@
+//! Steps 1 to 4: read the project, claim a slot, provide files and secrets, plan the isolation.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use detect::Project;
+
+use super::claim::{Demand, Usage};
+use super::health::Gate;
+use super::localize::{Localized, Localizer};
+use super::read::Reader;
+use super::up::{Site, UpOptions};
+use super::{findings, start, variables};
+use crate::berth::Berth;
+use crate::config::Config;
+use crate::disk;
+use crate::error::{Error, Problem, Result};
+use crate::event::{Event, Notice, Observer, Step};
+use crate::files::{self, Ledger, Provided};
+use crate::git::{Checkout, Git};
+use crate::isolate::{Addresses, Boundary, Input, Plan};
+use crate::registry::Phase;
+use crate::sandbox::Sandbox;
+use crate::secrets::{Secrets, Sources};
+use crate::slot::{Outcome, PortMap, SlotDir, Stack};
+
+const SECRET_TIMEOUT: u32 = 60;
+
+/// A sandbox with everything in place for Compose.
+pub(crate) struct Provisioned {
+    pub(crate) sandbox: Sandbox,
+    pub(crate) config: Config,
+    /// The project as Compose will read it, before the override.
+    pub(crate) project: Project,
+    /// The services that this command is about.
+    pub(crate) enabled: BTreeSet<String>,
+    pub(crate) plan: Plan,
+    pub(crate) boundary: Boundary,
+    pub(crate) secrets: Secrets,
+    pub(crate) stack: Stack,
+    pub(crate) gate: Option<Gate>,
+    /// `None` if the engine was not needed and did not answer.
+    pub(crate) usage: Option<Usage>,
+}
+
+/// What every step reads, and what they add to.
+struct Work<'a> {
+    berth: &'a Berth,
+    checkout: &'a Checkout,
+    config: &'a Config,
+    options: &'a UpOptions,
+    observer: Observer<'a>,
+    reader: Reader<'a>,
+    ledger: Ledger,
+    stack: Stack,
+    problems: Vec<Problem>,
+}
+
+/// A slot with its ports, subnets, variables and secrets.
+struct Claimed {
+    sandbox: Sandbox,
+    usage: Option<Usage>,
+    main: Option<Project>,
+    enabled: BTreeSet<String>,
+    moved: PortMap,
+    variables: BTreeMap<String, String>,
+    secrets: Secrets,
+}
+
+/// A worktree with its files, and the project before and after berth's edits to them.
+struct Furnished {
+    provided: Provided,
+    localized: Localized,
+    pristine: Project,
+    project: Project,
+}
+
+impl Berth {
+    /// The caller holds the worktree's turn. Every problem is reported at once, and only after the
+    /// slot's files are written.
+    pub(crate) async fn provide(
+        &self,
+        site: &Site,
+        options: &UpOptions,
+        observer: Observer<'_>,
+    ) -> Result<Provisioned> {
+        observer(Event::Step(Step::Provision));
+        let (checkout, config) = (&site.checkout, Config::of(&site.checkout)?);
+        let (ledger, stack) = match self.sandbox_of(checkout)? {
+            Some(known) => (known.dir.ledger()?, known.dir.stack()?.unwrap_or_default()),
+            None => Default::default(),
+        };
+        let reader = Reader::new(self.env(), checkout, &config);
+        let problems = Vec::new();
+        let mut work = Work {
+            berth: self,
+            checkout,
+            config: &config,
+            options,
+            observer,
+            reader,
+            ledger,
+            stack,
+            problems,
+        };
+
+        let stock = work.read(site)?;
+        let mut claimed = work.claim(stock).await?;
+        let furnished = work.furnish(&claimed)?;
+        let boundary = Boundary::new(checkout, &config, self.env());
+        let mut plan = work.plan(&mut claimed, &furnished, &boundary)?;
+        let gate = Gate::of(&config, &furnished.project, &plan.ports, &claimed.enabled);
+        let gate = gate.map_err(|problem| work.problems.push(problem)).unwrap_or_default();
+        work.judge(&claimed, &furnished, &boundary, &mut plan);
+        let stack = work.conclude(&claimed, &furnished, &plan)?;
+
+        let Claimed { sandbox, usage, enabled, secrets, .. } = claimed;
+        let project = furnished.project;
+        Ok(Provisioned {
+            sandbox,
+            config,
+            project,
+            enabled,
+            plan,
+            boundary,
+            secrets,
+            stack,
+            gate,
+            usage,
+        })
+    }
+}
+
+impl Work<'_> {
+    /// A project that cannot be read gets no slot.
+    fn read(&mut self, site: &Site) -> Result<Project> {
+        let Self { checkout, config, observer, .. } = *self;
+        if let Some(path) = config.path.clone() {
+            observer(Event::Notice(Notice::Config { path }));
+        }
+        if let Some(otel) = &config.sandbox().otel {
+            let message = "[sandbox.otel] has no effect: berth runs no shared telemetry stack";
+            observer(Event::Warning(config.problem(otel, message)));
+        }
+        if !checkout.is_main() {
+            let filled =
+                Git::new(self.berth.env(), &checkout.root).fill_submodules(checkout.source());
+            self.problems.extend(filled.err().map(|error| Problem::new(error.to_string())));
+        }
+        let fallbacks = [self.stack.start_dir.as_path(), &site.asked_in];
+        let stock = self.reader.first(&fallbacks, &mut self.ledger, observer)?;
+        self.stack.services = stock.services.keys().cloned().collect();
+        self.stack.check_services(&self.options.services)?;
+        Ok(stock)
+    }
+
+    /// Secrets come before ports, as one may complete a port.
+    async fn claim(&mut self, mut stock: Project) -> Result<Claimed> {
+        let Self { berth, checkout, config, options, observer, .. } = *self;
+        let mut sandbox = berth.claim_slot(checkout, config, observer)?;
+        sandbox.dir.save_ledger(&self.ledger)?;
+
+        let root = checkout.source().unwrap_or(&checkout.root);
+        let seconds = config.sandbox().secret_timeout.unwrap_or(SECRET_TIMEOUT);
+        let sources = Sources {
+            env: berth.env(),
+            root,
+            dotenvs: vec![root.join(self.reader.start_dir()).join(".env"), root.join(".env")],
+            deadline: Duration::from_secs(seconds.into()),
+        };
+        let secrets = Secrets::provide(config, &sandbox.dir, &sources, options.refresh);
+        let (secrets, usage) = tokio::join!(secrets, Usage::of(&sandbox));
+        let (secrets, unresolved) = secrets?;
+        let usage = if options.no_start { usage.ok() } else { Some(usage?) };
+        if !secrets.is_empty() {
+            stock = self.reader.stock(&secrets, &self.ledger)?;
+        }
+
+        let main = self.reader.main(&secrets);
+        let enabled = stock.enabled_services(&config.sandbox().profiles, &options.services);
+        let demand = Demand { stock: &stock, main: main.as_ref(), config, enabled: &enabled };
+        let moved = sandbox.claim_resources(&demand, usage.as_ref(), observer)?;
+        let (variables, unfilled) = variables::render(config, &sandbox, &stock);
+        let pairs = variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        SlotDir::write_env(&sandbox.dir.variables_file(), pairs)?;
+
+        self.problems.extend(unresolved.into_iter().chain(unfilled));
+        self.reader.enter(sandbox.project(), &variables, &secrets);
+        Ok(Claimed { sandbox, usage, main, enabled, moved, variables, secrets })
+    }
+
+    /// Files come before the plan, as env files feed it.
+    fn furnish(&mut self, claimed: &Claimed) -> Result<Furnished> {
+        let Self { berth, checkout, config, observer, .. } = *self;
+        let Claimed { sandbox, enabled, moved, .. } = claimed;
+        let (bare, ledger) = (self.reader.pristine(&self.ledger)?, &mut self.ledger);
+        let provided =
+            files::provide(berth.env(), checkout, config, &bare, enabled, ledger, observer);
+        sandbox.dir.save_ledger(ledger)?;
+        let provided = provided?;
+
+        let pristine = self.reader.pristine(ledger)?;
+        self.reader.describe(&pristine, &mut self.stack);
+        let (stack, addresses) = (&self.stack, Addresses { moved, config });
+        let localizer = Localizer { sandbox, checkout, project: &pristine, stack, addresses };
+        let localized = localizer.run(&provided.env_files, ledger)?;
+        let project =
+            if localized.rewrote() { self.reader.as_written()? } else { pristine.clone() };
+        Ok(Furnished { provided, localized, pristine, project })
+    }
+
+    fn plan(
+        &self,
+        claimed: &mut Claimed,
+        furnished: &Furnished,
+        boundary: &Boundary,
+    ) -> Result<Plan> {
+        let sandbox = &claimed.sandbox;
+        let plan = Plan::new(&Input {
+            project: &furnished.project,
+            pristine: &furnished.pristine,
+            main: claimed.main.as_ref(),
+            enabled: &claimed.enabled,
+            config: self.config,
+            checkout: self.checkout,
+            boundary,
+            name: sandbox.project(),
+            labels: &sandbox.labels(),
+            ports: &claimed.moved,
+            subnets: &sandbox.record.subnets,
+            secrets: &claimed.secrets,
+        });
+        plan.hidden.exposed().for_each(|(name, value)| claimed.secrets.insert(name, value));
+        claimed.secrets.store(&sandbox.dir)?;
+        disk::write_private(&sandbox.dir.override_file(), plan.override_text().as_bytes())?;
+        Ok(plan)
+    }
+
+    /// Sorts what was found into problems, warnings and notices.
+    fn judge(
+        &mut self,
+        claimed: &Claimed,
+        furnished: &Furnished,
+        boundary: &Boundary,
+        plan: &mut Plan,
+    ) {
+        let Claimed { sandbox, enabled, variables, secrets, .. } = claimed;
+        let Furnished { provided, localized, project, .. } = furnished;
+        self.problems.extend(findings::in_project(
+            project,
+            self.config,
+            secrets,
+            enabled,
+            provided,
+        ));
+        self.problems.extend(provided.problems.iter().cloned().chain(plan.problems.drain(..)));
+
+        let in_main = findings::in_main_checkout(self.checkout, provided, boundary);
+        let hazards = plan.hazards.drain(..).chain(in_main);
+        match self.options.no_start {
+            true => hazards.map(Event::Warning).for_each(self.observer),
+            false => self.problems.extend(hazards),
+        }
+        let has_values = !variables.is_empty() || !secrets.is_empty();
+        let once = localized.notice(has_values).filter(|_| sandbox.record.phase == Phase::Claimed);
+        plan.notices.drain(..).chain(once).map(Event::Notice).for_each(self.observer);
+    }
+
+    /// Stores what other commands need to know, and fails if there were problems.
+    fn conclude(self, claimed: &Claimed, furnished: &Furnished, plan: &Plan) -> Result<Stack> {
+        let Self { mut stack, mut problems, options, reader, .. } = self;
+        let Claimed { sandbox, enabled, secrets, .. } = claimed;
+        if stack.created.is_none() || options.services.is_empty() && !options.no_start {
+            stack.wanted.clear();
+        }
+        if stack.created.is_none() || !options.no_start {
+            stack.wanted.extend(enabled.iter().cloned());
+        }
+        stack.wanted.retain(|name| furnished.project.services.contains_key(name));
+        stack.one_shots.extend(start::one_shots(&furnished.project));
+        stack.images.extend(plan.images.values().cloned());
+        stack.ports.clone_from(&plan.ports);
+        stack.isolation = furnished.localized.merged_with(&plan.isolation);
+        stack.data_folders.clone_from(&furnished.provided.data_folders);
+        stack.inputs = reader.inputs();
+        stack.outcome = match stack.outcome {
+            _ if !problems.is_empty() => Outcome::ProvisioningFailed,
+            Outcome::ProvisioningFailed => Outcome::Provisioned,
+            unchanged => unchanged,
+        };
+        sandbox.dir.save_stack(&stack)?;
+        if problems.is_empty() {
+            return Ok(stack);
+        }
+        problems.iter_mut().for_each(|problem| problem.message = secrets.redact(&problem.message));
+        let (name, worktree) = (sandbox.name().clone(), sandbox.worktree().to_owned());
+        Err(Error::Provisioning { name, worktree, problems })
+    }
+}

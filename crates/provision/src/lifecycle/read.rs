@@ -1,0 +1,201 @@
+//! Step 1: reading a worktree's Compose project, in the several lights that `up` needs.
+//!
+//! - *Stock*: as plain Compose would, to learn which ports and subnets it asks for.
+//! - *Pristine*: with the sandbox's variables, but without berth's edits to env files.
+//! - *As written*: the same with those edits, which is what Compose will see.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use detect::{Loader, Project};
+
+use crate::config::Config;
+use crate::environment::Environment;
+use crate::error::{Error, Result};
+use crate::event::{Event, Observer};
+use crate::files::{Copier, Ledger};
+use crate::git::Checkout;
+use crate::names::ProjectName;
+use crate::paths;
+use crate::sandbox::STEERING;
+use crate::secrets::Secrets;
+use crate::slot::Stack;
+
+/// A copied file can name another, and so on, but not for ever.
+const COPY_ROUNDS: usize = 16;
+
+pub(crate) struct Reader<'a> {
+    env: &'a Environment,
+    checkout: &'a Checkout,
+    config: &'a Config,
+    start_dir: PathBuf,
+    /// The sandbox's name and values, once it has them.
+    sandbox: Option<(ProjectName, Secrets)>,
+    /// Every path that a load in the worktree asked for.
+    asked: Arc<Mutex<BTreeSet<PathBuf>>>,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(env: &'a Environment, checkout: &'a Checkout, config: &'a Config) -> Self {
+        let configured = config.sandbox().project_dir.as_ref();
+        let start_dir = configured.map(|dir| paths::normalize(dir.get_ref())).unwrap_or_default();
+        Self { env, checkout, config, start_dir, sandbox: None, asked: Arc::default() }
+    }
+
+    /// Where Compose would be run, relative to the worktree.
+    pub(crate) fn start_dir(&self) -> &Path {
+        &self.start_dir
+    }
+
+    /// The stock project, after copying the git-ignored files that decide what it is.
+    pub(super) fn first(
+        &mut self,
+        fallbacks: &[&Path],
+        ledger: &mut Ledger,
+        observer: Observer<'_>,
+    ) -> Result<Project> {
+        self.search(fallbacks, |reader| {
+            for _ in 0..COPY_ROUNDS {
+                let project = reader.stock(&Secrets::default(), ledger);
+                if !reader.copy_asked(ledger, observer)? {
+                    return project;
+                }
+            }
+            reader.stock(&Secrets::default(), ledger)
+        })
+    }
+
+    /// Where neither the config nor the root has a project, `load` is tried in `fallbacks`.
+    pub(crate) fn search(
+        &mut self,
+        fallbacks: &[&Path],
+        mut load: impl FnMut(&Self) -> Result<Project>,
+    ) -> Result<Project> {
+        let is_open = self.config.sandbox().project_dir.is_none();
+        let mut outcome = load(self);
+        for folder in fallbacks.iter().filter(|folder| is_open && !folder.as_os_str().is_empty()) {
+            if outcome.as_ref().is_err_and(Error::is_no_compose_file) {
+                self.start_dir = folder.to_path_buf();
+                outcome = load(self);
+                let found = outcome.as_ref().ok().map(|project| project.dir.as_path());
+                let found = found.and_then(|dir| dir.strip_prefix(&self.checkout.root).ok());
+                self.start_dir =
+                    found.filter(|dir| folder.starts_with(dir)).unwrap_or(folder).into();
+            }
+        }
+        outcome
+    }
+
+    /// Copies the files that loading asked for, if git ignores them or `[sandbox.files]` lists
+    /// them, and says whether that changed any.
+    fn copy_asked(&self, ledger: &mut Ledger, observer: Observer<'_>) -> Result<bool> {
+        let worktree = &self.checkout.root;
+        let Some(main) = self.checkout.source() else { return Ok(false) };
+        let asked = self.asked();
+        let asked = || asked.iter().filter_map(|path| path.strip_prefix(worktree).ok());
+        let ignored = detect::ignored(worktree, asked().filter(|path| main.join(path).is_file()))?;
+
+        let mut copier = Copier { main, worktree, ledger, observer };
+        let mut wrote = false;
+        for to in asked() {
+            let mut listed = self.config.sandbox().files.iter();
+            let listed = listed.find(|(path, _)| paths::normalize(path) == to);
+            let from = listed.map(|(_, from)| from.get_ref()).or(ignored.get(to));
+            match from.filter(|from| main.join(from).is_file()).map(|from| copier.sync(from, to)) {
+                Some(Err(Error::Refused(problem))) => observer(Event::Warning(*problem)),
+                copied => wrote |= copied.transpose()?.unwrap_or(false),
+            }
+        }
+        Ok(wrote)
+    }
+
+    pub(crate) fn stock(&self, secrets: &Secrets, ledger: &Ledger) -> Result<Project> {
+        let sandbox = self.config.sandbox();
+        let ports = sandbox.ports.iter().map(|(name, port)| (name, port.to_string()));
+        let constants =
+            sandbox.env.iter().filter_map(|(name, v)| Some((name, v.get_ref().constant()?)));
+        let loader =
+            self.loader(&self.checkout.root).env(ports).env(constants).env(secrets.exposed());
+        Ok(self.through(loader, ledger).load()?)
+    }
+
+    /// The main checkout's project, if there is one that can be read.
+    pub(crate) fn main(&self, secrets: &Secrets) -> Option<Project> {
+        let root = self.checkout.repository.main.as_ref()?;
+        self.loader(root).env(secrets.exposed()).load().ok()
+    }
+
+    /// From here on, loads see the project as this sandbox does.
+    pub(super) fn enter(
+        &mut self,
+        name: &ProjectName,
+        variables: &BTreeMap<String, String>,
+        secrets: &Secrets,
+    ) {
+        let values = variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        self.sandbox = Some((name.clone(), values.chain(secrets.exposed()).collect()));
+    }
+
+    pub(super) fn pristine(&self, ledger: &Ledger) -> Result<Project> {
+        let mut loader = self.loader(&self.checkout.root);
+        if let Some((name, values)) = &self.sandbox {
+            loader = loader.project_name(name.as_str()).env(values.exposed());
+        }
+        Ok(self.through(loader, ledger).load()?)
+    }
+
+    /// An empty ledger undoes no substitution, and still leaves out the marked block.
+    pub(super) fn as_written(&self) -> Result<Project> {
+        self.pristine(&Ledger::default())
+    }
+
+    /// Notes in `stack` how Compose is to be run for `project`.
+    pub(super) fn describe(&self, project: &Project, stack: &mut Stack) {
+        stack.config.clone_from(&self.config.path);
+        stack.start_dir.clone_from(&self.start_dir);
+        stack.dir.clone_from(&project.dir);
+        stack.files.clone_from(&project.files);
+        let configured = &self.config.sandbox().profiles;
+        stack.profiles =
+            if configured.is_empty() { &project.active_profiles } else { configured }.clone();
+
+        // Given the files by name, Compose looks for `.env` only beside the first.
+        let [outer, inner] =
+            [&self.checkout.root.join(&self.start_dir), &project.dir].map(|dir| dir.join(".env"));
+        let needs_both = outer != inner && project.sources.contains(&outer);
+        let both = [inner, outer].into_iter().filter(|file| project.sources.contains(file));
+        stack.env_files = both.filter(|_| needs_both).collect();
+    }
+
+    /// The digest of every file that loading has asked for, and of the config.
+    pub(super) fn inputs(&self) -> BTreeMap<PathBuf, Option<String>> {
+        let config =
+            self.config.path.clone().into_iter().chain([self.checkout.root.join("infra.toml")]);
+        let digest = |path: PathBuf| (path.clone(), Stack::digest_of(&path));
+        self.asked().into_iter().chain(config).map(digest).collect()
+    }
+
+    fn asked(&self) -> BTreeSet<PathBuf> {
+        self.asked.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn loader(&self, root: &Path) -> Loader {
+        let sandbox = self.config.sandbox();
+        let own = |name: &str| STEERING.contains(&name) || sandbox.env.contains_key(name);
+        let shell = self.env.pairs().filter(|(name, _)| !own(name));
+        Loader::new(root.join(&self.start_dir))
+            .files(&sandbox.compose_file)
+            .ceiling(root)
+            .env(shell)
+    }
+
+    fn through(&self, loader: Loader, ledger: &Ledger) -> Loader {
+        let (root, asked, edits) =
+            (self.checkout.root.clone(), self.asked.clone(), ledger.edits_only());
+        loader.read_with(move |path| {
+            asked.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+            edits.pristine(&root, path)
+        })
+    }
+}

@@ -1,0 +1,64 @@
+//! Taking a sandbox apart: its Docker objects, what its containers wrote, and last of all its slot.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::path::Path;
+
+use crate::disk;
+use crate::error::{IoContext, Result};
+use crate::registry::{Phase, Registry};
+use crate::sandbox::Sandbox;
+
+impl Sandbox {
+    pub(crate) fn enter(&mut self, phase: Phase) -> Result<()> {
+        self.update(|record, _| {
+            record.phase = phase;
+            Ok(())
+        })
+    }
+
+    /// Removes containers, networks and volumes. Images stay for [`Self::empty_folder`] to use.
+    pub(super) async fn remove_objects(&self) -> Result<()> {
+        Ok(self.berth.engine().await?.remove(&self.labels(), None).await?)
+    }
+
+    /// Removes everything in a folder, through a container where one has written there as root.
+    pub(crate) async fn empty_folder(&self, folder: &Path) -> Result<()> {
+        match remove_entries(folder) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                let images: Vec<_> =
+                    self.dir.stack()?.unwrap_or_default().images.into_iter().collect();
+                let engine = self.berth.engine().await?;
+                Ok(engine.force_remove_path(folder, &images, &self.labels()).await?)
+            }
+            outcome => outcome.on("empty", folder),
+        }
+    }
+
+    /// Checks that the engine has nothing left, takes every mention of the slot out of a worktree
+    /// that stays, and frees the slot.
+    pub(super) async fn release(&self) -> Result<()> {
+        let own_tags = format!("{}-", self.project());
+        self.berth.engine().await?.remove(&self.labels(), Some(&own_tags)).await?;
+        if self.record.current_worktree(&self.installation).is_some() {
+            self.dir.ledger()?.restore_all(self.worktree())?;
+        }
+        self.record.unmark(&self.installation)?;
+        disk::remove_dir(self.dir.path())?;
+        Registry::update(self.berth.home(), |registry| {
+            registry.remove(self.project());
+            Ok(())
+        })
+    }
+}
+
+/// `.git` goes last, so that after a kill the folder still says which worktree it was.
+fn remove_entries(folder: &Path) -> io::Result<()> {
+    let mut entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    entries.sort_by_key(|entry| entry.file_name() == ".git");
+    entries.iter().try_for_each(|entry| match entry.file_type()?.is_dir() {
+        true => fs::remove_dir_all(entry.path()),
+        false => fs::remove_file(entry.path()),
+    })
+}

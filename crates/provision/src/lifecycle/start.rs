@@ -1,0 +1,84 @@
+//! Step 7: starting each service through the Engine API, the moment its dependencies are ready.
+
+use std::time::Duration;
+
+use detect::{Condition, FileSource, Project, Service};
+use runtime::{Phase, ServicePlan, StartPlan};
+
+use super::UpOptions;
+use super::provide::Provisioned;
+use crate::error::Result;
+use crate::event::{Event, Observer, Step};
+
+/// Compose acts on these itself as it starts a service.
+const COMPOSE_STEPS: [&str; 5] =
+    ["models", "post_start", "pre_start", "provider", "use_api_socket"];
+
+impl Provisioned {
+    pub(super) async fn start(
+        &mut self,
+        options: &UpOptions,
+        observer: Observer<'_>,
+    ) -> Result<()> {
+        observer(Event::Step(Step::Start));
+        let berth = self.sandbox.berth.clone();
+        let project = self.sandbox.compose_project(&self.stack)?;
+        let mut plan = StartPlan::new(self.sandbox.labels()).compose(&berth.compose()?, &project);
+        if let Some(seconds) = self.config.sandbox().start_timeout {
+            plan = plan.timeout(Duration::from_secs(seconds.into()));
+        }
+        for service in self.enabled.iter().filter_map(|name| self.project.services.get(name)) {
+            let own = service_plan(&self.project, service);
+            plan = plan.service(if options.services.contains(&service.name) {
+                own.named()
+            } else {
+                own
+            });
+        }
+
+        let one_shots = &mut self.stack.one_shots;
+        let report = |event: runtime::StartEvent| {
+            if event.phase == Phase::Completed {
+                one_shots.insert(event.service.clone());
+            }
+            observer(Event::Service(event));
+        };
+        berth.engine().await?.start(&plan, report).await?;
+        Ok(())
+    }
+}
+
+fn service_plan(project: &Project, service: &Service) -> ServicePlan {
+    let plan =
+        service.depends_on.iter().fold(ServicePlan::new(&service.name), |plan, dependency| {
+            let condition = match dependency.condition {
+                Condition::Healthy => runtime::Condition::Healthy,
+                Condition::Completed => runtime::Condition::Completed,
+                _ => runtime::Condition::Started,
+            };
+            plan.after(&dependency.service, condition, dependency.required)
+        });
+
+    let secrets = service.secrets.iter().filter_map(|key| project.secrets.get(key));
+    let configs = service.configs.iter().filter_map(|key| project.configs.get(key));
+    let has_inline_file = secrets
+        .chain(configs)
+        .any(|object| matches!(object.source, FileSource::Environment(_) | FileSource::Content));
+    let has_step = COMPOSE_STEPS.iter().any(|step| service.attributes.get(step).is_some());
+    if has_inline_file || has_step { plan.by_compose() } else { plan }
+}
+
+/// The services that can be told from the file to end by themselves: another waits for them to, or
+/// nothing about them suggests a server.
+pub(super) fn one_shots(project: &Project) -> impl Iterator<Item = String> {
+    let dependencies = project.services.values().flat_map(|service| &service.depends_on);
+    let awaited =
+        dependencies.filter(|d| d.condition == Condition::Completed).map(|d| d.service.clone());
+    let plain = project.services.values().filter(|service| {
+        let restart = service.attributes.get("restart").and_then(detect::Value::as_str);
+        service.ports.is_empty()
+            && service.attributes.get("healthcheck").is_none()
+            && !matches!(restart, Some("always" | "unless-stopped"))
+    });
+    awaited.chain(plain.map(|service| service.name.clone()))
+}

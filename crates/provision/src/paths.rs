@@ -1,0 +1,69 @@
+//! Keeping paths inside the folder they belong to.
+
+use std::path::{Component, Path, PathBuf};
+
+/// `path` with `.` and `..` worked out from its text alone.
+pub(crate) fn normalize(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir if clean.file_name().is_some() => drop(clean.pop()),
+            Component::ParentDir if clean.has_root() => {}
+            other => clean.push(other),
+        }
+    }
+    clean
+}
+
+/// Where `path` really leads: links are followed as far as the path exists.
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    /// As many links as Linux follows.
+    const LINK_LIMIT: usize = 40;
+
+    let mut path = path.to_owned();
+    for _ in 0..LINK_LIMIT {
+        let Some(existing) = path.ancestors().find(|part| part.symlink_metadata().is_ok()) else {
+            break;
+        };
+        let rest = path.strip_prefix(existing).unwrap_or(Path::new(""));
+        if let Ok(real) = existing.canonicalize() {
+            return normalize(&real.join(rest));
+        }
+        // A link to nothing still decides where a write through it would land.
+        let (Ok(target), Some(parent)) = (existing.read_link(), existing.parent()) else { break };
+        path = parent.join(target).join(rest);
+    }
+    normalize(&path)
+}
+
+/// Whether a relative path, by its text, names something at or below the folder it starts from.
+pub(crate) fn stays_below(relative: &Path) -> bool {
+    normalize(relative).components().all(|part| matches!(part, Component::Normal(_)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn dots_are_worked_out() {
+        assert_eq!(normalize(Path::new("/a/./b/../c")), Path::new("/a/c"));
+        assert_eq!(normalize(Path::new("a/../../b")), Path::new("../b"));
+        assert!(stays_below(Path::new("./a/../b")));
+        assert!(!stays_below(Path::new("a/../../b")));
+        assert!(!stays_below(Path::new("/etc")));
+    }
+
+    #[test]
+    fn links_are_followed_even_to_nothing() {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        symlink("elsewhere/data", root.join("dangling")).unwrap();
+        symlink("loop", root.join("loop")).unwrap();
+        assert_eq!(resolve(&root.join("dangling/x")), root.join("elsewhere/data/x"));
+        assert_eq!(resolve(&root.join("loop")), root.join("loop"));
+    }
+}

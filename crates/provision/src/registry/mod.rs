@@ -1,0 +1,129 @@
+//! The one file that says which slots are taken, for all of a user's projects.
+//!
+//! It is replaced in one step, so reading needs no lock. Every change happens inside
+//! [`Registry::update`], which never spans a call to the engine.
+
+mod record;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::record::{Phase, Record};
+use crate::disk::{self, Stored};
+use crate::error::{Error, IoContext, Result};
+use crate::git::Checkout;
+use crate::names::{InstallationId, ProjectName, SlotId};
+use crate::slot::SlotDir;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Registry {
+    pub(crate) installation: InstallationId,
+    pub(crate) slots: Vec<Record>,
+}
+
+impl Stored for Registry {
+    const VERSION: u32 = 1;
+}
+
+impl Registry {
+    pub(crate) fn path(home: &Path) -> PathBuf {
+        home.join("registry.json")
+    }
+
+    /// `None` if no sandbox was ever made here.
+    pub(crate) fn read(home: &Path) -> Result<Option<Self>> {
+        // Looked at first: a slot's folder appears only after the registry that names it.
+        let has_slots = disk::has_entries(&SlotDir::parent(home));
+        match disk::load(&Self::path(home))? {
+            None if has_slots => Err(Error::RegistryLost { path: Self::path(home) }),
+            registry => Ok(registry),
+        }
+    }
+
+    /// Applies `change` under the lock. If it fails, nothing is written.
+    pub(crate) fn update<T>(home: &Path, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let _lock = Self::lock(home)?;
+        let before = Self::read(home)?;
+        let mut registry = match &before {
+            Some(registry) => registry.clone(),
+            None => Self { installation: InstallationId::generate()?, slots: Vec::new() },
+        };
+        let outcome = change(&mut registry)?;
+        if before.as_ref() != Some(&registry) {
+            disk::save(&Self::path(home), &registry)?;
+        }
+        Ok(outcome)
+    }
+
+    /// The lock is a file of its own, as the registry's is renamed away at each write.
+    pub(crate) fn lock(home: &Path) -> Result<File> {
+        disk::create_private_dir(home)?;
+        let path = home.join("registry.lock");
+        let file = File::options().append(true).create(true).open(&path).on("open", &path)?;
+        file.lock().on("lock", &path)?;
+        Ok(file)
+    }
+
+    pub(crate) fn get(&self, project: &ProjectName) -> Option<&Record> {
+        self.slots.iter().find(|record| record.project == *project)
+    }
+
+    /// The sandbox of a worktree, which may have been moved since.
+    pub(crate) fn record_of(&self, checkout: &Checkout) -> Option<&Record> {
+        let moved = || self.slots.iter().find(|r| r.moved_to(checkout, &self.installation));
+        let here = |record: &&Record| {
+            record.worktree == checkout.root
+                && record.repository == checkout.repository.common_dir
+                && record.current_worktree(&self.installation).is_none_or(|at| at == checkout.root)
+        };
+        self.slots.iter().find(here).or_else(moved)
+    }
+
+    /// Adds `record`, or replaces the one of the same project.
+    pub(crate) fn put(&mut self, record: Record) {
+        self.remove(&record.project);
+        self.slots.push(record);
+        self.slots.sort_by_key(|record| record.slot);
+    }
+
+    pub(crate) fn remove(&mut self, project: &ProjectName) {
+        self.slots.retain(|record| record.project != *project);
+    }
+
+    pub(crate) fn others(&self, project: &ProjectName) -> impl Iterator<Item = &Record> {
+        self.slots.iter().filter(move |record| record.project != *project)
+    }
+
+    pub(crate) fn free_slot(&self) -> SlotId {
+        let mut slot = SlotId(1);
+        while self.slots.iter().any(|record| record.slot == slot) {
+            slot.0 += 1;
+        }
+        slot
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(content: Option<&str>) -> Error {
+        let home = tempfile::tempdir().unwrap();
+        let path = Registry::path(home.path());
+        std::fs::create_dir_all(SlotDir::parent(home.path()).join("shop-a-12345")).unwrap();
+        content.iter().for_each(|content| std::fs::write(&path, content).unwrap());
+        let error = Registry::update(home.path(), |_| Ok(())).unwrap_err();
+        assert_eq!(std::fs::read_to_string(&path).ok().as_deref(), content);
+        error
+    }
+
+    #[test]
+    fn a_registry_that_cannot_be_read_is_never_taken_for_an_empty_one() {
+        assert!(matches!(refusal(Some(r#"{"version": 1, "slo"#)), Error::Damaged { .. }));
+        assert!(matches!(refusal(Some("")), Error::Damaged { .. }));
+        assert!(matches!(refusal(Some(r#"{"version": 2}"#)), Error::NewerFormat { .. }));
+        assert!(matches!(refusal(None), Error::RegistryLost { .. }));
+    }
+}

@@ -1,0 +1,104 @@
+//! A slot's private folder.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Stack;
+use crate::disk::{self, Stored};
+use crate::error::Result;
+use crate::files::Ledger;
+use crate::names::{InstallationId, ProjectName};
+use crate::registry::Record;
+
+/// It is named after the project, not the slot's number, so that a path to it which survives
+/// somewhere can never lead to the slot's next owner.
+#[derive(Clone, Debug)]
+pub(crate) struct SlotDir(PathBuf);
+
+/// A copy of the slot's entry in the registry, from which a lost registry can be rebuilt.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Spare {
+    pub(crate) installation: InstallationId,
+    pub(crate) record: Record,
+}
+
+impl Stored for Spare {
+    const VERSION: u32 = 1;
+}
+
+impl SlotDir {
+    pub(crate) fn parent(home: &Path) -> PathBuf {
+        home.join("slots")
+    }
+
+    pub(crate) fn new(home: &Path, project: &ProjectName) -> Self {
+        Self(Self::parent(home).join(project.as_str()))
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub(crate) fn override_file(&self) -> PathBuf {
+        self.0.join("override.yml")
+    }
+
+    pub(crate) fn variables_file(&self) -> PathBuf {
+        self.0.join(".env.sandbox")
+    }
+
+    pub(crate) fn secrets_file(&self) -> PathBuf {
+        self.0.join(".env.secrets")
+    }
+
+    /// The values of `generate://`. They belong to the data, and outlast their line in the config.
+    pub(crate) fn generated_file(&self) -> PathBuf {
+        self.0.join(".env.generated")
+    }
+
+    pub(crate) fn references_file(&self) -> PathBuf {
+        self.0.join("references.json")
+    }
+
+    /// Makes the folder if need be, and keeps a copy of `record` in it.
+    pub(crate) fn save_spare(&self, installation: &InstallationId, record: &Record) -> Result<()> {
+        disk::create_private_dir(&self.0)?;
+        let spare = Spare { installation: installation.clone(), record: record.clone() };
+        disk::save(&self.0.join("slot.json"), &spare)
+    }
+
+    pub(crate) fn stack(&self) -> Result<Option<Stack>> {
+        disk::load(&self.0.join("stack.json"))
+    }
+
+    pub(crate) fn save_stack(&self, stack: &Stack) -> Result<()> {
+        disk::save(&self.0.join("stack.json"), stack)
+    }
+
+    pub(crate) fn ledger(&self) -> Result<Ledger> {
+        Ok(disk::load(&self.0.join("files.json"))?.unwrap_or_default())
+    }
+
+    pub(crate) fn save_ledger(&self, ledger: &Ledger) -> Result<()> {
+        disk::save(&self.0.join("files.json"), ledger)
+    }
+
+    /// The variables in one of this folder's env files; none if it is not there.
+    pub(crate) fn read_env(path: &Path) -> Result<BTreeMap<String, String>> {
+        if !path.exists() {
+            return Ok(BTreeMap::new());
+        }
+        let entries = detect::dotenv::read(path, |_| None)?;
+        Ok(entries.into_iter().map(|entry| (entry.key, entry.value)).collect())
+    }
+
+    pub(crate) fn write_env<'a>(
+        path: &Path,
+        pairs: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<()> {
+        let lines = pairs.into_iter().map(|(name, value)| detect::dotenv::line(name, value));
+        disk::write_private(path, lines.collect::<String>().as_bytes())
+    }
+}

@@ -1,0 +1,76 @@
+//! What the last `up` worked out, kept so that other commands need not read the project.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::disk::Stored;
+use crate::isolate::{Isolation, PublishedPort};
+use crate::names::digest;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Stack {
+    pub(crate) config: Option<PathBuf>,
+    /// Where Compose would be run, relative to the worktree.
+    pub(crate) start_dir: PathBuf,
+    /// Compose's project directory.
+    pub(crate) dir: PathBuf,
+    /// The project's own Compose files, without the override.
+    pub(crate) files: Vec<PathBuf>,
+    /// The `.env` files, where Compose would not find them from `files` alone.
+    pub(crate) env_files: Vec<PathBuf>,
+    pub(crate) profiles: Vec<String>,
+    /// The digest of each file that was read, or looked for in vain.
+    pub(crate) inputs: BTreeMap<PathBuf, Option<String>>,
+    /// The services of every profile.
+    pub(crate) services: BTreeSet<String>,
+    /// Those that should be up.
+    pub(crate) wanted: BTreeSet<String>,
+    /// Those for which exiting with 0 is the end of their work.
+    pub(crate) one_shots: BTreeSet<String>,
+    /// Those that were up without a container.
+    pub(crate) containerless: BTreeSet<String>,
+    pub(crate) images: BTreeSet<String>,
+    pub(crate) ports: Vec<PublishedPort>,
+    pub(crate) isolation: Isolation,
+    /// The git-ignored folders that are mounted writable, relative to the worktree.
+    pub(crate) data_folders: BTreeSet<PathBuf>,
+    pub(crate) created: Option<Created>,
+    pub(crate) outcome: Outcome,
+}
+
+impl Stored for Stack {
+    const VERSION: u32 = 1;
+}
+
+/// The containers that Compose last made, and from what. While both hold, it has nothing to do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Created {
+    pub(crate) fingerprint: String,
+    pub(crate) containers: BTreeSet<String>,
+}
+
+/// How the last `up` ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Outcome {
+    #[default]
+    ProvisioningFailed,
+    Provisioned,
+    StartFailed,
+    Ready,
+}
+
+impl Stack {
+    pub(crate) fn digest_of(path: &Path) -> Option<String> {
+        // A `.env` may be a named pipe, which a second read would wait on.
+        path.is_file().then(|| std::fs::read(path).ok().map(digest))?
+    }
+
+    /// Whether the project has been edited since this was worked out.
+    pub(crate) fn is_stale(&self) -> bool {
+        self.inputs.iter().any(|(path, digest)| Self::digest_of(path) != *digest)
+    }
+}
