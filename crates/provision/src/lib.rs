@@ -18,14 +18,17 @@
 //! # }
 //! ```
 
+pub mod agent;
 mod berth;
 mod config;
+pub mod data;
 mod disk;
 mod environment;
 mod error;
 mod event;
 mod files;
 mod git;
+pub mod init;
 mod isolate;
 mod lifecycle;
 mod names;
@@ -34,6 +37,7 @@ mod registry;
 mod sandbox;
 mod secrets;
 mod slot;
+pub mod upkeep;
 
 pub use berth::{Berth, Scope, Target};
 pub use error::{Aftermath, Error, ErrorKind, Problem, Result};

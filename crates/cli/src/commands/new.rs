@@ -3,6 +3,7 @@ use provision::NewOptions;
 use super::up::StartFlags;
 use crate::context::Context;
 use crate::failure::Outcome;
+use crate::signals::interruptible;
 use crate::ui::{self, Progress};
 
 /// Give a branch its own worktree and running stack, and print the worktree's path
@@ -23,6 +24,10 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) async fn run(self, context: &Context) -> Outcome {
+        interruptible(self.work(context)).await
+    }
+
+    async fn work(self, context: &Context) -> Outcome {
         let options =
             NewOptions::new(self.branch).base(self.base).fetch(self.fetch).up(self.start.options());
         let status = {

@@ -2,6 +2,7 @@ use provision::UpOptions;
 
 use crate::context::Context;
 use crate::failure::Outcome;
+use crate::signals::interruptible;
 use crate::ui::{self, Progress};
 
 /// Bring this worktree's sandbox to the wanted state, whoever made the worktree
@@ -40,6 +41,10 @@ impl StartFlags {
 
 impl Args {
     pub(super) async fn run(self, context: &Context) -> Outcome {
+        interruptible(self.work(context)).await
+    }
+
+    async fn work(self, context: &Context) -> Outcome {
         let options = self.start.options().services(self.services);
         let options = options.build(self.build).refresh_secrets(self.refresh_secrets);
         let status = {

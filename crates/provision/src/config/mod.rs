@@ -1,5 +1,6 @@
 //! `infra.toml`: finding it, reading it, and pointing at its lines.
 
+pub(crate) mod agent;
 mod check;
 mod mount;
 mod schema;

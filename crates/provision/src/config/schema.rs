@@ -16,7 +16,7 @@ use crate::secrets::Reference;
 pub(crate) struct Settings {
     pub(crate) project: Project,
     pub(crate) sandbox: Sandbox,
-    pub(crate) agent: Option<toml::Table>,
+    pub(crate) agent: super::agent::Agent,
 }
 
 #[derive(Debug, Default, Deserialize)]

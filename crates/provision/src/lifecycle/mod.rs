@@ -6,7 +6,7 @@
 //! sandbox's `turn`.
 
 mod audit;
-mod claim;
+pub(crate) mod claim;
 mod compose;
 mod create;
 mod done;
@@ -15,16 +15,16 @@ mod health;
 mod localize;
 mod logs;
 mod new;
-mod provide;
-mod read;
+pub(crate) mod provide;
+pub(crate) mod read;
 mod release;
 mod start;
 mod status;
 mod stop;
-mod trash;
-mod turn;
+pub(crate) mod trash;
+pub(crate) mod turn;
 mod unsaved;
-mod up;
+pub(crate) mod up;
 mod variables;
 
 pub use done::{DoneOptions, Removed};

@@ -1,0 +1,15 @@
+//! berth against the real engine, Compose and git. `cargo xtask e2e` makes the images first.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "these are tests")]
+
+#[path = "../world/mod.rs"]
+pub mod world;
+
+mod agent;
+mod data;
+mod exec;
+mod failures;
+mod fleet;
+mod init;
+mod isolation;
+mod main_job;
+mod smoke;

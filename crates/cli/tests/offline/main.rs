@@ -1,0 +1,14 @@
+//! berth against the real git, with no engine.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "these are tests")]
+
+#[path = "../world/mod.rs"]
+pub mod world;
+
+mod detect;
+mod files;
+mod formats;
+mod init;
+mod overrides;
+mod secrets;
+mod trust;
+mod worktrees;

@@ -1,0 +1,3 @@
+//! `[agent]`.
+
+pub(crate) type Agent = toml::Table;

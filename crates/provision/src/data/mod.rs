@@ -1,0 +1,1 @@
+//! The data of a sandbox: snapshots, restores and forks.

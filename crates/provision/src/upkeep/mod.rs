@@ -1,0 +1,1 @@
+//! Keeping a machine with many sandboxes in order.
