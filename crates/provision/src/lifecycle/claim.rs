@@ -20,11 +20,11 @@ use crate::sandbox::Sandbox;
 use crate::slot::{PortMap, assign_subnets, host_routes, port_is_free};
 
 /// What a sandbox asks for.
-pub(super) struct Demand<'a> {
-    pub(super) stock: &'a Project,
-    pub(super) main: Option<&'a Project>,
-    pub(super) config: &'a Config,
-    pub(super) enabled: &'a BTreeSet<String>,
+pub(crate) struct Demand<'a> {
+    pub(crate) stock: &'a Project,
+    pub(crate) main: Option<&'a Project>,
+    pub(crate) config: &'a Config,
+    pub(crate) enabled: &'a BTreeSet<String>,
 }
 
 /// What was on the engine when provisioning began.
@@ -109,7 +109,7 @@ fn new_record(registry: &Registry, checkout: &Checkout, config: &Config) -> Resu
 
 impl Sandbox {
     /// Claims what the project needs, and returns where its ports have gone.
-    pub(super) fn claim_resources(
+    pub(crate) fn claim_resources(
         &mut self,
         demand: &Demand,
         usage: Option<&Usage>,

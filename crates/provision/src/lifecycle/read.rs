@@ -49,7 +49,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The stock project, after copying the git-ignored files that decide what it is.
-    pub(super) fn first(
+    pub(crate) fn first(
         &mut self,
         fallbacks: &[&Path],
         ledger: &mut Ledger,
@@ -127,7 +127,7 @@ impl<'a> Reader<'a> {
     }
 
     /// From here on, loads see the project as this sandbox does.
-    pub(super) fn enter(
+    pub(crate) fn enter(
         &mut self,
         name: &ProjectName,
         variables: &BTreeMap<String, String>,
@@ -137,7 +137,7 @@ impl<'a> Reader<'a> {
         self.sandbox = Some((name.clone(), values.chain(secrets.exposed()).collect()));
     }
 
-    pub(super) fn pristine(&self, ledger: &Ledger) -> Result<Project> {
+    pub(crate) fn pristine(&self, ledger: &Ledger) -> Result<Project> {
         let mut loader = self.loader(&self.checkout.root);
         if let Some((name, values)) = &self.sandbox {
             loader = loader.project_name(name.as_str()).env(values.exposed());
@@ -146,12 +146,12 @@ impl<'a> Reader<'a> {
     }
 
     /// An empty ledger undoes no substitution, and still leaves out the marked block.
-    pub(super) fn as_written(&self) -> Result<Project> {
+    pub(crate) fn as_written(&self) -> Result<Project> {
         self.pristine(&Ledger::default())
     }
 
     /// Notes in `stack` how Compose is to be run for `project`.
-    pub(super) fn describe(&self, project: &Project, stack: &mut Stack) {
+    pub(crate) fn describe(&self, project: &Project, stack: &mut Stack) {
         stack.config.clone_from(&self.config.path);
         stack.start_dir.clone_from(&self.start_dir);
         stack.dir.clone_from(&project.dir);
@@ -169,7 +169,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The digest of every file that loading has asked for, and of the config.
-    pub(super) fn inputs(&self) -> BTreeMap<PathBuf, Option<String>> {
+    pub(crate) fn inputs(&self) -> BTreeMap<PathBuf, Option<String>> {
         let config =
             self.config.path.clone().into_iter().chain([self.checkout.root.join("infra.toml")]);
         let digest = |path: PathBuf| (path.clone(), Stack::digest_of(&path));

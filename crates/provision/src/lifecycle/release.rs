@@ -18,7 +18,7 @@ impl Sandbox {
     }
 
     /// Removes containers, networks and volumes. Images stay for [`Self::empty_folder`] to use.
-    pub(super) async fn remove_objects(&self) -> Result<()> {
+    pub(crate) async fn remove_objects(&self) -> Result<()> {
         Ok(self.berth.engine().await?.remove(&self.labels(), None).await?)
     }
 
@@ -38,7 +38,7 @@ impl Sandbox {
 
     /// Checks that the engine has nothing left, takes every mention of the slot out of a worktree
     /// that stays, and frees the slot.
-    pub(super) async fn release(&self) -> Result<()> {
+    pub(crate) async fn release(&self) -> Result<()> {
         let own_tags = format!("{}-", self.project());
         self.berth.engine().await?.remove(&self.labels(), Some(&own_tags)).await?;
         if self.record.current_worktree(&self.installation).is_some() {

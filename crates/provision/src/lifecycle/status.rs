@@ -146,7 +146,7 @@ impl Sandbox {
     }
 
     /// The status that follows from `containers`, of which those of other sandboxes are left aside.
-    pub(super) fn describe(&self, containers: &[Container]) -> Result<Status> {
+    pub(crate) fn describe(&self, containers: &[Container]) -> Result<Status> {
         let (record, labels) = (&self.record, self.labels());
         let is_own =
             |c: &&Container| c.service.is_some() && !c.one_off && c.labels.contains(&labels);

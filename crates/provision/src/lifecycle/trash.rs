@@ -12,7 +12,7 @@ use crate::sandbox::Sandbox;
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 /// Copies `files` out of the sandbox's worktree.
-pub(super) fn keep<'a>(sandbox: &Sandbox, files: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+pub(crate) fn keep<'a>(sandbox: &Sandbox, files: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
     let folder = folder_of(sandbox);
     for relative in files {
         let (from, to) = (sandbox.worktree().join(relative), folder.join(relative));
@@ -29,7 +29,7 @@ pub(super) fn keep<'a>(sandbox: &Sandbox, files: impl Iterator<Item = &'a PathBu
 }
 
 /// The folder that holds this sandbox's files, if any were kept.
-pub(super) fn kept(sandbox: &Sandbox) -> Option<PathBuf> {
+pub(crate) fn kept(sandbox: &Sandbox) -> Option<PathBuf> {
     Some(folder_of(sandbox)).filter(|folder| folder.exists())
 }
 
@@ -50,7 +50,7 @@ fn preserve(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// Removes what has waited long enough.
-pub(super) fn sweep(home: &Path) -> Result<()> {
+pub(crate) fn sweep(home: &Path) -> Result<()> {
     for entry in fs::read_dir(home.join("trash")).into_iter().flatten().flatten() {
         let filled = entry.metadata().and_then(|folder| folder.modified());
         if filled.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR)) {

@@ -62,7 +62,7 @@ impl Sandbox {
     }
 
     /// `None` if the worktree is gone, or another has taken its path.
-    pub(super) fn own_checkout(&self) -> Option<Checkout> {
+    pub(crate) fn own_checkout(&self) -> Option<Checkout> {
         self.checkout().ok().filter(|c| self.record.is_marked_in(&c.git_dir, &self.installation))
     }
 }

@@ -64,7 +64,7 @@ pub(crate) struct Site {
 }
 
 impl Site {
-    pub(super) fn relative(root: &Path, dir: &Path) -> PathBuf {
+    pub(crate) fn relative(root: &Path, dir: &Path) -> PathBuf {
         paths::resolve(dir).strip_prefix(root).map(Path::to_owned).unwrap_or_default()
     }
 }
