@@ -1,11 +1,15 @@
 use crate::context::Context;
-use crate::failure::{Failure, Outcome};
+use crate::failure::Outcome;
+use crate::ui;
 
+/// Show what the Compose project needs and holds, without Docker
 #[derive(Debug, clap::Args)]
+#[command(after_help = "Example:\n  berth detect --json | jq '.mounts[] | select(.ignored)'")]
 pub(crate) struct Args {}
 
 impl Args {
-    pub(super) async fn run(self, _context: &Context) -> Outcome {
-        Err(Failure::usage("this command is not available yet"))
+    pub(super) async fn run(self, context: &Context) -> Outcome {
+        let detection = context.berth.detect(&context.dir)?;
+        context.report(&detection, |detection| ui::print(ui::detection::tables(detection)))
     }
 }

@@ -1,6 +1,8 @@
 //! Everything that is shown. Data goes to standard output, and narration to standard error.
 
+pub(crate) mod detection;
 pub(crate) mod diagnostic;
+mod fitted;
 mod progress;
 pub(crate) mod status;
 

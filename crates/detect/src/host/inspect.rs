@@ -1,6 +1,6 @@
 //! The state of each path that a project needs.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::ignore::{self, Expect};
@@ -42,11 +42,23 @@ impl Project {
             _ => (host_path.path.as_path(), Expect::File),
         });
         let ignored = ignore::ask(&root, &questions.collect::<Vec<_>>())?;
+        Ok(self.statuses(&root, &ignored))
+    }
 
+    /// The same for a project that is in no repository, where nothing is ignored.
+    ///
+    /// # Errors
+    ///
+    /// If `root` is relative and the current folder is gone.
+    pub fn inspect_paths_without_git(&self, root: impl AsRef<Path>) -> Result<Vec<PathStatus>> {
+        Ok(self.statuses(&lexical::absolute(root.as_ref())?, &BTreeSet::new()))
+    }
+
+    fn statuses(&self, root: &Path, ignored: &BTreeSet<usize>) -> Vec<PathStatus> {
         let mut samples = HashMap::new();
         let statuses = self.host_paths.iter().enumerate().map(|(index, host_path)| {
             let path = &host_path.path;
-            let (inside, route) = (path.starts_with(&root), lexical::route(&root, path));
+            let (inside, route) = (path.starts_with(root), lexical::route(root, path));
             let metadata = path.metadata();
             PathStatus {
                 host_path: host_path.clone(),
@@ -58,6 +70,6 @@ impl Project {
                 sample: samples.entry(path).or_insert_with(|| sample_beside(path)).clone(),
             }
         });
-        Ok(statuses.collect())
+        statuses.collect()
     }
 }

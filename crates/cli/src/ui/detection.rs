@@ -1,0 +1,149 @@
+//! What `berth detect` found, for people.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use detect::{Location, Protocol};
+use provision::init::{DetectedPath, DetectedPort, DetectedVariable, Detection, FileUse, Supply};
+
+use super::fitted::fitted;
+
+/// An anchor can put one variable into a hundred services.
+const SERVICES_SHOWN: usize = 3;
+
+pub(crate) fn tables(found: &Detection) -> String {
+    let parts = [
+        heading(found),
+        services(found),
+        variables(found),
+        passthrough(found),
+        paths(found),
+        problems(found),
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn heading(found: &Detection) -> String {
+    let files = found.compose_files.iter().chain(&found.config);
+    let files: Vec<_> = files.map(|path| path.display().to_string()).collect();
+    let aside = if found.in_repository { "" } else { " (not in a git repository)" };
+    format!("Read {}{aside}", files.join(", "))
+}
+
+fn services(found: &Detection) -> String {
+    let ports = found.ports.chunk_by(|a, b| a.service == b.service);
+    let ports: BTreeMap<_, _> = ports.map(|ports| (&ports[0].service, ports)).collect();
+    let rows = found.services.iter().map(|name| {
+        let ports = ports.get(name).map(|ports| port_ranges(ports)).unwrap_or_default();
+        let profiles = found.profiles.iter().filter(|(_, services)| services.contains(name));
+        let profiles: Vec<_> = profiles.map(|(profile, _)| profile.as_str()).collect();
+        [name.clone(), ports, profiles.join(", ")]
+    });
+    fitted(["SERVICE", "PORTS", "PROFILES"], rows)
+}
+
+/// In Compose's short form, with each range put together again.
+fn port_ranges(ports: &[DetectedPort]) -> String {
+    let span = |first: u16, last: u16| match first == last {
+        true => first.to_string(),
+        false => format!("{first}-{last}"),
+    };
+    let entries = ports.chunk_by(|a, b| a.at == b.at && a.protocol == b.protocol);
+    let written = entries.filter_map(|entry| {
+        let (first, last) = (entry.first()?, entry.last()?);
+        let host = first.published.zip(last.published).map_or("any".into(), |(a, b)| span(a, b));
+        let ports = format!("{host}:{}", span(first.target, last.target));
+        Some(match first.protocol {
+            Protocol::Tcp => ports,
+            other => format!("{ports}/{other}"),
+        })
+    });
+    written.collect::<Vec<_>>().join(", ")
+}
+
+fn variables(found: &Detection) -> String {
+    let row = |variable: &DetectedVariable| {
+        let lacking = match variable {
+            DetectedVariable { required: true, .. } => "unset, required",
+            DetectedVariable { needed: false, default: Some(_), .. } => "its default",
+            _ => "unset",
+        };
+        [
+            variable.name.clone(),
+            variable.supplied.as_ref().map_or(lacking.into(), supply),
+            some_of(&variable.services),
+            place(found, &variable.at),
+        ]
+    };
+    fitted(["VARIABLE", "FROM", "SERVICES", "AT"], found.variables.iter().map(row))
+}
+
+fn passthrough(found: &Detection) -> String {
+    let rows = found.passthrough.iter().map(|bare| {
+        let from = bare.supplied.as_ref().map_or("unset".into(), supply);
+        [bare.name.clone(), from, some_of(&bare.services), place(found, &bare.at)]
+    });
+    fitted(["PASSED THROUGH", "FROM", "SERVICES", "AT"], rows)
+}
+
+fn supply(supply: &Supply) -> String {
+    match supply {
+        Supply::Config => "infra.toml".into(),
+        Supply::File { path } => path.display().to_string(),
+        Supply::Compose => "Compose".into(),
+        _ => "the shell".into(),
+    }
+}
+
+/// One row for each path and use, however many services share them.
+fn paths(found: &Detection) -> String {
+    let mounts = found.mounts.iter().map(|mount| {
+        let used_as = if mount.read_only { "mount:ro" } else { "mount" };
+        (&mount.path, used_as)
+    });
+    let files = found.files.iter().map(|file| {
+        let used_as = match file.kind {
+            FileUse::EnvFile => "env_file",
+            FileUse::LabelFile => "label_file",
+            FileUse::Secret => "secret",
+            _ => "config",
+        };
+        (&file.path, used_as)
+    });
+    let mut uses: BTreeMap<(&Path, &str), (&DetectedPath, Vec<String>)> = BTreeMap::new();
+    for (path, used_as) in mounts.chain(files) {
+        let (_, services) = uses.entry((&path.source, used_as)).or_insert((path, Vec::new()));
+        services.extend(path.service.clone());
+        services.dedup();
+    }
+    let rows = uses.into_iter().map(|((source, used_as), (path, services))| {
+        let sample = path.sample.as_deref().filter(|_| !path.exists).and_then(Path::file_name);
+        let sample = sample.map(|name| format!(" (sample: {})", name.display()));
+        let state = match (path.ignored, path.exists) {
+            (true, true) => "ignored",
+            (true, false) => "ignored, missing",
+            (false, true) => "",
+            (false, false) => "missing",
+        };
+        let shown = format!("{}{}", source.display(), sample.unwrap_or_default());
+        [shown, used_as.into(), state.into(), some_of(&services), place(found, &path.at)]
+    });
+    fitted(["PATH", "AS", "STATE", "SERVICES", "AT"], rows)
+}
+
+fn problems(found: &Detection) -> String {
+    let rows = found.problems.iter().map(|one| [one.message.clone(), place(found, &one.at)]);
+    fitted(["PROBLEM", "AT"], rows)
+}
+
+/// The first few of some services.
+pub(crate) fn some_of(services: &[String]) -> String {
+    match services.split_at_checked(SERVICES_SHOWN - 1) {
+        Some((shown, rest)) if rest.len() > 1 => format!("{} +{}", shown.join(", "), rest.len()),
+        _ => services.join(", "),
+    }
+}
+
+fn place(found: &Detection, at: &Location) -> String {
+    format!("{}:{}", at.file.strip_prefix(&found.root).unwrap_or(&at.file).display(), at.line)
+}

@@ -1,0 +1,319 @@
+//! What `berth detect` reports. It names variables, and holds none of their values.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use detect::{Location, PathStatus, ProblemKind, Protocol, Role, Service, Supplier};
+use serde::Serialize;
+
+use super::survey::Survey;
+use crate::berth::Berth;
+use crate::error::{Error, Result};
+
+/// What a project needs and holds, in all of its profiles. A path is relative to
+/// [`root`](Self::root) where it is inside; that of a [`Location`] is always absolute.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Detection {
+    /// The worktree's root; outside git, the project's folder.
+    pub root: PathBuf,
+    /// Whether the project is in a git repository. If not, no path counts as ignored.
+    pub in_repository: bool,
+    /// The `infra.toml` that was read.
+    pub config: Option<PathBuf>,
+    /// The top-level Compose files, in `-f` order.
+    pub compose_files: Vec<PathBuf>,
+    /// The services' names, sorted.
+    pub services: Vec<String>,
+    /// The services that each profile turns on.
+    pub profiles: BTreeMap<String, Vec<String>>,
+    /// The published ports, one for each port of a range.
+    pub ports: Vec<DetectedPort>,
+    /// The variables that the Compose files refer to.
+    pub variables: Vec<DetectedVariable>,
+    /// The names that services take straight from the environment.
+    pub passthrough: Vec<DetectedPassthrough>,
+    /// The bind mounts.
+    pub mounts: Vec<DetectedMount>,
+    /// The env files, label files, and files of secrets and configs.
+    pub files: Vec<DetectedFile>,
+    /// What would stop Compose, less the unset variables that `infra.toml` provides.
+    pub problems: Vec<DetectedProblem>,
+}
+
+/// A port that a service publishes.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DetectedPort {
+    /// The service.
+    pub service: String,
+    /// The host's port; `None` where the engine picks.
+    pub published: Option<u16>,
+    /// The container's port.
+    pub target: u16,
+    /// The transport.
+    pub protocol: Protocol,
+    /// Where it is written.
+    pub at: Location,
+}
+
+/// A variable that the Compose files refer to.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DetectedVariable {
+    /// Its name.
+    pub name: String,
+    /// Its first default, as the Compose file writes it.
+    pub default: Option<String>,
+    /// Whether a reference has nothing to fall back on.
+    pub needed: bool,
+    /// Whether a reference is marked with `?`, so that Compose stops without it.
+    pub required: bool,
+    /// What gives it a value.
+    pub supplied: Option<Supply>,
+    /// The services that use it.
+    pub services: Vec<String>,
+    /// The reference that asks most of it.
+    pub at: Location,
+}
+
+/// A name that `environment` or `build.args` lists without a value.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DetectedPassthrough {
+    /// The name.
+    pub name: String,
+    /// What gives it a value.
+    pub supplied: Option<Supply>,
+    /// The services that list it.
+    pub services: Vec<String>,
+    /// The first entry.
+    pub at: Location,
+}
+
+/// What gives a variable its value in a sandbox.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(tag = "by", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Supply {
+    /// An entry of `infra.toml`. A secret's reference is not followed.
+    Config,
+    /// The process's environment.
+    Shell,
+    /// An env file.
+    File {
+        /// The file.
+        path: PathBuf,
+    },
+    /// Compose itself.
+    Compose,
+}
+
+/// A path on the host, and what git and the disk say about it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DetectedPath {
+    /// The service that uses it; `None` for a secret or config that none does.
+    pub service: Option<String>,
+    /// The path. One that is written as `../x` stays so.
+    pub source: PathBuf,
+    /// Whether git ignores it.
+    pub ignored: bool,
+    /// Whether it exists.
+    pub exists: bool,
+    /// Whether it is a folder.
+    pub is_dir: bool,
+    /// The sample beside it.
+    pub sample: Option<PathBuf>,
+    /// Where it is written.
+    pub at: Location,
+}
+
+/// A bind mount.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DetectedMount {
+    /// The host's side.
+    #[serde(flatten)]
+    pub path: DetectedPath,
+    /// The path in the container.
+    pub target: String,
+    /// Whether the container cannot write to it.
+    pub read_only: bool,
+}
+
+/// A file that Compose reads for a service.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DetectedFile {
+    /// The file.
+    #[serde(flatten)]
+    pub path: DetectedPath,
+    /// What it is for.
+    pub kind: FileUse,
+    /// Whether the service cannot start without it.
+    pub required: bool,
+}
+
+/// What a [`DetectedFile`] is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FileUse {
+    /// An `env_file`.
+    EnvFile,
+    /// A `label_file`.
+    LabelFile,
+    /// The `file` of a secret.
+    Secret,
+    /// The `file` of a config.
+    Config,
+}
+
+/// Something to mend before Compose will run the project.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DetectedProblem {
+    /// What is wrong.
+    pub message: String,
+    /// Set when Compose minds only while this service is enabled.
+    pub service: Option<String>,
+    /// Where.
+    pub at: Location,
+}
+
+impl Berth {
+    /// Reads the project that `dir` is in, as `up` would find it. `dir` need not be in a repository.
+    pub fn detect(&self, dir: &Path) -> Result<Detection> {
+        let (survey, in_repository) = match Survey::in_repository(self, dir) {
+            Err(Error::NoRepository { .. }) => (Survey::outside_git(self, dir)?, false),
+            survey => (survey?, true),
+        };
+        let (project, root) = (&survey.project, &survey.checkout.root);
+        let statuses = match in_repository {
+            true => project.inspect_paths(root)?,
+            false => project.inspect_paths_without_git(root)?,
+        };
+        Ok(Detection {
+            root: root.clone(),
+            in_repository,
+            config: survey.config.path.as_ref().map(|path| survey.shown(path)),
+            compose_files: project.files.iter().map(|path| survey.shown(path)).collect(),
+            services: project.services.keys().cloned().collect(),
+            profiles: survey.profiles(),
+            ports: project.services.values().flat_map(ports).collect(),
+            variables: survey.variables(),
+            passthrough: survey.passthrough(),
+            mounts: statuses.iter().filter_map(|status| survey.mount(status)).collect(),
+            files: statuses.iter().filter_map(|status| survey.file(status)).collect(),
+            problems: survey.problems(),
+        })
+    }
+}
+
+fn ports(service: &Service) -> impl Iterator<Item = DetectedPort> {
+    service.ports.iter().flat_map(|port| {
+        let picked_by_engine = port.published.is_none().then_some(None);
+        port.published_numbers().map(Some).chain(picked_by_engine).map(|published| DetectedPort {
+            service: service.name.clone(),
+            published,
+            target: port.target,
+            protocol: port.protocol,
+            at: port.at.clone(),
+        })
+    })
+}
+
+impl Survey {
+    fn shown(&self, path: &Path) -> PathBuf {
+        path.strip_prefix(&self.checkout.root).unwrap_or(path).to_owned()
+    }
+
+    fn profiles(&self) -> BTreeMap<String, Vec<String>> {
+        let mut profiles: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for service in self.project.services.values() {
+            for profile in &service.profiles {
+                profiles.entry(profile.clone()).or_default().push(service.name.clone());
+            }
+        }
+        profiles
+    }
+
+    fn supply(&self, name: &str, supplier: Option<&Supplier>) -> Option<Supply> {
+        if self.configures(name) {
+            return Some(Supply::Config);
+        }
+        supplier.map(|supplier| match supplier {
+            Supplier::File(path) => Supply::File { path: self.shown(path) },
+            Supplier::Compose => Supply::Compose,
+            _ => Supply::Shell,
+        })
+    }
+
+    fn variables(&self) -> Vec<DetectedVariable> {
+        let described = self.project.variables.iter().map(|variable| DetectedVariable {
+            name: variable.name.clone(),
+            default: variable.default.clone(),
+            needed: variable.needed,
+            required: variable.required,
+            supplied: self.supply(&variable.name, variable.supplied.as_ref()),
+            services: variable.services.clone(),
+            at: variable.at.clone(),
+        });
+        described.collect()
+    }
+
+    fn passthrough(&self) -> Vec<DetectedPassthrough> {
+        let described = self.project.passthrough.iter().map(|bare| DetectedPassthrough {
+            name: bare.name.clone(),
+            supplied: self.supply(&bare.name, bare.supplied.as_ref()),
+            services: bare.services.clone(),
+            at: bare.at.clone(),
+        });
+        described.collect()
+    }
+
+    fn path(&self, status: &PathStatus) -> DetectedPath {
+        DetectedPath {
+            service: status.host_path.service.clone(),
+            source: status.shown.clone(),
+            ignored: status.ignored,
+            exists: status.exists,
+            is_dir: status.is_dir,
+            sample: status.sample.as_ref().map(|sample| self.shown(sample)),
+            at: status.host_path.at.clone(),
+        }
+    }
+
+    fn mount(&self, status: &PathStatus) -> Option<DetectedMount> {
+        let Role::Bind { target, read_only } = status.host_path.role.clone() else { return None };
+        Some(DetectedMount { path: self.path(status), target, read_only })
+    }
+
+    fn file(&self, status: &PathStatus) -> Option<DetectedFile> {
+        let (kind, required) = match status.host_path.role {
+            Role::EnvFile { required } => (FileUse::EnvFile, required),
+            Role::LabelFile => (FileUse::LabelFile, true),
+            Role::Secret => (FileUse::Secret, true),
+            Role::Config => (FileUse::Config, true),
+            _ => return None,
+        };
+        Some(DetectedFile { path: self.path(status), kind, required })
+    }
+
+    fn problems(&self) -> Vec<DetectedProblem> {
+        let stands = |problem: &&detect::Problem| match &problem.kind {
+            ProblemKind::RequiredVariable { name, .. } => !self.configures(name),
+            ProblemKind::InvalidValue { unset, .. } => {
+                unset.is_empty() || !unset.iter().all(|name| self.configures(name))
+            }
+            _ => true,
+        };
+        let described = self.project.problems.iter().filter(stands).map(|found| DetectedProblem {
+            message: found.kind.to_string(),
+            service: found.service.clone(),
+            at: found.at.clone(),
+        });
+        described.collect()
+    }
+}
