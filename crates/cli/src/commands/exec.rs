@@ -8,8 +8,8 @@ use runtime::{Exec, ExecSpec, Signal};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
-use crate::signals::{Ending, Endings};
-use crate::terminal::{self, RawTerminal};
+use crate::signals::Ending;
+use crate::terminal::{self, Console};
 use crate::ui;
 
 /// Run a command in a service, or on the host with the sandbox's variables
@@ -51,14 +51,12 @@ impl Args {
         let sandbox = context.sandbox()?;
         let Some(service) = &self.service else { return self.on_host(&sandbox) };
         let container = sandbox.running_container(service).await?;
-        let size = terminal::size().filter(|_| !self.no_tty);
-        let mut spec = ExecSpec::new(self.command).env(self.env).tty(size);
+        let engine = context.berth.engine().await?;
+        let console = Console::new(!self.no_tty)?;
+        let mut spec = ExecSpec::new(self.command).env(self.env).tty(console.size);
         spec = self.user.into_iter().fold(spec, ExecSpec::user);
         spec = self.workdir.into_iter().fold(spec, ExecSpec::workdir);
-
-        let endings = Endings::listen()?;
-        let exec = context.berth.engine().await?.exec(&container.id, &spec).await?;
-        attend(exec, endings, size.map(|_| RawTerminal::enter()).transpose()?).await
+        attend(engine.exec(&container.id, &spec).await?, console).await
     }
 
     /// Becomes the command, so that its signals and exit code need no passing on.
@@ -74,7 +72,7 @@ impl Args {
 }
 
 /// Streams both ways until the command ends. It would outlive berth, so it is ended if berth is.
-async fn attend(exec: Exec, mut endings: Endings, mut raw: Option<RawTerminal>) -> Outcome {
+async fn attend(exec: Exec, mut console: Console) -> Outcome {
     let Exec { mut input, mut output, control, .. } = exec;
     let feeder = tokio::spawn(async move {
         // A command may end, or close its input, before it has read everything.
@@ -87,29 +85,18 @@ async fn attend(exec: Exec, mut endings: Endings, mut raw: Option<RawTerminal>) 
         }
         Ok::<_, Failure>(())
     };
-    tokio::pin!(relay);
-
     let mut interrupted = false;
-    let relayed = loop {
-        tokio::select! {
-            relayed = &mut relay => break relayed,
-            // It fails only if the command has just ended.
-            Some(size) = RawTerminal::resized(&mut raw) => drop(control.resize(size).await),
-            ending = endings.next() => match ending {
-                Ending::Interrupt if !interrupted => {
-                    interrupted = true;
-                    control.signal(Signal::Interrupt).await?;
-                }
-                _ => break Err(ending.into()),
-            },
+    let signalled = async |ending| match ending {
+        Ending::Interrupt if !interrupted => {
+            interrupted = true;
+            Ok(control.signal(Signal::Interrupt).await?)
         }
+        _ => Err(ending.into()),
     };
+    let relayed = console.attend(relay, async |size| control.resize(size).await, signalled).await;
     feeder.abort();
-    drop(raw);
     if let Err(failure) = relayed {
         return control.kill().await.map_err(Failure::from).and(Err(failure));
     }
-    let code = control.wait().await?.code().and_then(|code| u8::try_from(code).ok());
-    code.map(ExitCode::from)
-        .ok_or_else(|| Failure::failed("the engine lost the command's exit code"))
+    terminal::exit_code(control.wait().await?.code())
 }

@@ -1,1 +1,130 @@
-//! The agent container of a sandbox, and what the host may trust after it has run.
+//! The hardened container that agents and unreviewed commands run in.
+//!
+//! [`Sandbox::agent`] prepares a sandbox's own, from `[agent]` in `infra.toml`, and
+//! [`Berth::default_agent`] the shared one, which has nothing of the host in it. Either runs any
+//! number of commands, also at once.
+//!
+//! ```no_run
+//! # async fn example(sandbox: provision::Sandbox) -> provision::Result<()> {
+//! use futures_util::StreamExt;
+//! use provision::agent::AgentOptions;
+//! use runtime::agent::RunRequest;
+//!
+//! let agent = sandbox.agent(&AgentOptions::default(), &|_| {}).await?;
+//! let mut run = agent.run(RunRequest::new(["make", "test"])).await?;
+//! while let Some(event) = run.next().await {
+//!     println!("{event:?}");
+//! }
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`Sandbox::agent`]: crate::Sandbox::agent
+
+mod git;
+mod image;
+mod network;
+mod shared;
+mod workspace;
+
+use std::path::PathBuf;
+
+use runtime::agent::{DefaultContainer, Run, RunRequest, Workspace};
+
+use crate::berth::Berth;
+use crate::config::Config;
+pub use crate::config::agent::Network;
+use crate::error::{Problem, Result};
+use crate::sandbox::Sandbox;
+use crate::secrets::{Reference, Secrets, Sources};
+
+/// The caller's own choices, which beat `[agent]`.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct AgentOptions {
+    image: Option<String>,
+    network: Option<Network>,
+    build: bool,
+}
+
+impl AgentOptions {
+    /// Uses this image.
+    pub fn image(self, image: impl Into<Option<String>>) -> Self {
+        Self { image: image.into(), ..self }
+    }
+
+    /// Uses this network.
+    pub fn network(self, network: impl Into<Option<Network>>) -> Self {
+        Self { network: network.into(), ..self }
+    }
+
+    /// Builds the image of `[agent] build` even if its Dockerfile has not changed.
+    pub fn build(self, build: bool) -> Self {
+        Self { build, ..self }
+    }
+}
+
+/// An agent container, ready for commands. It is made or started by the first of them.
+#[derive(Debug)]
+pub struct Agent {
+    berth: Berth,
+    container: Container,
+    network: Network,
+    config: Config,
+    /// The variables and secrets of every command.
+    env: Secrets,
+    /// Where the paths in references to secrets start.
+    secrets_root: PathBuf,
+}
+
+#[derive(Debug)]
+enum Container {
+    Own(Workspace, Box<Sandbox>),
+    Shared(DefaultContainer),
+}
+
+impl Agent {
+    /// What its commands can reach.
+    pub fn network(&self) -> Network {
+        self.network
+    }
+
+    /// Starts a command. The request's own variables beat those of `[agent]`.
+    pub async fn run(&self, request: RunRequest) -> Result<Run> {
+        let (engine, request) =
+            (self.berth.engine().await?, request.default_env(self.env.exposed()));
+        let run = match &self.container {
+            Container::Own(workspace, _) => engine.run_persistent(workspace, request).await,
+            Container::Shared(shared) => engine.run_default(shared, request).await,
+        };
+        run.or_else(|error| Err(self.explain(error)?))
+    }
+
+    fn explain(&self, error: runtime::Error) -> Result<crate::Error> {
+        let hint = match (&error, &self.container) {
+            (runtime::Error::SubnetOverlap { .. }, Container::Own(_, sandbox)) => {
+                sandbox.clone().give_up_agent_subnet()?;
+                "run the same command again, and it takes another".to_owned()
+            }
+            (runtime::Error::ImageMissing { .. }, _) => format!(
+                "{}; or name another with --image, or with `image` under [agent] in infra.toml",
+                error.hint().unwrap_or_default()
+            ),
+            _ => return Ok(error.into()),
+        };
+        Ok(Problem::new(error.to_string()).hint(hint).refused())
+    }
+
+    /// Fetches a secret on the host, for a prompt's token. `reference` is written as in
+    /// `[sandbox.secrets]`, but cannot be the secret itself. `None` for an unset `$NAME?`.
+    pub async fn secret(&self, reference: &str) -> Result<Option<String>> {
+        let reference = Reference::parse(reference).map_err(|why| Problem::new(why).invalid())?;
+        if !reference.reads_the_host() {
+            return Err(Problem::new("a token is given by reference, as arguments are public")
+                .hint("use env://NAME, file://PATH, dotenv://FILE#KEY, cmd://COMMAND or op://…")
+                .invalid());
+        }
+        let sources = Sources::new(self.berth.env(), &self.secrets_root, "".as_ref(), &self.config);
+        sources.resolve(&reference).await.map_err(Problem::refused)
+    }
+}

@@ -56,11 +56,16 @@ impl Config {
         let mut config = Self { path: Some(path), text, settings: Settings::default() };
         config.settings = toml::from_str(&config.text).map_err(|error| config.explain(&error))?;
         check::settings(&config)?;
+        agent::check(&config).map_err(Problem::invalid)?;
         Ok(config)
     }
 
     pub(crate) fn sandbox(&self) -> &Sandbox {
         &self.settings.sandbox
+    }
+
+    pub(crate) fn agent(&self) -> &agent::Agent {
+        &self.settings.agent
     }
 
     /// Where `value` stands in the file.

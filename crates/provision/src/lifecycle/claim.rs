@@ -64,14 +64,7 @@ impl Berth {
                 Some(record) => record.clone(),
                 None => new_record(registry, checkout, config)?,
             };
-            if record.phase.is_removing() {
-                return Err(Problem::new(format!("`{}` is half removed", record.name))
-                    .hint(format!(
-                        "finish that first: berth done {}",
-                        shell_word(record.name.as_str())
-                    ))
-                    .refused());
-            }
+            record.refuse_if_removing()?;
             if known.is_some() && !record.is_marked_in(&checkout.git_dir, &registry.installation) {
                 observer(Event::Notice(Notice::SandboxAdopted { name: record.name.to_string() }));
             }
@@ -84,6 +77,17 @@ impl Berth {
         })?;
         sandbox.dir.save_spare(&sandbox.installation, &sandbox.record)?;
         Ok(sandbox)
+    }
+}
+
+impl Record {
+    pub(crate) fn refuse_if_removing(&self) -> Result<()> {
+        if !self.phase.is_removing() {
+            return Ok(());
+        }
+        Err(Problem::new(format!("`{}` is half removed", self.name))
+            .hint(format!("finish that first: berth done {}", shell_word(self.name.as_str())))
+            .refused())
     }
 }
 

@@ -25,6 +25,9 @@ impl Provisioned {
         let berth = self.sandbox.berth.clone();
         let engine = berth.engine().await?;
         let everything = Labels::compose_project(self.sandbox.project().as_str());
+        if !self.stack.has_project() {
+            return Ok(engine.inventory(&everything).await?);
+        }
         let fingerprint = self.fingerprint();
 
         let unchanged = self.stack.created.as_ref().is_some_and(|c| c.fingerprint == fingerprint);
@@ -46,6 +49,7 @@ impl Provisioned {
             .build(options.build);
         let report = |line: &str| observer(Event::Compose(self.secrets.redact(line)));
         compose.create(&project, &wanted, report).await?;
+        self.sandbox.rejoin_agent_network().await?;
         if options.build {
             engine.remove_replaced_images(&self.sandbox.labels()).await?;
         }

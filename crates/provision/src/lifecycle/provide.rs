@@ -1,7 +1,6 @@
 //! Steps 1 to 4: read the project, claim a slot, provide files and secrets, plan the isolation.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use detect::Project;
 
@@ -23,8 +22,6 @@ use crate::registry::Phase;
 use crate::sandbox::Sandbox;
 use crate::secrets::{Secrets, Sources};
 use crate::slot::{Outcome, PortMap, SlotDir, Stack};
-
-const SECRET_TIMEOUT: u32 = 60;
 
 /// A sandbox with everything in place for Compose.
 pub(crate) struct Provisioned {
@@ -54,6 +51,8 @@ struct Work<'a> {
     ledger: Ledger,
     stack: Stack,
     problems: Vec<Problem>,
+    /// The worktree's sandbox, if it had one before.
+    known: Option<Sandbox>,
 }
 
 /// A slot with its ports, subnets, variables and secrets.
@@ -86,7 +85,8 @@ impl Berth {
     ) -> Result<Provisioned> {
         observer(Event::Step(Step::Provision));
         let (checkout, config) = (&site.checkout, Config::of(&site.checkout)?);
-        let (ledger, stack) = match self.sandbox_of(checkout)? {
+        let known = self.sandbox_of(checkout)?;
+        let (ledger, stack) = match &known {
             Some(known) => (known.dir.ledger()?, known.dir.stack()?.unwrap_or_default()),
             None => Default::default(),
         };
@@ -102,6 +102,7 @@ impl Berth {
             ledger,
             stack,
             problems,
+            known,
         };
 
         let stock = work.read(site)?;
@@ -148,7 +149,21 @@ impl Work<'_> {
             self.problems.extend(filled.err().map(|error| Problem::new(error.to_string())));
         }
         let fallbacks = [self.stack.start_dir.as_path(), &site.asked_in];
-        let stock = self.reader.first(&fallbacks, &mut self.ledger, observer)?;
+        // A sandbox may be for an agent alone. One that has lost its Compose file is not.
+        let may_lack_stack =
+            !self.stack.has_project() && (self.known.is_some() || config.agent().names_an_image());
+        let stock = match self.reader.first(&fallbacks, &mut self.ledger, observer) {
+            Err(error) if error.is_no_compose_file() && may_lack_stack => {
+                let mut problem =
+                    Problem::new("there is no Compose file, so there are no services");
+                problem.hint = error.hints().pop();
+                if self.known.is_none() {
+                    observer(Event::Warning(problem));
+                }
+                self.reader.without_stack(&self.ledger)?
+            }
+            outcome => outcome?,
+        };
         self.stack.services = stock.services.keys().cloned().collect();
         self.stack.check_services(&self.options.services)?;
         Ok(stock)
@@ -161,13 +176,7 @@ impl Work<'_> {
         sandbox.dir.save_ledger(&self.ledger)?;
 
         let root = checkout.source().unwrap_or(&checkout.root);
-        let seconds = config.sandbox().secret_timeout.unwrap_or(SECRET_TIMEOUT);
-        let sources = Sources {
-            env: berth.env(),
-            root,
-            dotenvs: vec![root.join(self.reader.start_dir()).join(".env"), root.join(".env")],
-            deadline: Duration::from_secs(seconds.into()),
-        };
+        let sources = Sources::new(berth.env(), root, self.reader.start_dir(), config);
         let secrets = Secrets::provide(config, &sandbox.dir, &sources, options.refresh);
         let (secrets, usage) = tokio::join!(secrets, Usage::of(&sandbox));
         let (secrets, unresolved) = secrets?;

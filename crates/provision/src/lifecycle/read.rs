@@ -30,17 +30,34 @@ pub(crate) struct Reader<'a> {
     checkout: &'a Checkout,
     config: &'a Config,
     start_dir: PathBuf,
+    /// Whether an empty project stands in for one that the worktree does not have.
+    stackless: bool,
     /// The sandbox's name and values, once it has them.
     sandbox: Option<(ProjectName, Secrets)>,
     /// Every path that a load in the worktree asked for.
     asked: Arc<Mutex<BTreeSet<PathBuf>>>,
 }
 
+impl Stack {
+    /// Whether the sandbox has a Compose project, and is not for an agent alone.
+    pub(crate) fn has_project(&self) -> bool {
+        !self.files.is_empty()
+    }
+}
+
 impl<'a> Reader<'a> {
     pub(crate) fn new(env: &'a Environment, checkout: &'a Checkout, config: &'a Config) -> Self {
         let configured = config.sandbox().project_dir.as_ref();
         let start_dir = configured.map(|dir| paths::normalize(dir.get_ref())).unwrap_or_default();
-        Self { env, checkout, config, start_dir, sandbox: None, asked: Arc::default() }
+        Self {
+            env,
+            checkout,
+            config,
+            start_dir,
+            stackless: false,
+            sandbox: None,
+            asked: Arc::default(),
+        }
     }
 
     /// Where Compose would be run, relative to the worktree.
@@ -64,6 +81,12 @@ impl<'a> Reader<'a> {
             }
             reader.stock(&Secrets::default(), ledger)
         })
+    }
+
+    /// From here on, the project is one without services.
+    pub(crate) fn without_stack(&mut self, ledger: &Ledger) -> Result<Project> {
+        (self.stackless, self.start_dir) = (true, PathBuf::new());
+        self.stock(&Secrets::default(), ledger)
     }
 
     /// Where neither the config nor the root has a project, `load` is tried in `fallbacks`.
@@ -155,7 +178,7 @@ impl<'a> Reader<'a> {
         stack.config.clone_from(&self.config.path);
         stack.start_dir.clone_from(&self.start_dir);
         stack.dir.clone_from(&project.dir);
-        stack.files.clone_from(&project.files);
+        stack.files = if self.stackless { Vec::new() } else { project.files.clone() };
         let configured = &self.config.sandbox().profiles;
         stack.profiles =
             if configured.is_empty() { &project.active_profiles } else { configured }.clone();
@@ -193,8 +216,12 @@ impl<'a> Reader<'a> {
     fn through(&self, loader: Loader, ledger: &Ledger) -> Loader {
         let (root, asked, edits) =
             (self.checkout.root.clone(), self.asked.clone(), ledger.edits_only());
+        let stand_in = self.stackless.then(|| root.join("compose.yaml"));
         loader.read_with(move |path| {
             asked.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+            if stand_in.as_deref() == Some(path) {
+                return Ok(b"services: {}".to_vec());
+            }
             edits.pristine(&root, path)
         })
     }

@@ -41,6 +41,11 @@ impl Reference {
         matches!(self.source, Source::Variable { optional: true, .. })
     }
 
+    /// Whether the value comes from the host, and is not simply written or made up.
+    pub(crate) fn reads_the_host(&self) -> bool {
+        !matches!(self.source, Source::Generate | Source::Literal(_))
+    }
+
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let source = match text.split_once("://") {
             _ if text.contains('\0') => return Err("a variable cannot hold NUL".to_owned()),

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use super::program;
 use super::reference::{Reference, Source};
+use crate::config::Config;
 use crate::environment::Environment;
 use crate::error::Problem;
 use crate::names::{LETTERS_AND_DIGITS, random_text};
 
 const GENERATED_LENGTH: usize = 32;
+const TIMEOUT_SECONDS: u32 = 60;
 
 /// Where references are looked up.
 #[derive(Debug)]
@@ -23,7 +25,19 @@ pub(crate) struct Sources<'a> {
     pub(crate) deadline: Duration,
 }
 
-impl Sources<'_> {
+impl<'a> Sources<'a> {
+    /// `start_dir` is where Compose would be run, relative to `root`.
+    pub(crate) fn new(
+        env: &'a Environment,
+        root: &'a Path,
+        start_dir: &Path,
+        config: &Config,
+    ) -> Self {
+        let seconds = config.sandbox().secret_timeout.unwrap_or(TIMEOUT_SECONDS);
+        let dotenvs = vec![root.join(start_dir).join(".env"), root.join(".env")];
+        Self { env, root, dotenvs, deadline: Duration::from_secs(seconds.into()) }
+    }
+
     /// The value, or `None` for an optional variable that is unset.
     pub(crate) async fn resolve(&self, reference: &Reference) -> Result<Option<String>, Problem> {
         let value = match &reference.source {

@@ -41,6 +41,15 @@ impl Secrets {
         Ok(SlotDir::read_env(&slot.secrets_file())?.into_iter().collect())
     }
 
+    /// The stored values that came from the references which the config has now.
+    pub(crate) fn current(config: &Config, slot: &SlotDir) -> Result<Self> {
+        let References { digests } = disk::load(&slot.references_file())?.unwrap_or_default();
+        let mut stored = Self::stored(slot)?;
+        let written = |name: &String| Some(&config.sandbox().secrets.get(name)?.get_ref().digest);
+        stored.0.retain(|name, _| written(name).is_some_and(|now| digests.get(name) == Some(now)));
+        Ok(stored)
+    }
+
     pub(crate) fn store(&self, slot: &SlotDir) -> Result<()> {
         SlotDir::write_env(&slot.secrets_file(), self.exposed())
     }

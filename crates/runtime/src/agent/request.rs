@@ -112,6 +112,16 @@ impl RunRequest {
         self
     }
 
+    /// Sets those of these variables that the request does not have yet.
+    #[must_use]
+    pub fn default_env(
+        mut self,
+        pairs: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
+        let own = std::mem::take(&mut self.job.env);
+        self.env(pairs).env(own.iter())
+    }
+
     /// Runs in this folder of the container, instead of in the worktree or the home.
     #[must_use]
     pub fn workdir(mut self, path: impl Into<String>) -> Self {

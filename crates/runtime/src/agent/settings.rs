@@ -87,8 +87,9 @@ impl Limits {
         Self { tmp: bytes, ..self }
     }
 
-    /// The engine reads a zero as no limit at all, so none may get that far.
-    pub(super) fn validate(&self) -> Result<()> {
+    /// Refuses limits that no command could run under, and a zero, which to the engine means no
+    /// limit at all. Every run checks this.
+    pub fn validate(&self) -> Result<()> {
         let problem = if self.memory < LEAST_MEMORY {
             format!("memory must be at least {} MiB", LEAST_MEMORY >> 20)
         } else if !(0.01..=4096.0).contains(&self.cpus) {

@@ -1,0 +1,47 @@
+//! The agent's image: one that is named, or one that is built for the sandbox.
+
+use super::AgentOptions;
+use crate::config::{Config, agent};
+use crate::error::Result;
+use crate::event::{Event, Observer, Step};
+use crate::names::digest;
+use crate::sandbox::Sandbox;
+use crate::slot::Stack;
+
+const USUAL: &str = "debian:stable-slim";
+
+pub(super) fn named<'a>(table: &'a agent::Agent, options: &'a AgentOptions) -> &'a str {
+    options.image.as_deref().or(table.image.as_deref()).unwrap_or(USUAL)
+}
+
+impl Sandbox {
+    /// A built image's tag holds a digest of its Dockerfile, so an edit of that builds it again.
+    pub(super) async fn agent_image(
+        &self,
+        config: &Config,
+        options: &AgentOptions,
+        observer: Observer<'_>,
+    ) -> Result<String> {
+        let (Some(entry), None) = (&config.agent().build, &options.image) else {
+            return Ok(named(config.agent(), options).to_owned());
+        };
+        let context = self.host_path(entry.get_ref());
+        let Some(recipe) = Stack::digest_of(&context.join("Dockerfile")) else {
+            let message = format!("there is no Dockerfile in {}", context.display());
+            return Err(config.problem(entry, message).hint("name its folder").invalid());
+        };
+        let version = digest(format!("{recipe}{}", context.display()));
+        let tag = format!("{}-berth-agent:{version:.12}", self.project());
+
+        let engine = self.berth.engine().await?;
+        // Runs that start together build once.
+        let _turn = self.berth.turn(self.dir.path(), "run", observer).await?;
+        if options.build || engine.image_id(&tag).await?.is_none() {
+            observer(Event::Step(Step::Create));
+            let report = |line: &str| observer(Event::Compose(line.to_owned()));
+            let compose = self.berth.checked_compose().await?;
+            compose.build_image(&context, &tag, &self.labels(), report).await?;
+        }
+        Ok(tag)
+    }
+}
