@@ -86,6 +86,11 @@ pub(crate) fn slug(text: &str) -> String {
     if words.is_empty() { "x".to_owned() } else { shorten(&words.join("-"), SLUG_LIMIT) }
 }
 
+/// Text as it can stand in the name of a variable.
+pub(crate) fn variable_name(text: &str) -> String {
+    slug(text).replace('-', "_").to_uppercase()
+}
+
 fn shorten(slug: &str, limit: usize) -> String {
     slug.chars().take(limit).collect::<String>().trim_end_matches('-').to_owned()
 }

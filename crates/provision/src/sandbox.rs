@@ -9,7 +9,7 @@ use runtime::{ComposeProject, Container, Labels};
 use crate::berth::Berth;
 use crate::error::{Error, Problem, Result, closest, shell_word};
 use crate::git::Checkout;
-use crate::names::{InstallationId, ProjectName, SandboxName};
+use crate::names::{InstallationId, ProjectName, SandboxName, variable_name};
 use crate::registry::{Record, Registry};
 use crate::secrets::Secrets;
 use crate::slot::{SlotDir, Stack};
@@ -77,7 +77,7 @@ impl Sandbox {
         let mut variables = self.compose_settings(&stack);
         variables.insert("BERTH_SANDBOX".to_owned(), self.name().to_string());
         for port in stack.ports.iter().rev() {
-            let service = crate::names::slug(&port.service).replace('-', "_").to_uppercase();
+            let service = variable_name(&port.service);
             let names =
                 [format!("BERTH_PORT_{service}"), format!("BERTH_PORT_{service}_{}", port.target)];
             variables.extend(

@@ -34,7 +34,7 @@ static CLIENT_URL: LazyLock<Regex> = LazyLock::new(|| {
 });
 static PUBLIC_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)PUBLIC|EXTERNAL|ORIGIN|CORS|CALLBACK|REDIRECT|ISSUER|FRONTEND|^VITE_|^REACT_APP_|(?:BASE|ROOT|SITE|APP|WEB|WEBHOOK|NEXTAUTH)_?UR[LI]",
+        r"(?i)PUBLIC|EXTERNAL|ORIGIN|CORS|CALLBACK|REDIRECT|ISSUER|FRONTEND|^VITE_|^REACT_APP_|(?:^|[_.])(?:BASE|ROOT|SITE|APP|WEB|WEBHOOK|NEXTAUTH)_?UR[LI]",
     )
 });
 static PRIVATE_NAME: LazyLock<Regex> =
@@ -126,6 +126,10 @@ impl Addresses<'_> {
             let may_listen = variable.own_ports.contains(&port)
                 && !found[1].starts_with("host.")
                 && !variable.is_public();
+            // A database's own copy of its URL is for its own use, and right as it is.
+            if may_listen && !forced && CLIENT_URL.is_match(variable.written) {
+                continue;
+            }
             consider(port, &found[0], &format!("{}:", &found[1]), may_listen.then_some(MAY_LISTEN));
         }
         for found in PORTLESS.captures_iter(variable.written) {

@@ -10,7 +10,7 @@ use super::addresses::{Variable, own_ports};
 use super::networks::Moves;
 use super::{Addresses, Doubt, Input, Isolation, Node, Plan};
 use crate::files::Substitution;
-use crate::names::digest;
+use crate::names::{digest, variable_name};
 use crate::pattern;
 
 /// Addresses alone, with no credentials, path or query in which a secret could sit.
@@ -74,9 +74,11 @@ fn pin(
     let node = if harmless && !holds_secret {
         Node::Text(value)
     } else {
-        let reference = format!("BERTH_VALUE_{:.10}", digest(format!("{}.{name}", service.name)));
+        // The digest keeps apart names that differ only in what a variable's name cannot hold.
+        let place = format!("{}.{name}", service.name);
+        let reference = format!("BERTH_{}_{:.6}", variable_name(&place), digest(&place));
         plan.hidden.insert(&reference, value);
-        Node::Template(format!("${{{reference}?run this with berth compose}}"))
+        Node::Template(format!("${{{reference}}}"))
     };
     plan.set(service, &["environment", name], node);
 }
