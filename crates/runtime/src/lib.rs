@@ -26,6 +26,7 @@ mod output;
 mod remove;
 mod start;
 mod stop;
+mod usage;
 
 pub use compose::{Compose, ComposeProject, CreateOptions};
 pub use container::{
@@ -41,3 +42,4 @@ pub use labels::Labels;
 pub use logs::LogOptions;
 pub use output::Chunk;
 pub use start::{Condition, Failure, Phase, ServicePlan, StartEvent, StartPlan, StartReport};
+pub use usage::Activity;

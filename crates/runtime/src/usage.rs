@@ -1,0 +1,103 @@
+//! What containers take of the machine, and whether anything is going on in them.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use bollard::models::{ContainerInspectResponse, ProcessConfig};
+use bollard::query_parameters::{ListContainersOptions, ListImagesOptions, StatsOptions};
+use futures_util::TryStreamExt;
+use futures_util::future::try_join_all;
+
+use crate::engine::{BULK, QUERY};
+use crate::error::found;
+use crate::{Container, Engine, Labels, Result};
+
+/// What the engine can tell of the use of some containers.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Activity {
+    /// When the last of them was started, by the engine's clock.
+    pub last_start: Option<SystemTime>,
+    /// Whether a command runs in one, by `exec` or `compose run`. Health checks do not count.
+    pub runs_command: bool,
+}
+
+impl Engine {
+    /// The bytes of memory that the containers with `labels` use, less the file cache that the
+    /// kernel can drop, as `docker stats` counts them.
+    pub async fn memory(&self, labels: &Labels) -> Result<u64> {
+        let containers = self.containers(labels).await?;
+        let active = containers.iter().filter(|container| container.state.is_active());
+        Ok(try_join_all(active.map(|container| self.memory_of(container))).await?.iter().sum())
+    }
+
+    async fn memory_of(&self, container: &Container) -> Result<u64> {
+        let options = StatsOptions { stream: false, one_shot: true };
+        let operation = format!("read the memory use of {}", container.name);
+        let samples =
+            self.call(operation, QUERY, |d| d.stats(&container.id, Some(options)).try_collect());
+        let samples: Vec<_> = found(samples.await)?.unwrap_or_default();
+        let memory = samples.into_iter().find_map(|sample| sample.memory_stats).unwrap_or_default();
+        let counters = memory.stats.unwrap_or_default();
+        // The first is cgroup v1's name, and the second v2's.
+        let cache = counters.get("total_inactive_file").or(counters.get("inactive_file"));
+        Ok(memory.usage.unwrap_or_default().saturating_sub(cache.copied().unwrap_or_default()))
+    }
+
+    /// The bytes that the containers with `labels` have written over their images.
+    pub async fn written(&self, labels: &Labels) -> Result<u64> {
+        let filters = labels.filters();
+        let options = ListContainersOptions { all: true, size: true, filters, limit: None };
+        let listed = self.call("measure containers", BULK, |d| d.list_containers(Some(options)));
+        Ok(listed.await?.iter().filter_map(|each| u64::try_from(each.size_rw?).ok()).sum())
+    }
+
+    /// Each tag of the images that carry `labels`, with all of its image's labels.
+    pub async fn image_tags(&self, labels: &Labels) -> Result<Vec<(String, Labels)>> {
+        let options = ListImagesOptions { filters: labels.filters(), ..Default::default() };
+        let images = self.call("list images", QUERY, |d| d.list_images(Some(options))).await?;
+        let tagged = images.into_iter().flat_map(|image| {
+            let labels = Labels::from_iter(image.labels);
+            image.repo_tags.into_iter().map(move |tag| (tag, labels.clone()))
+        });
+        Ok(tagged.collect())
+    }
+
+    /// Where the engine keeps images and volumes, as a path of the machine that it runs on.
+    pub async fn data_root(&self) -> Result<Option<PathBuf>> {
+        let about = self.call("ask the engine about itself", QUERY, |d| d.info()).await?;
+        Ok(about.docker_root_dir.map(PathBuf::from))
+    }
+
+    /// The use of the active containers that carry `labels`.
+    pub async fn activity(&self, labels: &Labels) -> Result<Activity> {
+        let mut activity = Activity::default();
+        for container in self.containers(labels).await?.iter().filter(|c| c.state.is_active()) {
+            let Some(raw) = self.inspect(&container.id).await? else { continue };
+            let started = raw.state.as_ref().and_then(|state| state.started_at.as_deref());
+            let started = started.and_then(|time| humantime::parse_rfc3339(time).ok());
+            activity.last_start = activity.last_start.max(started);
+            activity.runs_command |= container.one_off || self.runs_command(&raw).await?;
+        }
+        Ok(activity)
+    }
+
+    async fn runs_command(&self, container: &ContainerInspectResponse) -> Result<bool> {
+        let check = container.config.as_ref().and_then(|c| c.healthcheck.as_ref()?.test.as_deref());
+        for id in container.exec_ids.iter().flatten() {
+            let running = self.inspect_exec(id).await?.filter(|exec| exec.running == Some(true));
+            let process = running.and_then(|exec| exec.process_config);
+            if process.is_some_and(|process| !is_check(process, check.unwrap_or_default())) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// A check is `CMD` or `CMD-SHELL` and then its words, which the engine may put a shell before.
+fn is_check(process: ProcessConfig, check: &[String]) -> bool {
+    let words: Vec<_> =
+        process.entrypoint.into_iter().chain(process.arguments.into_iter().flatten()).collect();
+    matches!(check, [_, wanted @ ..] if !wanted.is_empty() && words.ends_with(wanted))
+}
