@@ -1,11 +1,62 @@
-use crate::context::Context;
-use crate::failure::{Failure, Outcome};
+use std::process::ExitCode;
 
+use console::style;
+use provision::upkeep::{Check, Repaired, Verdict};
+use serde::Serialize;
+
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::ui;
+
+/// Check the engine, Compose, git, the registry and free space
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = "Example:\n  berth doctor --repair")]
+pub(crate) struct Args {
+    /// First rebuild a lost or damaged registry from the slots' folders and the engine's labels
+    #[arg(long)]
+    repair: bool,
+}
+
+#[derive(Debug, Serialize)]
+struct Report {
+    ok: bool,
+    checks: Vec<Check>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    repaired: Option<Repaired>,
+}
 
 impl Args {
-    pub(super) async fn run(self, _context: &Context) -> Outcome {
-        Err(Failure::usage("this command is not available yet"))
+    pub(super) async fn run(self, context: &Context) -> Outcome {
+        let repaired = if self.repair { Some(context.berth.repair().await?) } else { None };
+        repaired.iter().for_each(narrate);
+        let checks = context.berth.examine().await;
+        let ok = checks.iter().all(|check| check.verdict != Verdict::Failed);
+        let code = context.report(&Report { ok, checks, repaired }, |report| {
+            report.checks.iter().map(line).try_for_each(ui::print)
+        })?;
+        Ok(if ok { code } else { ExitCode::FAILURE })
     }
+}
+
+fn narrate(Repaired { restored, set_aside, unresolved, .. }: &Repaired) {
+    for path in set_aside {
+        ui::say(format!("kept a damaged file as {}", path.display()));
+    }
+    restored.iter().for_each(|project| ui::say(format!("restored {project}")));
+    for project in unresolved {
+        ui::say(format!("found no worktree for {project}; `berth gc` offers to remove it"));
+    }
+    if restored.is_empty() && set_aside.is_empty() && unresolved.is_empty() {
+        ui::say("nothing to repair");
+    }
+}
+
+fn line(check: &Check) -> String {
+    let mark = match check.verdict {
+        Verdict::Ok => style("✓").green(),
+        Verdict::Warning => style("!").yellow(),
+        _ => style("✗").red(),
+    };
+    let fix = check.fix.as_ref().map(|fix| format!("\n{:13}fix: {fix}", ""));
+    format!("{mark} {:<11}{}{}", check.subject.to_string(), check.finding, fix.unwrap_or_default())
 }

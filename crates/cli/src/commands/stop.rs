@@ -1,14 +1,34 @@
+use std::process::ExitCode;
+use std::time::Duration;
+
+use provision::Scope;
+use provision::upkeep::{StopOutcome, Stopped};
+
+use super::ls::roughly;
 use crate::context::Context;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::ui::{self, Progress};
 
 /// Stop the services gracefully, and keep the slot, its ports and its data
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  berth stop --sandbox feat/search")]
-pub(crate) struct Args {}
+#[command(
+    after_help = "Example:\n  berth stop --sandbox feat/search\n  berth stop --all --idle 2h"
+)]
+pub(crate) struct Args {
+    /// Stop the sandboxes of every repository
+    #[arg(long, conflicts_with = "sandbox")]
+    all: bool,
+    /// Stop those of this repository that have not been used for so long, such as 30m or 2h
+    #[arg(long, value_name = "DURATION", conflicts_with = "sandbox")]
+    #[arg(value_parser = humantime::parse_duration)]
+    idle: Option<Duration>,
+}
 
 impl Args {
     pub(super) async fn run(self, context: &Context) -> Outcome {
+        if self.all || self.idle.is_some() {
+            return self.stop_many(context).await;
+        }
         let status = {
             let progress = Progress::new();
             context.sandbox()?.stop(&|event| progress.show(event)).await?
@@ -17,5 +37,42 @@ impl Args {
             ui::say(format!("stopped `{}`; `berth up` brings it back with its data", status.name));
             Ok(())
         })
+    }
+
+    async fn stop_many(self, context: &Context) -> Outcome {
+        // clap does not see the conflict when the global flag comes before the command.
+        if context.target().is_named() {
+            return Err(Failure::usage("--sandbox cannot be used with --all or --idle"));
+        }
+        let scope = if self.all { Scope::All } else { Scope::Around(&context.dir) };
+        let running = {
+            let progress = Progress::new();
+            context.berth.stop_all(scope, self.idle, &|event| progress.show(event)).await?
+        };
+        if running.is_empty() {
+            ui::say("no sandbox is running");
+        }
+        let (mut statuses, mut code) = (Vec::new(), ExitCode::SUCCESS);
+        for Stopped { sandbox, outcome, .. } in running {
+            let title = format!("`{}` ({})", sandbox.name(), sandbox.project());
+            match outcome {
+                StopOutcome::Stopped(status) => {
+                    ui::say(format!("stopped {title}"));
+                    statuses.push(status);
+                }
+                StopOutcome::InUse(last) if last.ago.is_zero() => {
+                    ui::say(format!("left {title}: {}", last.sign));
+                }
+                StopOutcome::InUse(last) => {
+                    ui::say(format!("left {title}: {} {} ago", last.sign, roughly(last.ago)));
+                }
+                StopOutcome::Failed(error) => {
+                    ui::say(format!("could not stop {title}:"));
+                    code = Failure::from(error).report(false);
+                }
+                _ => {}
+            }
+        }
+        context.report(&statuses, |_| Ok(())).map(|_| code)
     }
 }

@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 
 use crate::environment::Environment;
-use crate::error::{Error, Result};
+use crate::error::{Error, Problem, Result};
 
 /// Set while a git hook runs; they would aim every call at the hook's own worktree.
 const LOCATION_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+
+/// The first release whose `worktree list` says which worktrees are locked.
+const OLDEST: [u32; 2] = [2, 31];
 
 /// git, run in one folder.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +25,22 @@ pub(crate) struct Git<'a> {
 impl<'a> Git<'a> {
     pub(crate) fn new(env: &'a Environment, dir: &'a Path) -> Self {
         Self { env, dir }
+    }
+
+    /// git's version, if it runs and is new enough.
+    pub(crate) fn checked_version(&self) -> Result<String> {
+        let [major, minor] = OLDEST;
+        let refuse = |message: String| {
+            Problem::new(message).hint(format!("install git {major}.{minor} or later")).refused()
+        };
+        let printed = self.run(&["version"]).map_err(|error| refuse(error.to_string()))?;
+        let printed = String::from_utf8_lossy(&printed);
+        let version = printed.trim().trim_start_matches("git version ");
+        let numbers = version.split('.').map_while(|number| number.parse::<u32>().ok());
+        if numbers.lt(OLDEST) {
+            return Err(refuse(format!("git {version} is too old")));
+        }
+        Ok(version.to_owned())
     }
 
     /// What git printed, if it succeeded.

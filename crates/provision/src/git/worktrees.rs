@@ -43,6 +43,16 @@ impl Git<'_> {
         Ok(worktrees)
     }
 
+    /// The branch of the worktree whose git folder this runs in. `ls` asks it of every sandbox, so
+    /// git is started only for a reftable repository, whose `HEAD` file holds a placeholder.
+    pub(crate) fn branch_of_git_dir(&self) -> Option<String> {
+        let head = std::fs::read_to_string(self.dir.join("HEAD")).ok()?;
+        match head.trim_end().strip_prefix("ref: ")? {
+            "refs/heads/.invalid" => branch_name(&self.ask(&["symbolic-ref", "-q", "HEAD"]).ok()??),
+            reference => branch_name(reference),
+        }
+    }
+
     pub(crate) fn check_branch_name(&self, branch: &str) -> Result<()> {
         let reference = format!("refs/heads/{branch}");
         let reserved = branch.starts_with('-') || ["HEAD", "@"].contains(&branch);

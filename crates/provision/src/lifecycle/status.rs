@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
-use runtime::{Container, ContainerState, Health, Labels};
+use runtime::{Container, ContainerState, Health};
 use serde::Serialize;
 
 use crate::berth::{Berth, Scope};
 use crate::error::Result;
+use crate::git::Git;
 use crate::isolate::{Isolation, PublishedPort};
 use crate::names::{ProjectName, SandboxName, SlotId};
-use crate::sandbox::{INSTALLATION_LABEL, Sandbox};
+use crate::sandbox::Sandbox;
 use crate::slot::{Outcome, Stack};
 
 /// A sandbox at one moment. It serializes to the JSON of `berth status`.
@@ -24,6 +25,10 @@ pub struct Status {
     pub slot: SlotId,
     /// Its Compose project.
     pub project: ProjectName,
+    /// The branch that its worktree is on now. `None` if it is detached or gone.
+    pub branch: Option<String>,
+    /// Its repository's common git folder.
+    pub repository: PathBuf,
     /// Its worktree.
     pub worktree: PathBuf,
     /// Whether that is no longer where git or berth last knew it.
@@ -120,10 +125,14 @@ impl Berth {
     /// engine picks are left open.
     pub async fn list(&self, scope: Scope<'_>) -> Result<Vec<Status>> {
         let sandboxes = self.sandboxes(scope)?;
-        let Some(first) = sandboxes.first() else { return Ok(Vec::new()) };
-        let ours = Labels::new().with(INSTALLATION_LABEL, first.installation.as_str());
-        let containers = self.engine().await?.containers(&ours).await?;
+        let containers = self.containers_of(&sandboxes).await?;
         sandboxes.iter().map(|sandbox| sandbox.describe(&containers)).collect()
+    }
+
+    /// The containers of these sandboxes, among the installation's others.
+    pub(crate) async fn containers_of(&self, sandboxes: &[Sandbox]) -> Result<Vec<Container>> {
+        let Some(first) = sandboxes.first() else { return Ok(Vec::new()) };
+        Ok(self.engine().await?.containers(&first.installation.labels()).await?)
     }
 }
 
@@ -162,6 +171,8 @@ impl Sandbox {
             name: record.name.clone(),
             slot: record.slot,
             project: record.project.clone(),
+            branch: Git::new(self.berth.env(), &record.git_dir).branch_of_git_dir(),
+            repository: record.repository.clone(),
             worktree: record.worktree.clone(),
             worktree_missing: !record.worktree.join(".git").exists(),
             slot_dir: self.dir.path().to_owned(),

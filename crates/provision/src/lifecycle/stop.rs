@@ -10,7 +10,12 @@ impl Sandbox {
     pub async fn stop(&self, observer: Observer<'_>) -> Result<Status> {
         let (_turn, sandbox) = self.turn("stop", observer).await?;
         observer(Event::Step(Step::Stop));
+        sandbox.stop_in_turn().await
+    }
+
+    /// The same, for a caller that holds the turn.
+    pub(crate) async fn stop_in_turn(&self) -> Result<Status> {
         self.berth.engine().await?.stop(&self.labels()).await?;
-        sandbox.status().await
+        self.status().await
     }
 }

@@ -49,13 +49,17 @@ fn preserve(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-/// Removes what has waited long enough.
+/// The folders that have waited long enough.
+pub(crate) fn expired(home: &Path) -> Vec<PathBuf> {
+    let is_expired = |entry: &fs::DirEntry| {
+        let filled = entry.metadata().ok().filter(fs::Metadata::is_dir).map(|m| m.modified());
+        matches!(filled, Some(Ok(time)) if time.elapsed().is_ok_and(|age| age > KEPT_FOR))
+    };
+    let entries = fs::read_dir(home.join("trash")).into_iter().flatten().flatten();
+    entries.filter(is_expired).map(|entry| entry.path()).collect()
+}
+
+/// Removes them.
 pub(crate) fn sweep(home: &Path) -> Result<()> {
-    for entry in fs::read_dir(home.join("trash")).into_iter().flatten().flatten() {
-        let filled = entry.metadata().and_then(|folder| folder.modified());
-        if filled.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR)) {
-            disk::remove_dir(&entry.path())?;
-        }
-    }
-    Ok(())
+    expired(home).iter().try_for_each(|folder| disk::remove_dir(folder))
 }

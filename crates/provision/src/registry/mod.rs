@@ -14,7 +14,7 @@ pub(crate) use self::record::{Phase, Record};
 use crate::disk::{self, Stored};
 use crate::error::{Error, IoContext, Result};
 use crate::git::Checkout;
-use crate::names::{InstallationId, ProjectName, SlotId};
+use crate::names::{InstallationId, ProjectName, SlotId, first_unused};
 use crate::slot::SlotDir;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,6 +86,21 @@ impl Registry {
         self.remove(&record.project);
         self.slots.push(record);
         self.slots.sort_by_key(|record| record.slot);
+    }
+
+    /// Adds a record that was lost, less whatever has been given to another since.
+    pub(crate) fn restore(&mut self, mut record: Record) {
+        let others = || self.others(&record.project);
+        if others().any(|other| other.slot == record.slot) {
+            record.slot = self.free_slot();
+        }
+        let siblings = || others().filter(|other| other.repository == record.repository);
+        record.name.0 = first_unused(&record.name.0, |name| siblings().any(|r| r.name.0 == name));
+        let is_given = |port| others().flat_map(|r| r.ports.iter()).any(|(_, own)| own == port);
+        record.ports = record.ports.iter().filter(|(_, own)| !is_given(*own)).collect();
+        let subnets = || others().flat_map(|other| &other.subnets);
+        record.subnets.retain(|claim| subnets().all(|other| other.subnet != claim.subnet));
+        self.put(record);
     }
 
     pub(crate) fn remove(&mut self, project: &ProjectName) {

@@ -6,7 +6,7 @@ mod ports;
 mod stack;
 mod subnets;
 
-pub(crate) use dir::SlotDir;
+pub(crate) use dir::{SlotDir, Spare};
 pub(crate) use host::{host_routes, port_is_free};
 pub(crate) use ports::{PortMap, PortNeeds};
 pub(crate) use stack::{Created, Outcome, Stack};

@@ -1,0 +1,97 @@
+//! Removing what `garbage` found.
+
+use futures_util::{StreamExt, stream};
+use runtime::Labels;
+
+use super::garbage::{IN_USE, Judgement};
+use super::holdings::Holdings;
+use super::{AT_ONCE, Leftover, Reason};
+use crate::berth::Berth;
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::lifecycle::{DoneOptions, trash};
+use crate::registry::{Phase, Registry};
+use crate::sandbox::{SANDBOX_LABEL, Sandbox};
+use crate::slot::SlotDir;
+
+/// What became of one [`Leftover`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Collected {
+    /// Nothing of it is left.
+    Removed,
+    /// It was left alone, for this reason.
+    Spared(String),
+    /// Its removal failed, and can be tried again.
+    Failed(Error),
+}
+
+impl Berth {
+    /// Empties the expired trash, and removes `leftovers` with their data. Getting consent is the
+    /// caller's task. Each is judged afresh, since any time may have passed. The outcomes are in
+    /// their order, and one's failure does not spare the rest.
+    pub async fn collect(&self, leftovers: &[Leftover]) -> Result<Vec<Collected>> {
+        trash::sweep(self.home())?;
+        let removals: Vec<_> = leftovers.iter().map(|each| self.collect_one(each)).collect();
+        let outcomes = stream::iter(removals).buffered(AT_ONCE);
+        Ok(outcomes.map(|outcome| outcome.unwrap_or_else(Collected::Failed)).collect().await)
+    }
+
+    async fn collect_one(&self, seen: &Leftover) -> Result<Collected> {
+        let Some(registry) = Registry::read(self.home())? else { return Ok(Collected::Removed) };
+        if let Some(record) = registry.get(&seen.project) {
+            return Sandbox::new(self, &registry.installation, record.clone()).collect(seen).await;
+        }
+        let project = &seen.project;
+        let labels = registry.installation.labels().with(SANDBOX_LABEL, project.as_str());
+        let now = self.judge_unregistered(project, &self.holdings(&labels).await?);
+        if let Some(why) = objection(seen, now) {
+            return Ok(Collected::Spared(why));
+        }
+        self.engine().await?.remove(&labels, Some(&format!("{project}-"))).await?;
+        disk::remove_dir(SlotDir::new(self.home(), project).path())?;
+        Ok(Collected::Removed)
+    }
+
+    /// What the one sandbox that `labels` select has on the engine.
+    pub(super) async fn holdings(&self, labels: &Labels) -> Result<Holdings> {
+        let all = Holdings::by_project(self.engine().await?, labels).await?;
+        Ok(all.into_values().next().unwrap_or_default())
+    }
+}
+
+impl Sandbox {
+    async fn collect(&self, seen: &Leftover) -> Result<Collected> {
+        let Some(turn) = self.turn_if_free("gc")? else {
+            return Ok(Collected::Spared(IN_USE.into()));
+        };
+        let mut sandbox = self.reloaded()?;
+        let now = sandbox.judge(&self.berth.holdings(&self.labels()).await?).await?;
+        if let Some(why) = objection(seen, now) {
+            return Ok(Collected::Spared(why));
+        }
+        if sandbox.record.phase == Phase::RemovingWorktree {
+            // The only worktree that `gc` touches is one that `done` had begun to delete.
+            drop(turn);
+            return sandbox
+                .remove(DoneOptions::default(), &|_| {})
+                .await
+                .map(|_| Collected::Removed);
+        }
+        // A half-made sandbox keeps its phase, so that after a kill in here `up` can still make it.
+        if seen.reason != Reason::HalfMade {
+            sandbox.enter(Phase::Removing)?;
+        }
+        sandbox.release().await.map(|()| Collected::Removed)
+    }
+}
+
+/// Why what was agreed on no longer holds, if it does not.
+fn objection(seen: &Leftover, now: Judgement) -> Option<String> {
+    match now {
+        Judgement::Leftover(now) if seen.needs_consent || !now.needs_consent => None,
+        Judgement::Leftover(_) => Some("it has been given data meanwhile".into()),
+        Judgement::Sound => Some("it is in order again".into()),
+        Judgement::Spared(why) => Some(why),
+    }
+}

@@ -1,0 +1,95 @@
+//! The engine's objects, sorted by the sandbox that their labels name.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use runtime::{ContainerDetails, ContainerState, Engine, Labels, Network};
+
+use crate::error::Result;
+use crate::names::{InstallationId, ProjectName};
+use crate::sandbox::{INSTALLATION_LABEL, SANDBOX_LABEL};
+
+/// Compose puts it on each container that it makes, and on no image.
+const MADE_BY_COMPOSE: &str = "com.docker.compose.config-hash";
+
+/// What one sandbox has on the engine.
+#[derive(Debug, Default)]
+pub(super) struct Holdings {
+    pub(super) containers: Vec<ContainerDetails>,
+    pub(super) networks: Vec<Network>,
+    named_volumes: Vec<String>,
+    pub(super) images: Vec<String>,
+}
+
+impl Holdings {
+    /// Snapshots and the default agent container belong to no sandbox, and so are not among them.
+    pub(super) async fn by_project(
+        engine: &Engine,
+        labels: &Labels,
+    ) -> Result<BTreeMap<ProjectName, Self>> {
+        let (inventory, tags) =
+            tokio::try_join!(engine.inventory(labels), engine.image_tags(labels))?;
+        let mut all = BTreeMap::<ProjectName, Self>::new();
+        for container in inventory.containers {
+            if let Some(project) = ProjectName::labelled(&container.labels) {
+                all.entry(project).or_default().containers.push(container);
+            }
+        }
+        for network in inventory.networks {
+            if let Some(project) = ProjectName::labelled(&network.labels) {
+                all.entry(project).or_default().networks.push(network);
+            }
+        }
+        for volume in inventory.volumes {
+            if let Some(project) = ProjectName::labelled(&volume.labels) {
+                all.entry(project).or_default().named_volumes.push(volume.name);
+            }
+        }
+        for (tag, labels) in tags {
+            // An image that someone built on a sandbox's has its labels, but not its name.
+            let is_own = |project: &ProjectName| tag.starts_with(&format!("{project}-"));
+            if let Some(project) = ProjectName::labelled(&labels).filter(is_own) {
+                all.entry(project).or_default().images.push(tag);
+            }
+        }
+        Ok(all)
+    }
+
+    /// The named volumes, and the containers' anonymous ones.
+    pub(super) fn volumes(&self) -> BTreeSet<String> {
+        let mounts = self.containers.iter().flat_map(|container| &container.mounts);
+        let anonymous = mounts.filter(|mount| mount.anonymous).map(|mount| &mount.source);
+        self.named_volumes.iter().chain(anonymous).cloned().collect()
+    }
+
+    pub(super) fn has_run(&self) -> bool {
+        self.containers.iter().any(|container| container.state != ContainerState::Created)
+    }
+
+    /// A container that has the labels only because it was made from one of the sandbox's images.
+    pub(super) fn hand_made(&self) -> Option<&ContainerDetails> {
+        let is_makers = |key: &str| {
+            key == MADE_BY_COMPOSE
+                || key.starts_with("berth.") && ![INSTALLATION_LABEL, SANDBOX_LABEL].contains(&key)
+        };
+        self.containers.iter().find(|each| !each.labels.iter().any(|(key, _)| is_makers(key)))
+    }
+}
+
+impl InstallationId {
+    /// What everything of this installation carries.
+    pub(crate) fn labels(&self) -> Labels {
+        Labels::new().with(INSTALLATION_LABEL, self.as_str())
+    }
+}
+
+impl ProjectName {
+    /// `None` unless `text` could be a name of berth's making, and so is safe as a folder's name.
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        (!text.is_empty() && text.chars().all(is_plain)).then(|| Self(text.to_owned()))
+    }
+
+    fn labelled(labels: &Labels) -> Option<Self> {
+        Self::parse(labels.get(SANDBOX_LABEL)?)
+    }
+}

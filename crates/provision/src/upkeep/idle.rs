@@ -1,0 +1,112 @@
+//! When a sandbox was last used, going by the traces that use leaves.
+//!
+//! Logs, processor time and network counters are not among them: health checks and background
+//! jobs keep all three moving in a stack that nobody has looked at for a week.
+
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use crate::error::Result;
+use crate::git::Git;
+use crate::sandbox::Sandbox;
+
+/// The latest use of a sandbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Use {
+    /// What shows it.
+    pub sign: Sign,
+    /// How long ago it was. Zero if it is going on.
+    pub ago: Duration,
+}
+
+/// What shows that a sandbox was used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's message documents it")]
+pub enum Sign {
+    #[error("a command is running in it")]
+    Command,
+    #[error("one of its ports has a connection")]
+    Connection,
+    #[error("a container was started")]
+    Start,
+    #[error("its worktree was changed")]
+    Edit,
+}
+
+impl Use {
+    pub(super) fn now(sign: Sign) -> Self {
+        Self { sign, ago: Duration::ZERO }
+    }
+}
+
+impl Sandbox {
+    /// The latest sign of use, or `None` if there is none at all.
+    pub async fn last_use(&self) -> Result<Option<Use>> {
+        let activity = self.berth.engine().await?.activity(&self.labels()).await?;
+        if activity.runs_command {
+            return Ok(Some(Use::now(Sign::Command)));
+        }
+        let connected = connected_ports();
+        let ports = self.status().await?.ports;
+        if ports.iter().filter_map(|port| port.published).any(|port| connected.contains(&port)) {
+            return Ok(Some(Use::now(Sign::Connection)));
+        }
+        let traces = [(Sign::Start, activity.last_start), (Sign::Edit, self.last_edit()?)];
+        let uses = traces.into_iter().filter_map(|(sign, time)| {
+            Some(Use { sign, ago: time?.elapsed().unwrap_or_default() })
+        });
+        Ok(uses.min_by_key(|each| each.ago))
+    }
+
+    /// Ignored files do not count, as services write to them.
+    fn last_edit(&self) -> Result<Option<SystemTime>> {
+        let Some(checkout) = self.own_checkout() else { return Ok(None) };
+        let changes = Git::new(self.berth.env(), &checkout.root).changes()?;
+        let files = changes.uncommitted.iter().chain(&changes.untracked);
+        // A deleted file leaves its time on the folder that held it.
+        let files =
+            files.filter_map(|file| checkout.root.join(file).ancestors().find_map(modified));
+        let moves = ["HEAD", "logs/HEAD", "reftable"].map(|name| checkout.git_dir.join(name));
+        Ok(files.chain(moves.iter().filter_map(|path| modified(path))).max())
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.symlink_metadata().and_then(|file| file.modified()).ok()
+}
+
+/// The ports of this machine with a TCP connection that is open or ended in the last minute, where
+/// the system lists them.
+fn connected_ports() -> Vec<u16> {
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(fs::read_to_string);
+    tables.iter().flatten().flat_map(|table| table.lines()).flat_map(local_ends).collect()
+}
+
+/// A client's socket counts too, as it is the only one when the kernel itself forwards the port.
+fn local_ends(line: &str) -> Vec<u16> {
+    const LISTENING: &str = "0A";
+    let fields: Vec<_> = line.split_whitespace().take(4).collect();
+    let [_, near, far, state] = fields[..] else { return Vec::new() };
+    let (Some(near), Some(far)) = (near.split_once(':'), far.split_once(':')) else {
+        return Vec::new();
+    };
+    let ends = [near, far].into_iter().filter(|end| state != LISTENING && end.0 == near.0);
+    ends.filter_map(|(_, port)| u16::from_str_radix(port, 16).ok()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::local_ends;
+
+    #[test]
+    fn only_connections_to_this_machine_count() {
+        assert_eq!(local_ends("1: 0100007F:9C40 0100007F:2710 06 0"), [40000, 10000]);
+        assert_eq!(local_ends("2: 0200000A:9C40 0300000A:2710 01 0"), [40000]);
+        assert!(local_ends("3: 00000000:2710 00000000:0000 0A 0").is_empty());
+        assert!(local_ends("sl local_address rem_address st").is_empty());
+    }
+}

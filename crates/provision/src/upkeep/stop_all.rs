@@ -1,0 +1,80 @@
+//! `stop --all` and `stop --idle`.
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, stream};
+
+use super::{AT_ONCE, Sign, Use};
+use crate::berth::{Berth, Scope, Target};
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::lifecycle::Status;
+use crate::sandbox::Sandbox;
+
+/// One sandbox that was running when [`Berth::stop_all`] began.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Stopped {
+    /// The sandbox.
+    pub sandbox: Sandbox,
+    /// What became of it.
+    pub outcome: StopOutcome,
+}
+
+/// What became of a running sandbox.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum StopOutcome {
+    /// It was stopped.
+    Stopped(Box<Status>),
+    /// It is not idle, and runs on.
+    InUse(Use),
+    /// It could not be stopped.
+    Failed(Error),
+}
+
+impl Berth {
+    /// Stops the running sandboxes in `scope`; with `idle`, only those whose
+    /// [last use](Sandbox::last_use) is at least that long ago. One's failure does not spare the
+    /// rest.
+    pub async fn stop_all(
+        &self,
+        scope: Scope<'_>,
+        idle: Option<Duration>,
+        observer: Observer<'_>,
+    ) -> Result<Vec<Stopped>> {
+        let mut sandboxes = self.sandboxes(scope)?;
+        let containers = self.containers_of(&sandboxes).await?;
+        sandboxes.retain(|sandbox| {
+            let labels = sandbox.labels();
+            containers.iter().any(|each| each.state.is_active() && each.labels.contains(&labels))
+        });
+        let stops = stream::iter(sandboxes).map(|sandbox| async move {
+            let outcome = match idle {
+                Some(idle) => sandbox.stop_if_idle(idle).await,
+                None => sandbox.stop(observer).await.map(|now| StopOutcome::Stopped(now.into())),
+            };
+            Stopped { outcome: outcome.unwrap_or_else(StopOutcome::Failed), sandbox }
+        });
+        Ok(stops.buffered(AT_ONCE).collect().await)
+    }
+}
+
+impl Sandbox {
+    async fn stop_if_idle(&self, idle: Duration) -> Result<StopOutcome> {
+        let Some(_turn) = self.turn_if_free("stop")? else {
+            return Ok(StopOutcome::InUse(Use::now(Sign::Command)));
+        };
+        if let Some(last) = self.last_use().await?.filter(|u| u.ago < idle || u.ago.is_zero()) {
+            return Ok(StopOutcome::InUse(last));
+        }
+        Ok(StopOutcome::Stopped(self.stop_in_turn().await?.into()))
+    }
+}
+
+impl Target {
+    /// Whether it picks a sandbox by name.
+    pub fn is_named(&self) -> bool {
+        self.name.is_some()
+    }
+}

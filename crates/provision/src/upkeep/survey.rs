@@ -1,0 +1,100 @@
+//! `ls` with the figures that cost more than one request.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use runtime::data::{DataError, Location};
+use serde::Serialize;
+
+use super::AT_ONCE;
+use crate::berth::{Berth, Scope};
+use crate::error::{Error, Problem, Result};
+use crate::lifecycle::{Status, Unsaved};
+use crate::paths;
+use crate::sandbox::Sandbox;
+
+/// What [`Berth::survey`] finds out beyond each status. The default is nothing.
+#[derive(Clone, Copy, Debug, Default)]
+#[must_use]
+pub struct Measures {
+    unsaved: bool,
+    memory: bool,
+    disk: bool,
+}
+
+impl Measures {
+    /// Asks git for [`Sandbox::unsaved_work`].
+    pub fn unsaved(self, unsaved: bool) -> Self {
+        Self { unsaved, ..self }
+    }
+
+    /// Asks the engine for each running container's memory.
+    pub fn memory(self, memory: bool) -> Self {
+        Self { memory, ..self }
+    }
+
+    /// Measures [`Sandbox::disk_use`].
+    pub fn disk(self, disk: bool) -> Self {
+        Self { disk, ..self }
+    }
+}
+
+/// A status, and those of the [`Measures`] that were asked for. It serializes to one object.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Surveyed {
+    /// How the sandbox is doing.
+    #[serde(flatten)]
+    pub status: Status,
+    /// The work that removing its worktree would lose.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unsaved: Option<Vec<Unsaved>>,
+    /// The memory that its containers use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory_bytes: Option<u64>,
+    /// The disk space that its data takes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk_bytes: Option<u64>,
+}
+
+impl Berth {
+    /// As [`Berth::list`], with `measures`.
+    pub async fn survey(&self, scope: Scope<'_>, measures: Measures) -> Result<Vec<Surveyed>> {
+        let sandboxes = self.sandboxes(scope)?;
+        let containers = &self.containers_of(&sandboxes).await?;
+        let surveys = stream::iter(sandboxes).map(|sandbox| async move {
+            let status = sandbox.describe(containers)?;
+            let unsaved = measures.unsaved.then(|| sandbox.unsaved_work()).transpose()?;
+            let mut found = Surveyed { status, unsaved, memory_bytes: None, disk_bytes: None };
+            if measures.memory {
+                found.memory_bytes = Some(self.engine().await?.memory(&sandbox.labels()).await?);
+            }
+            if measures.disk {
+                found.disk_bytes = Some(sandbox.disk_use().await?);
+            }
+            Ok(found)
+        });
+        surveys.buffered(AT_ONCE).try_collect().await
+    }
+}
+
+impl Sandbox {
+    /// The bytes in its volumes, its worktree's data folders, and what its containers have written
+    /// over their images. Images, which sandboxes share layers of, and snapshots are not counted.
+    pub async fn disk_use(&self) -> Result<u64> {
+        let (engine, labels) = (self.berth.engine().await?, self.labels());
+        let (held, written) = (self.berth.holdings(&labels).await?, engine.written(&labels).await?);
+        let stack = self.dir.stack()?.unwrap_or_default();
+        let folders = stack.data_folders.iter().map(|folder| self.worktree().join(folder));
+        let folders = folders.filter(|path| path.is_dir() && paths::resolve(path) == *path);
+        let volumes = held.volumes().into_iter().map(Location::volume);
+        let places: Vec<_> = volumes.chain(folders.map(Location::folder)).collect();
+        if places.is_empty() {
+            return Ok(written);
+        }
+        let sizes = async { engine.storage(&labels, &stack.images)?.measure(&places).await };
+        Ok(written + sizes.await.map_err(unmeasured)?.iter().sum::<u64>())
+    }
+}
+
+pub(super) fn unmeasured(error: DataError) -> Error {
+    Problem { hint: error.hint(), ..Problem::new(error.to_string()) }.refused()
+}
