@@ -1,11 +1,62 @@
+use std::process::ExitCode;
+
+use provision::init::Review;
+
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::ui::review::Report;
+use crate::ui::{self, walkthrough};
 
+/// Write infra.toml, or report what it lacks
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = "Example:\n  berth init --auto --dry-run")]
+pub(crate) struct Args {
+    /// Ask nothing, and take every suggestion
+    #[arg(long)]
+    auto: bool,
+    /// Write nothing: report gaps and unused entries, and exit 1 on gaps
+    #[arg(long)]
+    check: bool,
+    /// Print what would be written instead
+    #[arg(long)]
+    dry_run: bool,
+}
 
 impl Args {
-    pub(super) async fn run(self, _context: &Context) -> Outcome {
-        Err(Failure::usage("this command is not available yet"))
+    pub(super) async fn run(self, context: &Context) -> Outcome {
+        let review = context.berth.review(&context.dir)?;
+        if self.check { check(&review, context) } else { self.write(&review, context) }
     }
+
+    fn write(&self, review: &Review, context: &Context) -> Outcome {
+        let asks = !self.auto && !context.json && walkthrough::is_possible();
+        let entries = if asks {
+            walkthrough::choose(review)?
+        } else if self.auto || self.dry_run {
+            review.suggested()
+        } else {
+            return Err(Failure::usage("`berth init` asks questions, which needs a terminal")
+                .hint("take every suggestion with: berth init --auto"));
+        };
+        let draft = review.draft(&entries)?;
+        let written = draft.is_change() && !self.dry_run;
+        if written {
+            draft.write()?;
+        }
+        ui::review::remarks(review, &entries);
+        ui::review::outcome(&draft, written);
+        context.report(&Report::of_draft(review, &draft, written), |_| {
+            if draft.is_change() && !written {
+                ui::print(draft.preview().trim_end())
+            } else {
+                Ok(())
+            }
+        })
+    }
+}
+
+fn check(review: &Review, context: &Context) -> Outcome {
+    ui::review::warnings(review);
+    context.report(&Report::of_check(review), |_| ui::print(ui::review::gaps(review)))?;
+    Ok(if review.gaps.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -4,7 +4,9 @@ pub(crate) mod detection;
 pub(crate) mod diagnostic;
 mod fitted;
 mod progress;
+pub(crate) mod review;
 pub(crate) mod status;
+pub(crate) mod walkthrough;
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -1,11 +1,31 @@
 //! What a project needs, and the `infra.toml` that provides it. Nothing here needs Docker or a slot.
 //!
 //! [`Berth::detect`](crate::Berth::detect) gives the facts.
+//! [`Berth::review`](crate::Berth::review) holds them against `infra.toml`, and each [`Gap`] comes
+//! with the [`Entry`] that closes it. A [`Draft`] adds entries to the file.
+//!
+//! ```no_run
+//! # fn run(berth: &provision::Berth) -> provision::Result<()> {
+//! let review = berth.review("shop".as_ref())?;
+//! review.draft(&review.suggested())?.write()?;
+//! # Ok(())
+//! # }
+//! ```
 
 mod detection;
+mod document;
+mod draft;
+mod entry;
+mod files;
+mod review;
 mod survey;
+mod unused;
+mod variables;
 
 pub use detection::{
     DetectedFile, DetectedMount, DetectedPassthrough, DetectedPath, DetectedPort, DetectedProblem,
     DetectedVariable, Detection, FileUse, Supply,
 };
+pub use draft::Draft;
+pub use entry::{Entry, Section};
+pub use review::{Gap, GapKind, Review};

@@ -1,6 +1,6 @@
 //! Reading a project where it lies, without copying or claiming anything.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use detect::Project;
 
@@ -21,6 +21,8 @@ pub(super) struct Survey {
     pub(super) checkout: Checkout,
     pub(super) config: Config,
     pub(super) project: Project,
+    /// Where Compose would be run, relative to the checkout.
+    pub(super) start_dir: PathBuf,
 }
 
 impl Survey {
@@ -46,7 +48,25 @@ impl Survey {
         let config = Config::of(&checkout)?;
         let mut reader = Reader::new(env, &checkout, &config);
         let project = reader.search(&[&Site::relative(&checkout.root, dir)], stock)?;
-        Ok(Self { checkout, config, project })
+        let start_dir = reader.start_dir().to_owned();
+        Ok(Self { checkout, config, project, start_dir })
+    }
+
+    /// The same project as `env` sees it, if it can be read there.
+    pub(super) fn under(&self, env: &Environment) -> Option<Project> {
+        Reader::new(env, &self.checkout, &self.config).search(&[&self.start_dir], stock).ok()
+    }
+
+    /// The checkout that git-ignored files and secrets come from.
+    pub(super) fn main(&self) -> &Path {
+        self.checkout.source().unwrap_or(&self.checkout.root)
+    }
+
+    /// Where Compose looks for `.env`, relative to the checkout.
+    pub(super) fn dotenvs(&self) -> [PathBuf; 2] {
+        let project_dir = self.project.dir.strip_prefix(&self.checkout.root);
+        [self.start_dir.as_path(), project_dir.unwrap_or(&self.start_dir)]
+            .map(|dir| dir.join(".env"))
     }
 
     /// Whether `infra.toml` gives this variable a value.

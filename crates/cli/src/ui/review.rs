@@ -1,0 +1,115 @@
+//! What `berth init` found and did.
+
+use std::path::Path;
+
+use detect::Location;
+use provision::Problem;
+use provision::init::{Draft, Entry, Gap, Review};
+use serde::Serialize;
+
+use super::{diagnostic, say, short};
+
+/// The result for `--json`.
+#[derive(Debug, Serialize)]
+pub(crate) struct Report<'a> {
+    config: Option<&'a Path>,
+    written: bool,
+    gaps: &'a [Gap],
+    /// What closes the gaps.
+    toml: String,
+    data_folders: &'a [Gap],
+    unused: Vec<Remark<'a>>,
+    warnings: Vec<Remark<'a>>,
+}
+
+#[derive(Debug, Serialize)]
+struct Remark<'a> {
+    message: &'a str,
+    at: Option<&'a Location>,
+    hint: Option<&'a str>,
+}
+
+impl<'a> Report<'a> {
+    pub(crate) fn of_check(review: &'a Review) -> Self {
+        let remark = |problem: &'a Problem| Remark {
+            message: &problem.message,
+            at: problem.at.as_ref(),
+            hint: problem.hint.as_deref(),
+        };
+        let caveats = review.gaps.iter().filter_map(|gap| gap.caveat.as_ref());
+        Self {
+            config: review.config.as_deref(),
+            written: false,
+            gaps: &review.gaps,
+            toml: Entry::toml(&review.suggested()),
+            data_folders: &review.data_folders,
+            unused: review.unused.iter().map(remark).collect(),
+            warnings: review.warnings.iter().chain(caveats).map(remark).collect(),
+        }
+    }
+
+    pub(crate) fn of_draft(review: &'a Review, draft: &'a Draft, written: bool) -> Self {
+        Self {
+            config: Some(draft.path()),
+            written,
+            toml: draft.preview(),
+            ..Self::of_check(review)
+        }
+    }
+}
+
+/// The gaps and unused entries, a line each, and then the TOML that closes the gaps.
+pub(crate) fn gaps(review: &Review) -> String {
+    let gaps = review.gaps.iter().map(|gap| located(Some(&gap.at), &gap.message));
+    let unused = review.unused.iter().map(|entry| located(entry.at.as_ref(), &entry.message));
+    let lines: String = gaps.chain(unused).map(|line| line + "\n").collect();
+    let file = review.config.as_deref().map(short);
+    let toml = Entry::toml(&review.suggested());
+    match (file, toml.trim_end()) {
+        (Some(file), "") => format!("{lines}{file} has no gaps"),
+        (None, "") => "this project needs no infra.toml".to_owned(),
+        (file, toml) => format!(
+            "{lines}\nRun `berth init --auto`, or add each line to its table in {}:\n\n{toml}",
+            file.as_deref().unwrap_or("infra.toml")
+        ),
+    }
+}
+
+pub(crate) fn located(at: Option<&Location>, message: &str) -> String {
+    let place = at.map(|at| format!("{}:{}: ", short(&at.file), at.line));
+    format!("{}{message}", place.unwrap_or_default())
+}
+
+pub(crate) fn warnings(review: &Review) {
+    review.warnings.iter().for_each(|problem| say(diagnostic::warning(problem)));
+}
+
+/// What is left to say once `entries` are chosen.
+pub(crate) fn remarks(review: &Review, entries: &[Entry]) {
+    let taken = review.gaps.iter().filter(|gap| entries.contains(&gap.entry));
+    let warnings = review.warnings.iter().chain(taken.filter_map(|gap| gap.caveat.as_ref()));
+    warnings.chain(&review.unused).for_each(|problem| say(diagnostic::warning(problem)));
+    for folder in review.data_folders.iter().filter(|folder| !entries.contains(&folder.entry)) {
+        say(located(Some(&folder.at), &folder.message));
+        let Entry { section, .. } = folder.entry;
+        let hint = format!("to start from a copy, add to {section}: {}", folder.entry);
+        say(format!("    {}", diagnostic::hint(&hint)));
+    }
+}
+
+pub(crate) fn outcome(draft: &Draft, written: bool) {
+    let file = short(draft.path());
+    let count = match draft.added().len() {
+        1 => "1 new entry".to_owned(),
+        count => format!("{count} new entries"),
+    };
+    if written {
+        say(format!("wrote {file} with {count}"));
+        draft.added().iter().for_each(|entry| say(format!("  {} {entry}", entry.section)));
+        say(diagnostic::hint("commit it, and start a sandbox with: berth new BRANCH"));
+    } else if draft.is_change() {
+        say(format!("would write {file} with {count}"));
+    } else {
+        say(format!("nothing to add to {file}"));
+    }
+}

@@ -1,0 +1,124 @@
+//! The questions of `berth init`.
+
+use std::io::{self, IsTerminal};
+
+use console::Term;
+use dialoguer::theme::ColorfulTheme;
+use dialoguer::{Confirm, Input, Select};
+use provision::init::{Entry, Gap, GapKind, Review};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::detection::some_of;
+use super::review::located;
+use super::say;
+use crate::failure::Failure;
+
+const SIGINT: u8 = 2;
+
+type Answer<T> = Result<T, dialoguer::Error>;
+
+/// Where a variable is to come from.
+#[derive(Clone, Copy)]
+enum Source {
+    Required,
+    Optional,
+    Generated,
+    Fetched,
+    Value,
+    Nowhere,
+}
+
+const SOURCES: [(Source, &str); 6] = [
+    (Source::Required, "the shell or the main checkout's .env; it must be set"),
+    (Source::Optional, "the same, but it may stay unset"),
+    (Source::Generated, "a random secret for each sandbox"),
+    (Source::Fetched, "a password manager, a command or a file"),
+    (Source::Value, "a plain value, written into infra.toml"),
+    (Source::Nowhere, "leave it out"),
+];
+
+pub(crate) fn is_possible() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// Shows what was found, and gives the entries that the user wants.
+pub(crate) fn choose(review: &Review) -> Result<Vec<Entry>, Failure> {
+    // With a listener, Ctrl-C comes back as an error, and the cursor can be shown again.
+    let _listener = signal(SignalKind::interrupt())?;
+    match ask(review) {
+        Ok(Some(entries)) => Ok(entries),
+        Ok(None) => Err(Failure::failed("cancelled; nothing was written")),
+        Err(dialoguer::Error::IO(error)) => {
+            Term::stderr().show_cursor()?;
+            let interrupted = error.kind() == io::ErrorKind::Interrupted;
+            Err(if interrupted { Failure::signalled(SIGINT) } else { error.into() })
+        }
+    }
+}
+
+fn ask(review: &Review) -> Answer<Option<Vec<Entry>>> {
+    if review.gaps.is_empty() && (review.data_folders.is_empty() || review.config.is_some()) {
+        return Ok(Some(Vec::new()));
+    }
+    let found = || review.gaps.iter().chain(&review.data_folders);
+    found().for_each(|gap| say(located(Some(&gap.at), &gap.message)));
+    say(format!("\n{}", Entry::toml(&review.suggested())));
+
+    let ways = ["go through them one by one", "take these suggestions", "write nothing"];
+    let theme = ColorfulTheme::default();
+    match Select::with_theme(&theme).with_prompt("What next?").items(ways).default(0).interact()? {
+        0 => one_by_one(review, &theme).map(Some),
+        1 => Ok(Some(review.suggested())),
+        _ => Ok(None),
+    }
+}
+
+fn one_by_one(review: &Review, theme: &ColorfulTheme) -> Answer<Vec<Entry>> {
+    let confirm = |gap: &Gap, question: String, suggested: bool| {
+        let yes = Confirm::with_theme(theme).with_prompt(question).default(suggested).interact();
+        yes.map(|yes| yes.then(|| gap.entry.clone()))
+    };
+    let mut entries = Vec::new();
+    for gap @ Gap { name, .. } in &review.gaps {
+        entries.extend(match gap.kind {
+            GapKind::Variable => variable(gap, theme)?,
+            GapKind::File => confirm(gap, format!("Copy {name} into each worktree?"), true)?,
+            _ => confirm(gap, format!("Set {}?", gap.entry), true)?,
+        });
+    }
+    for folder in &review.data_folders {
+        let question = format!("Start each sandbox with a copy of the data in {}?", folder.name);
+        entries.extend(confirm(folder, question, false)?);
+    }
+    Ok(entries)
+}
+
+fn variable(gap: &Gap, theme: &ColorfulTheme) -> Answer<Option<Entry>> {
+    let name = gap.name.as_str();
+    let users = if gap.services.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", some_of(&gap.services))
+    };
+    let chosen = Select::with_theme(theme)
+        .with_prompt(format!("{name}{users} comes from"))
+        .items(SOURCES.map(|(_, label)| label))
+        .default(usize::from(gap.entry == Entry::optional(name)))
+        .interact()?;
+    let text = |prompt: &str| Input::<String>::with_theme(theme).with_prompt(prompt);
+    Ok(match SOURCES[chosen].0 {
+        Source::Required => Some(Entry::required(name)),
+        Source::Optional => Some(Entry::optional(name)),
+        Source::Generated => Some(Entry::generated(name)),
+        Source::Fetched => {
+            let reference = text("Its reference (op://…, cmd://…, file://…, dotenv://FILE#KEY)")
+                .validate_with(|typed: &String| Entry::fetched(name, typed.trim()).map(drop))
+                .interact_text()?;
+            Entry::fetched(name, reference.trim()).ok()
+        }
+        Source::Value => {
+            Some(Entry::value(name, text("Its value").allow_empty(true).interact_text()?))
+        }
+        Source::Nowhere => None,
+    })
+}

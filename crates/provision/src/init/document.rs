@@ -1,0 +1,153 @@
+//! Adding entries to the text of an `infra.toml`, and leaving the rest of it as it is.
+
+use toml_edit::{DocumentMut, Item, Table, TableLike};
+
+use super::{Entry, Section};
+use crate::error::{Problem, Result};
+
+const BYTE_ORDER_MARK: char = '\u{feff}';
+const HEADING: &str =
+    "# What each berth sandbox needs beyond the Compose file. `berth init --check` finds gaps.\n";
+
+/// `old` with `entries` added. A first file has every table, to show what can be said.
+pub(super) fn extend(old: Option<&str>, entries: &[Entry]) -> Result<String> {
+    let (mark, text) = split_mark(old.unwrap_or(HEADING));
+    let mut document: DocumentMut = (text.parse())
+        .map_err(|error: toml_edit::TomlError| Problem::new(error.message()).invalid())?;
+    for section in [Section::Sandbox, Section::Env, Section::Secrets, Section::Files] {
+        let entries: Vec<_> = entries.iter().filter(|entry| entry.section == section).collect();
+        if entries.is_empty() && (old.is_some() || section == Section::Sandbox) {
+            continue;
+        }
+        let table = open(&mut document, section)
+            .ok_or_else(|| Problem::new(format!("{section} is not a table")).invalid())?;
+        for (key, value) in entries.into_iter().map(Entry::pair) {
+            table.entry_format(&key).or_insert(Item::Value(value));
+        }
+    }
+    Ok(format!("{mark}{}", with_line_endings_of(text, &document.to_string())))
+}
+
+fn split_mark(text: &str) -> (&str, &str) {
+    text.split_at(if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len_utf8() } else { 0 })
+}
+
+/// The table of `section`, in whichever form the file has it. A new one goes at the very end.
+fn open(document: &mut DocumentMut, section: Section) -> Option<&mut dyn TableLike> {
+    let Some(key) = section.key() else {
+        if document.get("sandbox").is_none_or(|item| item.as_table().is_some_and(has_no_header)) {
+            let mut table = new_table(document, section);
+            table.extend(
+                document
+                    .remove("sandbox")
+                    .and_then(|item| item.into_table().ok())
+                    .into_iter()
+                    .flatten(),
+            );
+            document.insert("sandbox", Item::Table(table));
+        }
+        return document.get_mut("sandbox")?.as_table_like_mut();
+    };
+    let sandbox = document.entry("sandbox").or_insert_with(|| {
+        let mut parent = Table::new();
+        parent.set_implicit(true);
+        Item::Table(parent)
+    });
+    if sandbox.get(key).is_none() {
+        let item = match sandbox.is_inline_table() {
+            true => Item::Value(toml_edit::InlineTable::new().into()),
+            false => Item::Table(new_table(document, section)),
+        };
+        document.get_mut("sandbox")?.as_table_like_mut()?.insert(key, item);
+    }
+    document.get_mut("sandbox")?.get_mut(key)?.as_table_like_mut()
+}
+
+/// Whether a table exists only because a header names one inside it.
+fn has_no_header(table: &Table) -> bool {
+    table.is_implicit() && !table.is_dotted()
+}
+
+/// It takes over the comments that end the file, so that they stay above it.
+fn new_table(document: &mut DocumentMut, section: Section) -> Table {
+    let above = document.trailing().as_str().unwrap_or_default().to_owned();
+    document.set_trailing("");
+    let end_of_line = if above.is_empty() || above.ends_with('\n') { "" } else { "\n" };
+    let mut table = Table::new();
+    table.decor_mut().set_prefix(format!("{above}{end_of_line}\n{}", comment(section)));
+    table.set_position(Some(isize::MAX - Section::Files as isize + section as isize));
+    table
+}
+
+fn comment(section: Section) -> &'static str {
+    match section {
+        Section::Sandbox => "",
+        Section::Env => {
+            "# Plain values for ${VARIABLES}, such as URL = \"http://localhost:{port.web}\"\n"
+        }
+        Section::Secrets => {
+            "# Where secret ${VARIABLES} come from. \"$NAME\" is the shell, then the main checkout's .env;\n\
+             # \"$NAME?\" may stay unset. Also generate://, op://, cmd://, file:// and dotenv://FILE#KEY.\n"
+        }
+        Section::Files => {
+            "# Git-ignored files to copy: path in the worktree = path in the main checkout\n"
+        }
+    }
+}
+
+/// toml_edit ends every line with LF. Each line of `old` gets its own ending back, and a new line
+/// gets that of the first.
+fn with_line_endings_of(old: &str, new: &str) -> String {
+    let ending = |line: &str| if line.ends_with("\r\n") { "\r\n" } else { "\n" };
+    let usual = ending(old.split_inclusive('\n').next().unwrap_or_default());
+    let mut kept = old.split_inclusive('\n').peekable();
+    let lines = new.lines().map(|line| {
+        let same = kept.next_if(|old| old.lines().next() == Some(line));
+        format!("{line}{}", same.filter(|old| old.ends_with('\n')).map_or(usual, ending))
+    });
+    lines.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::{Path, PathBuf};
+
+    use super::*;
+    use crate::config::Config;
+
+    fn entries() -> [Entry; 3] {
+        let awkward = Path::new("conf/a \"b\" é#1.yaml");
+        [Entry::project_dir(Path::new("deploy")), Entry::optional("NEW"), Entry::copy(awkward)]
+    }
+
+    #[test]
+    fn every_form_of_a_table_takes_entries() {
+        let forms = [
+            "",
+            "# only a comment",
+            "[sandbox]\nsecrets = { OLD = '$OLD' }\n",
+            "[sandbox]\nsecrets.OLD = '$OLD'\n",
+            "sandbox.secrets.OLD = '$OLD'\n[project]\nname = 'x'\n",
+            "sandbox = { secrets = { OLD = '$OLD' } }\n",
+            "[sandbox.secrets]\nOLD = '$OLD'\n[project]\n[sandbox.env]",
+        ];
+        for old in forms {
+            let text = extend(Some(old), &entries()).unwrap();
+            let config = Config::parse(PathBuf::new(), text.clone()).expect(&text);
+            let sandbox = config.sandbox();
+            assert_eq!(sandbox.secrets.contains_key("OLD"), old.contains("OLD"), "{text}");
+            assert!(sandbox.secrets.contains_key("NEW") && sandbox.project_dir.is_some(), "{text}");
+            assert!(sandbox.files.contains_key(Path::new(&entries()[2].key)), "{text}");
+        }
+    }
+
+    #[test]
+    fn comments_order_mark_and_line_endings_stay() {
+        let old = "\u{feff}# ours\r\n[sandbox.secrets]\r\nZ  =  '$Z' # last\nA = '$A'\r\n\r\n\
+                   # about the project\r\n[project]\r\n# the end";
+        let expected = "\u{feff}# ours\r\n[sandbox.secrets]\r\nZ  =  '$Z' # last\nA = '$A'\r\n\
+                        NEW = \"$NEW?\"\r\n\r\n# about the project\r\n[project]\r\n# the end\r\n\r\n\
+                        [sandbox]\r\nproject_dir = \"deploy\"\r\n";
+        assert_eq!(extend(Some(old), &entries()[..2]).unwrap(), expected);
+    }
+}

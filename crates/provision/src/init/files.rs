@@ -1,0 +1,145 @@
+//! The git-ignored files and folders that a project uses.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use detect::{HostPath, Role};
+use rustix::fs::{Access, access};
+use walkdir::WalkDir;
+
+use super::survey::Survey;
+use super::{Entry, Gap, GapKind};
+use crate::error::{Problem, Result, shell_path};
+use crate::paths;
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub(super) copies: Vec<Gap>,
+    pub(super) data_folders: Vec<Gap>,
+    pub(super) warnings: Vec<Problem>,
+}
+
+/// One git-ignored path, with every use of it.
+struct Ignored<'a> {
+    relative: &'a Path,
+    /// Where a sandbox would copy it from.
+    original: PathBuf,
+    first: &'a HostPath,
+    uses: Vec<&'a HostPath>,
+}
+
+impl Findings {
+    pub(super) fn of(survey: &Survey) -> Result<Self> {
+        let statuses = survey.project.inspect_paths(&survey.checkout.root)?;
+        let mut ignored = BTreeMap::new();
+        for status in statuses.iter().filter(|status| status.ignored) {
+            let (Some(relative), used) = (status.relative.as_deref(), &status.host_path) else {
+                continue;
+            };
+            // An entry would make a sandbox insist on what Compose can do without.
+            if used.role != (Role::EnvFile { required: false }) {
+                let original = survey.main().join(relative);
+                let new = Ignored { relative, original, first: used, uses: Vec::new() };
+                ignored.entry(relative).or_insert(new).uses.push(used);
+            }
+        }
+
+        let sandbox = survey.config.sandbox();
+        let listed: Vec<_> = sandbox.files.keys().map(|to| paths::normalize(to)).collect();
+        let enabled = survey.project.enabled_services(&sandbox.profiles, &[]);
+        let mut findings = Self { warnings: missing_sources(survey), ..Self::default() };
+        for path in ignored.values() {
+            if !listed.iter().any(|to| path.relative.starts_with(to)) {
+                findings.add(path, survey, &enabled);
+            }
+        }
+        Ok(findings)
+    }
+
+    fn add(&mut self, path: &Ignored, survey: &Survey, enabled: &BTreeSet<String>) {
+        let shown = path.relative.display();
+        if !path.original.exists() {
+            let is_wanted = path.services().iter().any(|service| enabled.contains(service));
+            if is_wanted && path.must_be_made() {
+                self.warnings.push(missing(path.relative, &path.original).at(&path.first.at));
+            }
+        } else if path.original.is_dir() && path.is_writable() {
+            let message = format!("{shown} is git-ignored data, so each sandbox starts it empty");
+            self.data_folders.push(path.gap(message));
+        } else if let Some(reason) = why_not_copied(&path.original, survey.main()) {
+            let message = format!("{shown} is git-ignored and cannot be copied: {reason}");
+            self.warnings.push(Problem::new(message).at(&path.first.at));
+        } else {
+            self.copies.push(path.gap(format!("{shown} is git-ignored, so a worktree lacks it")));
+        }
+    }
+}
+
+impl Ignored<'_> {
+    fn is_writable(&self) -> bool {
+        self.uses.iter().any(|used| matches!(used.role, Role::Bind { read_only: false, .. }))
+    }
+
+    /// Anything but what looks like a data folder, which a sandbox makes for itself.
+    fn must_be_made(&self) -> bool {
+        !self.is_writable()
+            || self.relative.extension().is_some()
+            || detect::sample_beside(&self.original).is_some()
+    }
+
+    fn services(&self) -> Vec<String> {
+        let services: BTreeSet<_> = self.uses.iter().filter_map(|u| u.service.clone()).collect();
+        services.into_iter().collect()
+    }
+
+    fn gap(&self, message: String) -> Gap {
+        Gap {
+            kind: GapKind::File,
+            name: self.relative.display().to_string(),
+            message,
+            services: self.services(),
+            at: self.first.at.clone(),
+            entry: Entry::copy(self.relative),
+            caveat: None,
+        }
+    }
+}
+
+/// An entry that cannot be copied would stop every sandbox, even one that never uses the path.
+fn why_not_copied(original: &Path, main: &Path) -> Option<&'static str> {
+    let is_readable = |entry: walkdir::DirEntry| {
+        entry.path_is_symlink() || access(entry.path(), Access::READ_OK).is_ok()
+    };
+    let real = paths::resolve(original);
+    if !real.starts_with(main) {
+        Some("it is a link that leads out of the checkout")
+    } else if !real.is_file() && !real.is_dir() {
+        Some("it is a socket, a pipe or a device")
+    } else if !WalkDir::new(real).into_iter().all(|entry| entry.is_ok_and(is_readable)) {
+        Some("you may not read all of it")
+    } else {
+        None
+    }
+}
+
+/// The entries of `[sandbox.files]` that have nothing to copy.
+fn missing_sources(survey: &Survey) -> Vec<Problem> {
+    let entries = survey.config.sandbox().files.values().filter_map(|entry| {
+        let from = paths::normalize(entry.get_ref());
+        let original = survey.main().join(&from);
+        (!original.exists()).then(|| missing(&from, &original).at(&survey.config.locate(entry)))
+    });
+    entries.collect()
+}
+
+fn missing(relative: &Path, original: &Path) -> Problem {
+    let problem = Problem::new(format!("{} is missing in the main checkout", relative.display()));
+    match detect::sample_beside(original) {
+        Some(sample) => problem.hint(format!(
+            "there is a sample beside it: cp -R {} {}",
+            shell_path(&sample),
+            shell_path(original)
+        )),
+        None => problem.hint(format!("create {}", original.display())),
+    }
+}
