@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::data::{Copied, Place};
 use crate::error::Problem;
 
 /// Receives [`Event`]s as they happen.
@@ -22,6 +23,8 @@ pub enum Event {
     Compose(String),
     /// A service made progress towards being ready.
     Service(runtime::StartEvent),
+    /// A copy of data made progress.
+    Copy(runtime::data::CopyEvent),
     /// Something that was done and is worth knowing.
     Notice(Notice),
     /// Something that is wrong but does not stop this operation.
@@ -41,6 +44,8 @@ pub enum Step {
     Create,
     /// Checking that what was created is isolated.
     Audit,
+    /// Copying data.
+    Copy,
     /// Starting services and waiting until they are ready.
     Start,
     /// Waiting for the HTTP gate of `[sandbox.health]`.
@@ -75,6 +80,14 @@ pub enum Notice {
          [sandbox.files]: {line}", path.display()
     )]
     DataStartsEmpty { path: PathBuf, line: String },
+    #[error("copied the data of {from}")]
+    DataCopied { from: String, copied: Copied },
+    #[error("{place} starts empty, as {from} does not have it")]
+    LeftEmpty { place: Place, from: String },
+    #[error("{place} of {from} is not used here")]
+    LeftUnused { place: Place, from: String },
+    #[error("resumed {count} container(s) after a copy that was cut short")]
+    Resumed { count: usize },
     #[error("port {from} was taken by something else; it is now {to}")]
     PortMoved { from: u16, to: u16 },
     #[error(

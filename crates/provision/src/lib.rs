@@ -44,8 +44,8 @@ pub use error::{Aftermath, Error, ErrorKind, Problem, Result};
 pub use event::{Event, Notice, Observer, Step};
 pub use isolate::{Doubt, Isolation, PublishedPort, Rewrite, Shared};
 pub use lifecycle::{
-    DoneOptions, LogLine, NewOptions, Removed, ServiceState, ServiceStatus, State, Status, Unsaved,
-    UpOptions,
+    DoneOptions, LogLine, NewOptions, Removed, ServiceState, ServiceStatus, ServiceTime, State,
+    Status, StepTime, Stopwatch, Timings, Unsaved, UpOptions,
 };
 pub use names::{ProjectName, SandboxName, SlotId};
 pub use sandbox::{Reveal, Sandbox};

@@ -21,8 +21,9 @@ mod trust;
 mod up;
 
 use crate::context::Context;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::signals::interruptible;
+use crate::ui::{self, Progress};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
@@ -56,6 +57,8 @@ impl Command {
     }
 
     pub(crate) async fn run(self, context: &Context) -> Outcome {
+        recover(context).await;
+        self.mind_restores(context).await?;
         match self {
             Self::New(args) => args.run(context).await,
             Self::Up(args) => args.run(context).await,
@@ -69,7 +72,7 @@ impl Command {
             Self::Exec(args) => args.run(context).await,
             Self::Run(args) => args.run(context).await,
             Self::Trust(args) => args.run(context).await,
-            Self::Snapshot(args) => args.run(context).await,
+            Self::Snapshot(args) => tidily(context, args.run(context)).await,
             Self::Smoke(args) => args.run(context).await,
             Self::Init(args) => args.run(context).await,
             Self::Detect(args) => args.run(context).await,
@@ -78,4 +81,37 @@ impl Command {
             Self::Sandbox(command) => command.run(context).await,
         }
     }
+
+    /// A command that could start something on half-restored data completes the restore first, and
+    /// one that only looks says so. The others see to it themselves.
+    async fn mind_restores(&self, context: &Context) -> Result<(), Failure> {
+        // A registry that cannot be read is for the command to report, or to repair.
+        for sandbox in context.berth.unfinished_restores().unwrap_or_default() {
+            let is_meant = || context.sandbox().is_ok_and(|s| s.project() == sandbox.project());
+            match self {
+                Self::Compose(_) | Self::Exec(_) | Self::Run(_) | Self::Smoke(_) if is_meant() => {
+                    let progress = Progress::new();
+                    sandbox.finish_restore(&|event| progress.show(event)).await?;
+                }
+                Self::Ls(_) | Self::Status(_) => ui::say(ui::diagnostic::hint(&format!(
+                    "`{}` has not received all of its data; finish that: berth up --sandbox {}",
+                    sandbox.name(),
+                    sandbox.project()
+                ))),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Runs `work`, which may pause a stack, and resumes that stack also when a signal cuts it short.
+async fn tidily(context: &Context, work: impl Future<Output = Outcome>) -> Outcome {
+    let outcome = interruptible(work).await;
+    recover(context).await;
+    outcome
+}
+
+async fn recover(context: &Context) {
+    context.berth.recover(&|event| Progress::new().show(event)).await;
 }

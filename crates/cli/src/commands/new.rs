@@ -3,8 +3,7 @@ use provision::NewOptions;
 use super::up::StartFlags;
 use crate::context::Context;
 use crate::failure::Outcome;
-use crate::signals::interruptible;
-use crate::ui::{self, Progress};
+use crate::ui;
 
 /// Give a branch its own worktree and running stack, and print the worktree's path
 #[derive(Debug, clap::Args)]
@@ -24,17 +23,16 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) async fn run(self, context: &Context) -> Outcome {
-        interruptible(self.work(context)).await
+        super::tidily(context, self.work(context)).await
     }
 
     async fn work(self, context: &Context) -> Outcome {
         let options =
             NewOptions::new(self.branch).base(self.base).fetch(self.fetch).up(self.start.options());
-        let status = {
-            let progress = Progress::new();
-            context.berth.create(&context.dir, &options, &|event| progress.show(event)).await?
-        };
-        ui::say(ui::status::summary(&status) + "\n");
-        context.report(&status, |status| ui::print(status.worktree.display()))
+        let Context { berth, dir, .. } = context;
+        let started =
+            self.start.watch(async |observer| berth.create(dir, &options, observer).await).await?;
+        ui::say(ui::status::summary(&started.status) + "\n");
+        context.report(&started, |started| ui::print(started.status.worktree.display()))
     }
 }

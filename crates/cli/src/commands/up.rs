@@ -1,8 +1,10 @@
-use provision::UpOptions;
+use std::io::{self, IsTerminal};
+
+use provision::data::{Quiesce, Source};
+use provision::{Observer, Status, Stopwatch, Timings, UpOptions};
 
 use crate::context::Context;
-use crate::failure::Outcome;
-use crate::signals::interruptible;
+use crate::failure::{Failure, Outcome};
 use crate::ui::{self, Progress};
 
 /// Bring this worktree's sandbox to the wanted state, whoever made the worktree
@@ -25,32 +27,95 @@ pub(crate) struct Args {
 // The flags that `new` has too. A doc comment here would become the command's help.
 #[derive(Debug, clap::Args)]
 pub(super) struct StartFlags {
+    /// Start from a copy of the data of a sandbox, a snapshot or `main`, or from `empty`
+    #[arg(long, value_name = "SOURCE", conflicts_with = "no_start")]
+    from: Option<String>,
+    /// Stop the source for the copy and start it again, instead of pausing it
+    #[arg(long, requires = "from")]
+    stop: bool,
+    /// Let --from replace the data that the sandbox has
+    #[arg(long, requires = "from")]
+    force: bool,
     /// End after provisioning: pull, build and create nothing
     #[arg(long)]
     no_start: bool,
     /// If a first start fails, leave its containers and slot for a look
     #[arg(long)]
     keep: bool,
+    /// Show where the time went
+    #[arg(long)]
+    timings: bool,
+}
+
+/// What `new` and `up` report.
+#[derive(serde::Serialize)]
+pub(super) struct Started {
+    #[serde(flatten)]
+    pub(super) status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timings: Option<Timings>,
 }
 
 impl StartFlags {
     pub(super) fn options(&self) -> UpOptions {
-        UpOptions::default().no_start(self.no_start).keep(self.keep)
+        let options = UpOptions::default().no_start(self.no_start).keep(self.keep);
+        let source = self.from.as_deref().map(Source::from);
+        options.from(source).quiesce(quiesce(self.stop)).replace_data(self.force)
+    }
+
+    /// Shows the progress of `start`, and then its timings if they were asked for.
+    pub(super) async fn watch(
+        &self,
+        start: impl AsyncFnOnce(Observer<'_>) -> provision::Result<Status>,
+    ) -> Result<Started, Failure> {
+        let (progress, stopwatch) = (Progress::new(), Stopwatch::start());
+        let status = start(&|event| {
+            stopwatch.observe(&event);
+            progress.show(event);
+        })
+        .await?;
+        let timings = self.timings.then(|| stopwatch.timings());
+        if let Some(timings) = &timings {
+            progress.conclude(timings);
+        }
+        Ok(Started { status, timings })
     }
 }
 
+pub(super) fn quiesce(stop: bool) -> Quiesce {
+    if stop { Quiesce::Stop } else { Quiesce::Pause }
+}
+
 impl Args {
-    pub(super) async fn run(self, context: &Context) -> Outcome {
-        interruptible(self.work(context)).await
+    /// Asks before `--from` replaces data. Without a terminal, the library refuses.
+    async fn confirm(&mut self, context: &Context) -> Result<(), Failure> {
+        let can_ask = io::stdin().is_terminal() && io::stderr().is_terminal();
+        let Some(from) = self.start.from.as_ref().filter(|_| can_ask && !self.start.force) else {
+            return Ok(());
+        };
+        let Ok(sandbox) = context.sandbox() else { return Ok(()) };
+        if sandbox.has_data().await? {
+            let question = format!("Replace the data of `{}` with `{from}`?", sandbox.name());
+            let answer = dialoguer::Confirm::new().with_prompt(question).default(false).interact();
+            if !answer.map_err(io::Error::from)? {
+                return Err(Failure::failed("the data was left as it is"));
+            }
+            self.start.force = true;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn run(mut self, context: &Context) -> Outcome {
+        self.confirm(context).await?;
+        super::tidily(context, self.work(context)).await
     }
 
     async fn work(self, context: &Context) -> Outcome {
         let options = self.start.options().services(self.services);
         let options = options.build(self.build).refresh_secrets(self.refresh_secrets);
-        let status = {
-            let progress = Progress::new();
-            context.berth.up(&context.target(), &options, &|event| progress.show(event)).await?
-        };
-        context.report(&status, |status| ui::print(ui::status::summary(status)))
+        let (berth, target) = (&context.berth, context.target());
+        let started =
+            self.start.watch(async |observer| berth.up(&target, &options, observer).await).await?;
+        context.report(&started, |started| ui::print(ui::status::summary(&started.status)))
     }
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::{MountSpec, Template};
+use crate::data::Source;
 use crate::secrets::Reference;
 
 #[derive(Debug, Default, Deserialize)]
@@ -40,6 +41,9 @@ pub(crate) struct Sandbox {
     pub(crate) start_timeout: Option<u32>,
     /// How many seconds a program may take to give a secret.
     pub(crate) secret_timeout: Option<u32>,
+    /// Where a sandbox's first start takes its data from.
+    pub(crate) from: Option<Spanned<Source>>,
+    pub(crate) data: Data,
     pub(crate) ports: BTreeMap<String, Spanned<NonZeroU16>>,
     pub(crate) env: BTreeMap<String, Spanned<Template>>,
     pub(crate) secrets: BTreeMap<String, Spanned<Reference>>,
@@ -87,6 +91,13 @@ pub(crate) struct Share {
     pub(crate) volumes: Vec<String>,
     pub(crate) networks: Vec<String>,
     pub(crate) paths: Vec<PathBuf>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Data {
+    /// What is neither copied nor replaced: `volume`, `./folder` or `service:/path`.
+    pub(crate) exclude: Vec<String>,
 }
 
 fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {

@@ -68,6 +68,10 @@ impl Berth {
         git.check_branch_name(&options.branch)?;
         let config = Config::first_in(root.into_iter().chain(repository.main.as_deref()))?;
         self.preflight(&options.up).await?;
+        let asked_in = root.map(|root| Site::relative(root, dir)).unwrap_or_default();
+        if let Some(source) = &options.up.data.from {
+            self.check_source(source, &repository, (&asked_in, &config)).await?;
+        }
 
         observer(Event::Step(Step::Worktree));
         if options.fetch {
@@ -80,8 +84,9 @@ impl Berth {
         };
 
         let checkout = Checkout::discover(self.env(), &added.root)?;
-        let asked_in = root.map(|root| Site::relative(root, dir)).unwrap_or_default();
-        let outcome = self.bring_up(Site { checkout, asked_in }, &options.up, observer).await;
+        let mut up = options.up.clone();
+        up.data.in_new_worktree = added.start.is_some() && self.sandbox_of(&checkout)?.is_none();
+        let outcome = self.bring_up(Site { checkout, asked_in }, &up, observer).await;
         if let (Err(error), Some(start)) = (&outcome, &added.start)
             && error.is_no_compose_file()
         {

@@ -44,6 +44,7 @@ impl Sandbox {
         if self.record.current_worktree(&self.installation).is_some() {
             self.dir.ledger()?.restore_all(self.worktree())?;
         }
+        self.drop_pending()?;
         self.record.unmark(&self.installation)?;
         disk::remove_dir(self.dir.path())?;
         Registry::update(self.berth.home(), |registry| {

@@ -7,12 +7,15 @@ use runtime::Failure;
 use super::Status;
 use super::provide::Provisioned;
 use crate::berth::{Berth, Target};
+use crate::config::Config;
+use crate::data::{Chosen, Quiesce, Request, Source};
 use crate::disk;
 use crate::error::{Aftermath, Error, Problem, Result};
-use crate::event::{Event, Observer};
+use crate::event::{Event, Notice, Observer};
 use crate::git::Checkout;
 use crate::paths;
 use crate::registry::Phase;
+use crate::sandbox::Sandbox;
 use crate::secrets::Refresh;
 use crate::slot::Outcome;
 
@@ -28,6 +31,7 @@ pub struct UpOptions {
     pub(super) no_start: bool,
     pub(super) refresh: Refresh,
     pub(super) keep: bool,
+    pub(super) data: Request,
 }
 
 impl UpOptions {
@@ -54,6 +58,22 @@ impl UpOptions {
     /// Leaves the containers and the slot in place when a first start fails.
     pub fn keep(self, keep: bool) -> Self {
         Self { keep, ..self }
+    }
+
+    /// Starts from a copy of this data, whatever `[sandbox] from` says. It cannot be combined with
+    /// [`no_start`](Self::no_start).
+    pub fn from(self, source: impl Into<Option<Source>>) -> Self {
+        Self { data: Request { from: source.into(), ..self.data }, ..self }
+    }
+
+    /// Lets [`from`](Self::from) replace the data that the sandbox has, where it would refuse.
+    pub fn replace_data(self, replace: bool) -> Self {
+        Self { data: Request { replace, ..self.data }, ..self }
+    }
+
+    /// How a running source is kept from writing while it is copied.
+    pub fn quiesce(self, quiesce: Quiesce) -> Self {
+        Self { data: Request { quiesce, ..self.data }, ..self }
     }
 }
 
@@ -95,6 +115,11 @@ impl Berth {
 
     /// Fails before anything is made if the engine or Compose will not do.
     pub(super) async fn preflight(&self, options: &UpOptions) -> Result<()> {
+        if options.no_start && options.data.from.is_some() {
+            return Err(
+                Problem::new("data can be copied only into a stack that is started").invalid()
+            );
+        }
         if options.no_start {
             return Ok(());
         }
@@ -108,17 +133,45 @@ impl Berth {
         options: &UpOptions,
         observer: Observer<'_>,
     ) -> Result<Status> {
+        let Some(source) = &options.data.from else {
+            return self.bring_up_with(site, None, options, observer).await;
+        };
+        self.preflight(options).await?;
+        let chosen = self.choose(source, &site).await?;
+        // Two sandboxes that are to get each other's data would each wait for the other's turn.
+        let queue = site.checkout.repository.common_dir.join("replacing data");
+        let _queue = match options.data.replace {
+            true => Some(self.turn(&queue, "up --from", observer).await?),
+            false => None,
+        };
+        self.bring_up_with(site, Some(chosen), options, observer).await
+    }
+
+    async fn bring_up_with(
+        &self,
+        site: Site,
+        chosen: Option<Chosen>,
+        options: &UpOptions,
+        observer: Observer<'_>,
+    ) -> Result<Status> {
         let _turn = self.turn(&site.checkout.root, "up", observer).await?;
         if self.sandbox_of(&site.checkout)?.is_none_or(|s| s.record.phase == Phase::Claimed) {
             self.preflight(options).await?;
         }
-        let mut provisioned = self.provide(&site, options, observer).await?;
+        let gets_data = chosen.is_some() || Config::of(&site.checkout)?.sandbox().from.is_some();
+        let relevant = |event| match event {
+            Event::Notice(Notice::DataStartsEmpty { .. }) if gets_data => {}
+            event => observer(event),
+        };
+        let mut provisioned = self.provide(&site, options, &relevant).await?;
         if options.no_start {
             let Provisioned { sandbox, usage, .. } = &provisioned;
             return if usage.is_some() { sandbox.status().await } else { sandbox.describe(&[]) };
         }
 
         let undo = Undo::for_first_start(&provisioned).filter(|_| !options.keep);
+        provisioned.decide_on_data(chosen, &options.data, &site, observer).await?;
+        provisioned.prepare_for_data(&site, options, observer).await?;
         let mut attempt = 1;
         let failure = loop {
             let Err(error) = provisioned.launch(options, observer).await else {
@@ -129,10 +182,47 @@ impl Berth {
                 break error;
             }
             attempt += 1;
-            let again = UpOptions { refresh: Refresh::Changed, ..options.clone() };
-            provisioned = self.provide(&site, &again, &|_| {}).await?;
+            provisioned.provide_again(&site, options).await?;
         };
         Err(provisioned.fail(&failure, undo, observer).await)
+    }
+}
+
+impl Sandbox {
+    /// Completes a restore or a fork that was cut short, and starts nothing. Call it before
+    /// anything but [`Berth::up`] gets at the data. If there is none, it does nothing.
+    pub async fn finish_restore(&self, observer: Observer<'_>) -> Result<()> {
+        if !self.has_pending() {
+            return Ok(());
+        }
+        let (_turn, sandbox) = self.turn("snapshot restore", observer).await?;
+        sandbox.complete_data(observer).await
+    }
+
+    /// The same, for a caller that holds the turn.
+    pub(crate) async fn complete_data(&self, observer: Observer<'_>) -> Result<()> {
+        if !self.has_pending() {
+            return Ok(());
+        }
+        let (site, options) = self.as_before()?;
+        let mut provisioned = self.berth.provide(&site, &options, observer).await?;
+        provisioned.prepare_for_data(&site, &options, observer).await?;
+        provisioned.assemble(&options, observer).await?;
+        provisioned.fill(&options, observer).await
+    }
+
+    /// Replaces the data, and starts the services that were wanted before.
+    pub(crate) async fn bring_back(&self, from: Chosen, observer: Observer<'_>) -> Result<Status> {
+        let (site, options) = self.as_before()?;
+        let options = options.replace_data(true).keep(true);
+        self.berth.bring_up_with(site, Some(from), &options, observer).await
+    }
+
+    /// The `up` that leads to the same services. After an edit, some of them may be gone.
+    fn as_before(&self) -> Result<(Site, UpOptions)> {
+        let (stack, checkout) = (self.stack()?, self.checkout()?);
+        let wanted = if stack.is_stale() { Default::default() } else { stack.wanted };
+        Ok((Site { checkout, asked_in: PathBuf::new() }, UpOptions::default().services(wanted)))
     }
 }
 
@@ -167,10 +257,38 @@ impl Undo {
 
 impl Provisioned {
     async fn launch(&mut self, options: &UpOptions, observer: Observer<'_>) -> Result<()> {
-        let inventory = self.create(options, observer).await?;
-        self.audit(&inventory, observer)?;
+        self.assemble(options, observer).await?;
+        self.fill(options, observer).await?;
         self.start(options, observer).await?;
         self.await_health(observer).await
+    }
+
+    pub(crate) async fn assemble(
+        &mut self,
+        options: &UpOptions,
+        observer: Observer<'_>,
+    ) -> Result<()> {
+        let inventory = self.create(options, observer).await?;
+        self.audit(&inventory, observer)
+    }
+
+    /// The secrets that belong to the data must be in place before Compose creates containers.
+    async fn prepare_for_data(
+        &mut self,
+        site: &Site,
+        options: &UpOptions,
+        observer: Observer<'_>,
+    ) -> Result<()> {
+        match self.make_way(observer).await? {
+            true => self.provide_again(site, options).await,
+            false => Ok(()),
+        }
+    }
+
+    async fn provide_again(&mut self, site: &Site, options: &UpOptions) -> Result<()> {
+        let again = UpOptions { refresh: Refresh::Changed, ..options.clone() };
+        *self = self.sandbox.berth.provide(site, &again, &|_| {}).await?;
+        Ok(())
     }
 
     fn record(&mut self, outcome: Outcome) -> Result<()> {
@@ -193,6 +311,14 @@ impl Provisioned {
             observer(Event::Warning(Problem::new(format!("could not tidy up: {error}"))));
             Aftermath::Kept
         });
+        if self.sandbox.has_pending() {
+            const STAYS_DOWN: &str = "the stack stays down until `berth up` has copied its data";
+            let hint = cause.hint.iter().map(String::as_str).chain([STAYS_DOWN]);
+            let hint = hint.collect::<Vec<_>>().join("; ");
+            if error.problems().is_empty() {
+                return cause.hint(hint).refused();
+            }
+        }
         Error::Start {
             cause: Box::new(cause),
             problems: error.problems().to_vec(),

@@ -62,6 +62,21 @@ impl SlotDir {
         self.0.join("references.json")
     }
 
+    /// The manifest of the sandbox's checkpoint.
+    pub(crate) fn checkpoint_file(&self) -> PathBuf {
+        self.0.join("checkpoint.json")
+    }
+
+    /// The manifest of a copy that is to replace the sandbox's data.
+    pub(crate) fn incoming_file(&self) -> PathBuf {
+        self.0.join("incoming.json")
+    }
+
+    /// Holds the tracked files of data folders while those are replaced.
+    pub(crate) fn set_aside_folder(&self) -> PathBuf {
+        self.0.join("set-aside")
+    }
+
     /// Makes the folder if need be, and keeps a copy of `record` in it.
     pub(crate) fn save_spare(&self, installation: &InstallationId, record: &Record) -> Result<()> {
         disk::create_private_dir(&self.0)?;

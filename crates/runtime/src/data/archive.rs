@@ -45,6 +45,12 @@ pub(super) struct Holder<'a> {
     container: String,
 }
 
+impl Holder<'_> {
+    pub(super) fn is_volume(&self) -> bool {
+        matches!(self.location, Location::Volume(_))
+    }
+}
+
 impl<'a> Archive<'a> {
     pub(super) async fn open(engine: &'a Engine, labels: &Labels) -> Result<Self> {
         let labels = labels.clone().with("berth.archive", format!("{:x}", fastrand::u64(..)));
@@ -99,7 +105,7 @@ impl<'a> Archive<'a> {
     }
 
     /// Empties the locations, or changes none of them if one is a volume that holds something.
-    pub(super) async fn empty(&self, holders: &[Holder<'_>]) -> Result<()> {
+    pub(super) async fn empty(&self, holders: Vec<&Holder<'_>>) -> Result<()> {
         let mut folders = Vec::new();
         for holder in holders {
             match (self.top_if_filled(holder).await?, holder.location) {

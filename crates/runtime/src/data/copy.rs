@@ -49,10 +49,22 @@ impl Storage {
             }
             None => {
                 let archive = Archive::open(&self.engine, &self.labels).await?;
-                let report = run.by_archive(&archive, &transfers).await;
+                let report = run.by_archive(&archive, &transfers, plan.onto_new_volumes).await;
                 archive.close(report).await
             }
         }
+    }
+
+    /// Makes the checks of [`Storage::copy`], of locations and of space, and changes nothing.
+    /// Containers may still be running on the targets. Without a shell, space cannot be checked.
+    pub async fn check(&self, plan: &CopyPlan) -> Result<()> {
+        let transfers = try_join_all(plan.transfers.iter().map(|each| self.locate(each))).await?;
+        require_apart(&transfers)?;
+        let mut mounts = Mounts::default();
+        let route = mounts.add_transfers(&transfers);
+        let Some(mut shell) = self.shell(mounts.host, Purpose::Other).await? else { return Ok(()) };
+        let outcome = shell.survey(&route).await.map(drop);
+        shell.close(outcome).await
     }
 
     async fn locate(&self, transfer: &Transfer) -> Result<Transfer> {
@@ -87,11 +99,13 @@ impl<E: FnMut(CopyEvent), C: Future<Output = ()>> Run<'_, E, C> {
         &mut self,
         archive: &Archive<'_>,
         transfers: &[Transfer],
+        onto_new_volumes: bool,
     ) -> Result<CopyReport> {
         let (sources, targets) = transfers.iter().map(|each| (&each.from, &each.to)).unzip();
         let sources = archive.hold_all(sources, Access::Read).await?;
         let targets = archive.hold_all(targets, Access::Write).await?;
-        self.cancel.or(archive.empty(&targets)).await?;
+        let stale = targets.iter().filter(|target| !(onto_new_volumes && target.is_volume()));
+        self.cancel.or(archive.empty(Vec::from_iter(stale))).await?;
 
         let pause = self.pause().await?;
         let copying = archive.copy(&sources, &targets, progress(&mut self.on_event, None));

@@ -1,8 +1,10 @@
 //! Freezes and thaws containers.
 
+use bollard::query_parameters::StopContainerOptions;
 use futures_util::future::{join_all, try_join_all};
 
 use crate::engine::CHANGE;
+use crate::error::found;
 use crate::{ContainerDetails, ContainerState, Engine, Result};
 
 impl Engine {
@@ -36,6 +38,19 @@ impl Engine {
         let outcomes = join_all(containers.iter().map(|each| self.resume_one(each))).await;
         let resumed = outcomes.into_iter().collect::<Result<Vec<_>>>()?;
         Ok(resumed.into_iter().flatten().cloned().collect())
+    }
+
+    /// Ends `containers`, side by side and with no grace period, for when their data is about to be
+    /// replaced. No restart policy brings them back. One that has ended or is gone is no error.
+    pub async fn halt(&self, containers: &[String]) -> Result<()> {
+        join_all(containers.iter().map(|each| self.halt_one(each))).await.into_iter().collect()
+    }
+
+    async fn halt_one(&self, container: &str) -> Result<()> {
+        let options = StopContainerOptions { t: Some(0), signal: None };
+        let operation = format!("stop container {container}");
+        let stop = self.call(operation, CHANGE, |d| d.stop_container(container, Some(options)));
+        found(stop.await).map(drop)
     }
 
     async fn pause_one<'a>(&self, container: &'a String) -> Result<Option<&'a String>> {

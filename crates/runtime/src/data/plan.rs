@@ -10,6 +10,7 @@ use super::error::{Result, invalid};
 pub struct CopyPlan {
     pub(super) transfers: Vec<Transfer>,
     pub(super) writers: Vec<String>,
+    pub(super) onto_new_volumes: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -29,6 +30,14 @@ impl CopyPlan {
     pub fn copy(mut self, from: Location, to: Location) -> Self {
         self.transfers.push(Transfer { from, to });
         self
+    }
+
+    /// Says that the target volumes are new, and hold at most what an image put there. Where no
+    /// shell can empty them, the copy is then laid over that, and does not fail with
+    /// [`DataError::NeedsShell`](super::DataError::NeedsShell).
+    #[must_use]
+    pub fn onto_new_volumes(self, onto_new_volumes: bool) -> Self {
+        Self { onto_new_volumes, ..self }
     }
 
     /// Pauses these containers, given by name or id, for as long as the sources are read.

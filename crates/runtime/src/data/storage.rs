@@ -122,7 +122,7 @@ impl Storage {
         }
         let archive = Archive::open(&self.engine, &self.labels).await?;
         let outcome = match archive.hold_all(Vec::from_iter(&locations), Access::Write).await {
-            Ok(holders) => archive.empty(&holders).await,
+            Ok(holders) => archive.empty(Vec::from_iter(&holders)).await,
             Err(error) => Err(error),
         };
         archive.close(outcome).await

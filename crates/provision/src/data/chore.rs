@@ -1,0 +1,157 @@
+//! What must be done even if this process is killed.
+//!
+//! A chore is written down before the work that makes it necessary, under the name of the turn
+//! that is held for that work. Whoever takes that turn next does the chore. A live process holds
+//! its turn, so its chores are left alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use runtime::{Condition, Engine, Labels, ServicePlan, StartPlan};
+use serde::{Deserialize, Serialize};
+
+use super::saved::Manifest;
+use crate::berth::Berth;
+use crate::disk::{self, Stored};
+use crate::error::{Problem, Result};
+use crate::event::{Event, Notice, Observer};
+use crate::lifecycle::turn::Turn;
+
+/// [`Labels`] as they are stored.
+pub(super) type LabelMap = BTreeMap<String, String>;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(super) enum Chore {
+    /// Let the source of a copy go on, and remove the helpers.
+    Release { paused: Vec<String>, stopped: Option<Stopped>, helpers: LabelMap },
+    /// Remove the volumes of those `copies` that the manifest does not name.
+    Sweep { manifest: PathBuf, copies: Vec<LabelMap> },
+}
+
+impl Stored for Chore {
+    const VERSION: u32 = 1;
+}
+
+/// The services of a Compose project that were running.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Stopped {
+    pub(super) project: String,
+    pub(super) services: BTreeSet<String>,
+}
+
+impl Berth {
+    /// Resumes the containers, and removes the half-made copies, that a killed process or a dropped
+    /// future has left. What a running command is at work on is left alone, and what fails is a
+    /// warning. With nothing to do, it costs one look at a folder.
+    pub async fn recover(&self, observer: Observer<'_>) {
+        for name in names_in(&self.chores()) {
+            match self.try_turn_named(&name) {
+                Ok(Some(turn)) => self.catch_up(&turn, observer).await,
+                Ok(None) => {}
+                Err(error) => observer(Event::Warning(Problem::new(error.to_string()))),
+            }
+        }
+    }
+
+    /// Does what the last holder of `turn` left undone. It stays written down if that fails.
+    pub(crate) async fn catch_up(&self, turn: &Turn, observer: Observer<'_>) {
+        let attempt = async {
+            let Some(chore) = disk::load(&self.chore_file(turn))? else { return Ok(0) };
+            self.settle(turn, &chore).await
+        };
+        match attempt.await {
+            Ok(0) => {}
+            Ok(count) => observer(Event::Notice(Notice::Resumed { count })),
+            Err(error) => observer(Event::Warning(Problem::new(format!(
+                "could not tidy up after a copy that was cut short: {error}"
+            )))),
+        }
+    }
+
+    pub(super) fn promise(&self, turn: &Turn, chore: &Chore) -> Result<()> {
+        disk::create_private_dir(&self.chores())?;
+        disk::save(&self.chore_file(turn), chore)
+    }
+
+    /// Does the chore and strikes it out. Returns how many containers run again.
+    pub(super) async fn settle(&self, turn: &Turn, chore: &Chore) -> Result<usize> {
+        let engine = self.engine().await?;
+        let mut count = 0;
+        match chore {
+            Chore::Release { paused, stopped, helpers } => {
+                count += engine.resume(paused).await?.len();
+                engine.remove(&Labels::from_iter(helpers), None).await?;
+                // A request to pause that was on its way has arrived by now.
+                count += engine.resume(paused).await?.len();
+                if let Some(stopped) = stopped {
+                    count += stopped.start_again(engine).await?;
+                }
+            }
+            Chore::Sweep { manifest, copies } => {
+                let kept = Manifest::load(manifest)?.map(|manifest| manifest.labels);
+                for labels in copies.iter().filter(|labels| kept.as_ref() != Some(labels)) {
+                    engine.remove(&Labels::from_iter(labels), None).await?;
+                }
+            }
+        }
+        self.strike_out(turn).map(|()| count)
+    }
+
+    pub(super) fn strike_out(&self, turn: &Turn) -> Result<()> {
+        disk::remove_file(&self.chore_file(turn))
+    }
+
+    fn chores(&self) -> PathBuf {
+        self.home().join("chores")
+    }
+
+    fn chore_file(&self, turn: &Turn) -> PathBuf {
+        self.chores().join(turn.name())
+    }
+}
+
+impl Stopped {
+    pub(super) async fn stop(&self, engine: &Engine) -> Result<()> {
+        Ok(engine.stop(&Labels::compose_project(&self.project)).await?)
+    }
+
+    /// The order comes from the containers' labels, as the Compose file may have changed since.
+    async fn start_again(&self, engine: &Engine) -> Result<usize> {
+        // One that is still on its way down would be taken for ready.
+        self.stop(engine).await?;
+        let labels = Labels::compose_project(&self.project);
+        let containers = engine.containers(&labels).await?;
+        let mut needs = BTreeMap::new();
+        for container in containers.iter().filter(|container| !container.one_off) {
+            let label = container.labels.get("com.docker.compose.depends_on").unwrap_or_default();
+            let service = container.service.as_deref().filter(|s| self.services.contains(*s));
+            needs.extend(service.map(|service| (service, label)));
+        }
+        let mut plan = StartPlan::new(labels);
+        for (name, label) in &needs {
+            let mut service = ServicePlan::new(*name);
+            // Such as `db:service_healthy:false,cache:service_started:true`.
+            let entries = label.split(',').filter_map(|entry| entry.split_once(':'));
+            for (other, rest) in entries.filter(|(other, _)| needs.contains_key(other)) {
+                let healthy = rest.starts_with("service_healthy");
+                let condition = if healthy { Condition::Healthy } else { Condition::Started };
+                service = service.after(other, condition, true);
+            }
+            plan = plan.service(service);
+        }
+        engine.start(&plan, drop).await?;
+        Ok(needs.len())
+    }
+}
+
+/// The files in one of berth's folders, less those that are still being written.
+pub(super) fn names_in(folder: &std::path::Path) -> Vec<String> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    names.filter(|name| !name.starts_with('.')).collect()
+}
+
+pub(super) fn label_map(labels: &Labels) -> LabelMap {
+    labels.iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+}

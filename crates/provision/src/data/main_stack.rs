@@ -1,0 +1,107 @@
+//! The data of the stack that plain Compose runs in the main checkout.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use detect::{Project, Role};
+use runtime::{Engine, Labels};
+
+use super::contents::{COMPOSE_PROJECT, Contents};
+use crate::berth::Berth;
+use crate::config::Config;
+use crate::error::{Problem, Result};
+use crate::files::Ledger;
+use crate::git::Checkout;
+use crate::lifecycle::read::Reader;
+use crate::sandbox::SANDBOX_LABEL;
+use crate::secrets::{Reference, Secrets};
+
+const COMPOSE_FOLDER: &str = "com.docker.compose.project.working_dir";
+
+/// The main checkout, and where in it Compose would be run if not at its root.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub(super) struct MainStack {
+    pub(super) root: PathBuf,
+    pub(super) start_dir: PathBuf,
+}
+
+impl MainStack {
+    /// Its contents, and a warning for each generated secret of `wanted_by` that it has no value for.
+    pub(super) async fn contents(
+        &self,
+        berth: &Berth,
+        wanted_by: &Config,
+    ) -> Result<(Contents, Vec<Problem>)> {
+        let project = self.project(berth)?;
+        let engine = berth.engine().await?;
+        let name = project_name(engine, &project).await?;
+        let (own, any) = (Labels::compose_project(&name), Labels::new());
+        let (inventory, existing) = tokio::try_join!(engine.inventory(&own), engine.volumes(&any))?;
+
+        // An external volume has no label to find it by.
+        let shared = &wanted_by.sandbox().share.volumes;
+        let volumes = project.volumes.iter().filter_map(|(key, volume)| {
+            let implied = if volume.external { key.clone() } else { format!("{name}_{key}") };
+            let name = volume.name.as_ref().unwrap_or(&implied);
+            let found = existing.iter().find(|volume| volume.name == *name)?;
+            (!shared.contains(key) && !shared.contains(name)).then_some((&**key, &*found.name))
+        });
+        let folders = (self.root.as_path(), &data_folders(&self.root, &project)?);
+        let mut contents = Contents::of_stack(volumes, &inventory.containers, folders, wanted_by);
+
+        let mut missing = Vec::new();
+        let secrets = wanted_by.sandbox().secrets.iter();
+        for (name, entry) in secrets.filter(|(_, entry)| is_generated(entry.get_ref())) {
+            let default = || project.variables.iter().find(|v| v.name == *name)?.default.as_deref();
+            match project.value(name).filter(|value| !value.is_empty()).or_else(default) {
+                Some(value) => drop(contents.generated.insert(name.clone(), value.to_owned())),
+                None => missing.push(
+                    (wanted_by
+                        .problem(entry, format!("the main checkout has no value for {name}")))
+                    .hint(format!(
+                        "its data may refuse the generated one; set {name} in {}, and copy again",
+                        project.dir.join(".env").display()
+                    )),
+                ),
+            }
+        }
+        Ok((contents, missing))
+    }
+
+    fn project(&self, berth: &Berth) -> Result<Project> {
+        let checkout = Checkout::discover(berth.env(), &self.root)?;
+        let config = Config::of(&checkout)?;
+        let mut reader = Reader::new(berth.env(), &checkout, &config);
+        let (secrets, ledger) = (Secrets::default(), Ledger::default());
+        // `main` alone leaves out the sandbox's values, but does not say why it fails.
+        reader.search(&[&self.start_dir], |reader| {
+            reader.main(&secrets).map_or_else(|| reader.stock(&secrets, &ledger), Ok)
+        })
+    }
+}
+
+fn is_generated(reference: &Reference) -> bool {
+    Reference::parse("generate://").is_ok_and(|generate| generate.source == reference.source)
+}
+
+/// The name that the files give, unless the folder's containers were started under another.
+async fn project_name(engine: &Engine, project: &Project) -> Result<String> {
+    let here = Labels::new().with(COMPOSE_FOLDER, project.dir.to_string_lossy());
+    let mut containers = engine.containers(&here).await?;
+    containers.retain(|container| container.labels.get(SANDBOX_LABEL).is_none());
+    let names = containers.iter().filter_map(|container| {
+        let name = container.labels.get(COMPOSE_PROJECT)?;
+        Some((container.state.is_active(), name == project.name, name))
+    });
+    Ok(names.max().map_or(project.name.as_str(), |(.., name)| name).to_owned())
+}
+
+/// The writable mounts in the checkout whose content git ignores.
+fn data_folders(root: &Path, project: &Project) -> Result<BTreeSet<PathBuf>> {
+    let writable = (project.host_paths.iter())
+        .filter(|used| matches!(used.role, Role::Bind { read_only: false, .. }))
+        .filter_map(|used| used.path.strip_prefix(root).ok())
+        .filter(|path| !path.as_os_str().is_empty() && root.join(path).is_dir());
+    let ignored = detect::ignored(root, writable.map(|path| path.join("berth-probe")))?;
+    Ok(ignored.iter().filter_map(|probe| Some(probe.parent()?.to_owned())).collect())
+}

@@ -1,0 +1,179 @@
+//! Resolving a [`Source`], and opening it for reading.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Source;
+use super::contents::Contents;
+use super::main_stack::MainStack;
+use super::saved::Manifest;
+use super::snapshot::Shelf;
+use crate::berth::{Berth, Scope};
+use crate::config::Config;
+use crate::error::{Error, Problem, Result, closest, shell_word};
+use crate::event::Observer;
+use crate::git::Repository;
+use crate::lifecycle::turn::Turn;
+use crate::names::{ProjectName, SandboxName};
+use crate::sandbox::Sandbox;
+
+/// One particular holder of data, in a form that a later command can find again.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(super) enum Origin {
+    Empty,
+    Saved { manifest: PathBuf, title: String },
+    Sandbox { project: ProjectName, name: SandboxName },
+    Main(MainStack),
+}
+
+/// An origin that no other command changes for as long as this lives.
+pub(super) struct Opened {
+    pub(super) turn: Turn,
+    pub(super) contents: Contents,
+    pub(super) warnings: Vec<Problem>,
+}
+
+/// Who asks for data.
+pub(super) struct Asker<'a> {
+    pub(super) repository: &'a Repository,
+    /// `None` before there is one.
+    pub(super) worktree: Option<&'a Path>,
+    pub(super) start_dir: &'a Path,
+    pub(super) config: &'a Config,
+}
+
+impl Origin {
+    pub(super) fn of(sandbox: &Sandbox) -> Self {
+        Self::Sandbox { project: sandbox.project().clone(), name: sandbox.name().clone() }
+    }
+
+    /// Whether it is a stack, which changes, and can be removed, between two tries to copy it.
+    pub(super) fn is_live(&self) -> bool {
+        matches!(self, Self::Sandbox { .. } | Self::Main(_))
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Empty => f.write_str("an empty stack"),
+            Self::Saved { title, .. } => f.write_str(title),
+            Self::Sandbox { name, .. } => write!(f, "the sandbox `{name}`"),
+            Self::Main(_) => f.write_str("the main checkout's stack"),
+        }
+    }
+}
+
+impl Berth {
+    pub(super) async fn resolve(&self, source: &Source, asker: &Asker<'_>) -> Result<Origin> {
+        let mut sandboxes = self.sandboxes(Scope::All)?;
+        sandboxes.retain(|sandbox| sandbox.record.repository == asker.repository.common_dir);
+        let shelf = Shelf::new(self, &asker.repository.common_dir);
+        let sandbox = |name: &str| {
+            sandboxes.iter().find(|s| s.name().as_str() == name || s.project().as_str() == name)
+        };
+        let (name, kind, sandbox, snapshot) = match source {
+            Source::Empty => return Ok(Origin::Empty),
+            Source::Main => return self.resolve_main(&sandboxes, asker).await,
+            Source::Sandbox(name) => (name, "sandbox", sandbox(name), None),
+            Source::Snapshot(name) => (name, "snapshot", None, shelf.origin(name)),
+            Source::Named(name) => (name, "sandbox or snapshot", sandbox(name), shelf.origin(name)),
+        };
+        let problem = match (sandbox, snapshot) {
+            (None, Some(snapshot)) => return Ok(snapshot),
+            (Some(sandbox), None) if asker.worktree != Some(sandbox.worktree()) => {
+                return Ok(Origin::of(sandbox));
+            }
+            (Some(_), None) => Problem::new(format!("`{name}` cannot be a copy of itself")),
+            (Some(_), Some(_)) => Problem::new(format!("`{name}` is a sandbox and a snapshot"))
+                .hint(format!("say which: sandbox:{name} or snapshot:{name}")),
+            (None, None) => {
+                let snapshots = shelf.list()?;
+                let known = snapshots.iter().map(|snapshot| snapshot.name.as_str());
+                let known = known.chain(sandboxes.iter().map(|sandbox| sandbox.name().as_str()));
+                let hint = match closest(name, known.filter(|other| other != name)) {
+                    Some(meant) => format!("did you mean `{meant}`?"),
+                    None => "`berth snapshot ls` and `berth ls` list what there is".to_owned(),
+                };
+                Problem::new(format!("there is no {kind} named `{name}`")).hint(hint)
+            }
+        };
+        Err(problem.invalid())
+    }
+
+    /// The main checkout can have both a sandbox and a plain stack. The one in use is meant.
+    async fn resolve_main(&self, sandboxes: &[Sandbox], asker: &Asker<'_>) -> Result<Origin> {
+        let Some(root) = asker.repository.main.clone() else {
+            return Err(Problem::new("a bare repository has no main checkout to copy from")
+                .hint("name a sandbox or a snapshot instead")
+                .invalid());
+        };
+        let is_other = asker.worktree != Some(&root);
+        let sandbox = sandboxes.iter().find(|sandbox| is_other && sandbox.worktree() == root);
+        let stack = MainStack { root, start_dir: asker.start_dir.to_owned() };
+        let (plain, _) = stack.contents(self, asker.config).await?;
+        let in_use = |contents: &Contents| {
+            (contents.services().any(|c| c.state.is_active()), !contents.places.is_empty())
+        };
+        if let Some(sandbox) = sandbox
+            && in_use(&sandbox.contents().await?) > in_use(&plain)
+        {
+            return Ok(Origin::of(sandbox));
+        }
+        if plain.places.is_empty() {
+            return Err(Problem::new("the main checkout's stack has no data to copy")
+                .hint("start it there first, or start with none: --from empty")
+                .invalid());
+        }
+        Ok(Origin::Main(stack))
+    }
+
+    /// Waits for the origin's turn and looks at it. `None` stands for [`Origin::Empty`].
+    pub(super) async fn open(
+        &self,
+        origin: &Origin,
+        config: &Config,
+        observer: Observer<'_>,
+    ) -> Result<Option<Opened>> {
+        const DOING: &str = "up --from";
+        let (turn, (contents, warnings)) = match origin {
+            Origin::Empty => return Ok(None),
+            Origin::Saved { manifest, .. } => {
+                let turn = self.turn(manifest, DOING, observer).await?;
+                let manifest = Manifest::load(manifest)?.ok_or_else(|| gone(origin))?;
+                (turn, (manifest.contents(), Vec::new()))
+            }
+            Origin::Sandbox { project, name } => {
+                let found =
+                    self.sandboxes(Scope::All)?.into_iter().find(|s| s.project() == project);
+                let (turn, sandbox) =
+                    found.ok_or_else(|| gone(origin))?.turn(DOING, observer).await?;
+                if sandbox.record.phase.is_removing() {
+                    return Err(gone(origin));
+                }
+                if sandbox.pending()?.is_some() {
+                    let name = shell_word(name.as_str());
+                    return Err(Problem::new(format!("{origin} has not received all of its data"))
+                        .hint(format!("finish that first: berth up --sandbox {name}"))
+                        .refused());
+                }
+                (turn, (sandbox.contents().await?, Vec::new()))
+            }
+            Origin::Main(stack) => {
+                // Not the checkout's own turn, which belongs to a sandbox there.
+                let turn = self.turn(&stack.root.join("plain stack"), DOING, observer).await?;
+                (turn, stack.contents(self, config).await?)
+            }
+        };
+        Ok(Some(Opened { turn, contents, warnings }))
+    }
+}
+
+fn gone(origin: &Origin) -> Error {
+    Problem::new(format!("{origin} is gone, and its data had not been copied yet"))
+        .hint("name another source, or none: berth up --from empty --force")
+        .refused()
+}

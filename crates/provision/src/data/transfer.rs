@@ -1,0 +1,151 @@
+//! Copying an origin's data as of one instant, so that the origin always goes on afterwards.
+
+use std::time::{Duration, Instant};
+
+use runtime::data::{CopyPlan, DataError, Location, Storage};
+use runtime::{ContainerState, Labels};
+
+use super::chore::{Chore, Stopped, label_map};
+use super::contents::{COMPOSE_PROJECT, Contents, service_of};
+use super::origin::Opened;
+use crate::error::{Error, Problem, Result};
+use crate::event::{Event, Observer, Step};
+use crate::sandbox::Sandbox;
+
+/// Tells the helpers that read one origin from those that read another.
+const ORIGIN_LABEL: &str = "berth.origin";
+
+/// How a running stack is kept from writing while its data is copied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Quiesce {
+    /// Pause the containers that write. Their clients wait and see no error. The copy is what a
+    /// power cut would have left: what a service holds only in memory is not in it.
+    #[default]
+    Pause,
+    /// Stop the services gracefully, and start them again afterwards.
+    Stop,
+}
+
+/// What a finished copy did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Copied {
+    /// The size of the data.
+    pub bytes: u64,
+    /// How long it took, with its checks.
+    pub elapsed: Duration,
+    /// How long containers were paused; zero if none was.
+    pub paused_for: Duration,
+}
+
+/// A copy that is about to be made.
+pub(super) struct Transfer<'a> {
+    pub(super) from: &'a Opened,
+    /// Each source with its target.
+    pub(super) pairs: Vec<(&'a Location, Location)>,
+    pub(super) quiesce: Quiesce,
+    /// The helpers' labels.
+    pub(super) labels: Labels,
+    /// The data of the sandbox that asks, whose images may serve as helpers too.
+    pub(super) beside: &'a Contents,
+    /// Whether the target volumes hold only what their images put there.
+    pub(super) onto_new: bool,
+}
+
+impl Transfer<'_> {
+    fn plan(&self) -> CopyPlan {
+        let copy = |plan: CopyPlan, (from, to): &(&Location, Location)| {
+            plan.copy((*from).clone(), to.clone())
+        };
+        self.pairs.iter().fold(CopyPlan::new().onto_new_volumes(self.onto_new), copy)
+    }
+
+    fn helpers(&self) -> Labels {
+        self.labels.clone().with(ORIGIN_LABEL, self.from.turn.name())
+    }
+
+    /// What would have to be started again after a stop.
+    fn running(&self) -> Option<Stopped> {
+        let running =
+            || self.from.contents.services().filter(|c| c.state.is_active() && !c.one_off);
+        Some(Stopped {
+            project: running().next()?.labels.get(COMPOSE_PROJECT)?.to_owned(),
+            services: running().filter_map(service_of).map(str::to_owned).collect(),
+        })
+    }
+}
+
+impl Sandbox {
+    /// Fails as [`Self::transfer`] would for lack of space, and changes nothing.
+    pub(super) async fn rehearse(&self, transfer: &Transfer<'_>) -> Result<()> {
+        if transfer.pairs.is_empty() {
+            return Ok(());
+        }
+        let (turn, helpers) = (&transfer.from.turn, label_map(&transfer.helpers()));
+        self.berth.promise(turn, &Chore::Release { paused: Vec::new(), stopped: None, helpers })?;
+        self.storage_for(transfer).await?.check(&transfer.plan()).await?;
+        self.berth.strike_out(turn)
+    }
+
+    /// The outer error is berth's own, and the inner one the copy's.
+    pub(super) async fn transfer(
+        &self,
+        transfer: &Transfer<'_>,
+        observer: Observer<'_>,
+    ) -> Result<Result<Copied, DataError>> {
+        if transfer.pairs.is_empty() {
+            return Ok(Ok(Copied::default()));
+        }
+        observer(Event::Step(Step::Copy));
+        let (berth, Opened { turn, contents, .. }) = (&self.berth, transfer.from);
+        let (began, storage) = (Instant::now(), self.storage_for(transfer).await?);
+        let writers = contents.writers(&Vec::from_iter(transfer.pairs.iter().map(|pair| pair.0)));
+        let stopped = transfer.running().filter(|_| transfer.quiesce == Quiesce::Stop);
+        let helpers = label_map(&transfer.helpers());
+        let chore = Chore::Release { paused: writers.clone(), stopped, helpers };
+        berth.promise(turn, &chore)?;
+
+        let mut is_tidy = true;
+        if let Chore::Release { stopped: Some(stopped), .. } = &chore {
+            stopped.stop(berth.engine().await?).await?;
+            is_tidy = false;
+        }
+        let plan = transfer.plan().pausing(writers);
+        let report = |event| observer(Event::Copy(event));
+        let outcome = storage.copy(&plan, report, std::future::pending()).await;
+        let elapsed = began.elapsed();
+        match is_tidy && outcome.is_ok() {
+            true => berth.strike_out(turn)?,
+            false => drop(berth.settle(turn, &chore).await?),
+        }
+        Ok(outcome.map(|done| Copied { bytes: done.bytes, elapsed, paused_for: done.paused_for }))
+    }
+
+    async fn storage_for(&self, transfer: &Transfer<'_>) -> Result<Storage> {
+        // An image that is running is known to suit this machine's processor.
+        let source = &transfer.from.contents;
+        let running = source.services().filter(|c| c.state == ContainerState::Running);
+        let images = running.map(|container| container.image_id.as_str());
+        let images: Vec<_> =
+            images.chain(source.images()).chain(transfer.beside.images()).collect();
+        self.storage(&transfer.helpers(), images).await
+    }
+
+    /// Helpers are made from `images`, or else from one that the Compose file names.
+    pub(super) async fn storage(&self, labels: &Labels, images: Vec<&str>) -> Result<Storage> {
+        let named = self.dir.stack()?.unwrap_or_default().images;
+        let named = named.iter().map(String::as_str).filter(|_| images.is_empty());
+        Ok(self.berth.engine().await?.storage(labels, images.iter().copied().chain(named))?)
+    }
+}
+
+impl From<DataError> for Error {
+    fn from(error: DataError) -> Self {
+        match error {
+            DataError::Engine(error) => error.into(),
+            other => Problem { hint: other.hint(), ..Problem::new(other.to_string()) }.refused(),
+        }
+    }
+}
