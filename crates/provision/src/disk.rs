@@ -2,13 +2,17 @@
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, IoContext, Result};
+
+/// Where a file grows until it is whole. The name is fixed, so that the next write in the folder
+/// clears what a kill left.
+pub(crate) const DRAFT: &str = ".berth-draft";
 
 /// A JSON file format that later releases must go on reading.
 pub(crate) trait Stored: Serialize + DeserializeOwned {
@@ -65,13 +69,21 @@ pub(crate) fn write(path: &Path, bytes: &[u8], permissions: Permissions) -> Resu
         return Ok(());
     }
     let folder = path.parent().unwrap_or(Path::new("."));
+    let draft = folder.join(DRAFT);
+    let fill = || {
+        unless_missing(fs::remove_file(&draft))?;
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+        file.write_all(bytes)?;
+        file.set_permissions(permissions)?;
+        file.sync_all()?;
+        fs::rename(&draft, path)
+    };
     let replace = || {
-        let mut draft = tempfile::Builder::new().prefix(".berth-").tempfile_in(folder)?;
-        draft.write_all(bytes)?;
-        draft.as_file().set_permissions(permissions)?;
-        draft.as_file().sync_all()?;
-        draft.persist(path)?;
-        File::open(folder)?.sync_all()
+        // The folder's one draft is the business of whoever holds this lock.
+        let folder = File::open(folder)?;
+        folder.lock()?;
+        fill().inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        folder.sync_all()
     };
     replace().on("write", path)
 }
@@ -97,5 +109,21 @@ fn unless_missing<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_draft_that_a_kill_left_is_cleared_and_never_followed() {
+        let folder = tempfile::tempdir().unwrap();
+        let [file, other, draft] = ["file", "other", DRAFT].map(|name| folder.path().join(name));
+        fs::write(&other, "kept").unwrap();
+        std::os::unix::fs::symlink(&other, &draft).unwrap();
+        write_private(&file, b"new").unwrap();
+        assert_eq!([file, other].map(|path| fs::read_to_string(path).unwrap()), ["new", "kept"]);
+        assert!(draft.symlink_metadata().is_err());
     }
 }
