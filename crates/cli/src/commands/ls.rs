@@ -1,7 +1,8 @@
 use std::time::{Duration, UNIX_EPOCH};
 
 use console::{Alignment, Term, measure_text_width, pad_str, truncate_str};
-use provision::upkeep::{Measures, Surveyed, readable_size};
+use indicatif::DecimalBytes;
+use provision::upkeep::{Measures, Surveyed};
 use provision::{PublishedPort, Scope, ServiceState, State, Status};
 
 use crate::context::Context;
@@ -80,8 +81,8 @@ fn table(all: &[Surveyed], terminal: Option<usize>) -> String {
         Column::of(all, "HEALTH", |each| Some(health(&each.status))),
         Column::of(all, "AGE", |each| Some(age(&each.status))),
         Column::of(all, "UNSAVED", |each| Some(each.unsaved.as_ref()?.len().to_string())),
-        Column::of(all, "MEMORY", |each| each.memory_bytes.map(readable_size)),
-        Column::of(all, "DISK", |each| each.disk_bytes.map(readable_size)),
+        Column::of(all, "MEMORY", |each| each.memory_bytes.map(size)),
+        Column::of(all, "DISK", |each| each.disk_bytes.map(size)),
     ];
     let mut columns: Vec<_> = columns.into_iter().flatten().collect();
     let taken = |columns: &[Column]| columns.iter().map(|c| c.width() + GAP.len()).sum::<usize>();
@@ -155,6 +156,10 @@ fn urls(status: &Status, room: usize) -> String {
     };
     let fitting = (2..=urls.len()).map(first).take_while(|text| text.len() <= room);
     fitting.last().unwrap_or_else(|| first(urls.len().min(1)))
+}
+
+fn size(bytes: u64) -> String {
+    DecimalBytes(bytes).to_string()
 }
 
 fn age(status: &Status) -> String {

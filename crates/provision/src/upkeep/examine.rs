@@ -6,7 +6,6 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::garbage::slot_folders;
-use super::readable_size;
 use super::repair::check_files;
 use super::survey::unmeasured;
 use crate::berth::{Berth, Scope};
@@ -87,7 +86,10 @@ impl Check {
     }
 
     fn space(free: Result<u64>, place: &str, [least, enough]: [u64; 2], fix: &str) -> Self {
-        let finding = |free| format!("{} free for {place}", readable_size(free));
+        let finding = |free: u64| match free / 1_000_000 {
+            megabytes @ ..10_000 => format!("{megabytes} MB free for {place}"),
+            megabytes => format!("{} GB free for {place}", megabytes / 1000),
+        };
         match free {
             Ok(free) if free >= enough => Self::new(Subject::Space, Ok(finding(free))),
             Ok(free) => Self {

@@ -5,13 +5,12 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use futures_util::FutureExt;
 use serde::Serialize;
 
 use super::holdings::Holdings;
 use crate::berth::Berth;
 use crate::error::{IoContext, Result};
-use crate::lifecycle::{trash, turn::Turn};
+use crate::lifecycle::trash;
 use crate::names::{ProjectName, SandboxName};
 use crate::registry::{Phase, Registry};
 use crate::sandbox::Sandbox;
@@ -99,7 +98,7 @@ impl Berth {
         for sandbox in self.sandboxes(crate::Scope::All)? {
             let holdings = held.remove(sandbox.project()).unwrap_or_default();
             let judgement = match sandbox.judge(&holdings).await? {
-                Judgement::Leftover(_) if sandbox.turn_if_free("gc")?.is_none() => {
+                Judgement::Leftover(_) if self.try_turn(sandbox.worktree())?.is_none() => {
                     Judgement::Spared(IN_USE.into())
                 }
                 judgement => judgement,
@@ -132,11 +131,6 @@ impl Garbage {
 }
 
 impl Sandbox {
-    /// This sandbox's turn, unless another command has it.
-    pub(super) fn turn_if_free(&self, doing: &str) -> Result<Option<Turn>> {
-        self.berth.turn(self.worktree(), doing, &|_| {}).now_or_never().transpose()
-    }
-
     pub(super) async fn judge(&self, held: &Holdings) -> Result<Judgement> {
         let Some(reason) = self.reason(held)? else { return Ok(Judgement::Sound) };
         if reason == Reason::WorktreeMissing && self.record.git_dir.join("locked").exists() {
