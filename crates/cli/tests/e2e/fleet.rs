@@ -29,8 +29,12 @@ volumes: {data: {}}
 ";
 
 fn tiny() -> World {
+    project(COMPOSE)
+}
+
+fn project(compose: &str) -> World {
     World::new(&[
-        ("compose.yaml", COMPOSE),
+        ("compose.yaml", compose),
         (".gitignore", ".env\n*.local\n"),
         (".env", "EDITION=first\n"),
     ])

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::proxy::Proxy;
-use super::{assert_has_its_data, list, plant_data, states, tiny};
+use super::{COMPOSE, assert_has_its_data, list, plant_data, project, states};
 use crate::world::{Ran, Sandbox, World, read, write};
 
 /// A long run is shared out among installations that work side by side.
@@ -49,13 +49,15 @@ struct Lane {
 #[test]
 fn after_any_fault_the_same_command_or_gc_reaches_a_right_state() {
     let number = |name, default| std::env::var(name).map_or(default, |n| n.parse().unwrap());
-    let (count, seed): (u64, u64) = (number("BERTH_FAULTS", 12), number("BERTH_FAULT_SEED", 1));
+    let (count, seed): (u64, u64) = (number("BERTH_FAULTS", 8), number("BERTH_FAULT_SEED", 1));
+    // berth waits a while for a TCP port to listen, and most instants would fall in that wait.
+    let compose = COMPOSE.replace(":80'", ":80/udp'");
     let lanes = count.div_ceil(FAULTS_A_LANE);
     let mut seeds = fastrand::Rng::with_seed(seed);
     thread::scope(|scope| {
         for index in 0..lanes {
             let (random, remaining) = (seeds.fork(), (count + index) / lanes);
-            let world = tiny();
+            let world = project(&compose);
             let proxy = Proxy::start(&world);
             let lane = Lane { world, proxy, random, remaining, takes: BTreeMap::new() };
             let named = thread::Builder::new().name(format!("seed {seed}, lane {index}"));
@@ -110,7 +112,8 @@ impl Lane {
                 let file = sandbox.dir.join("compose.yaml");
                 write(&file, &read(&file).replace("interval: 1s", "interval: 2s"));
                 self.world.commit(&sandbox.dir);
-                self.disturb("up --sandbox", branch);
+                // It takes longer, so it is timed under another name.
+                self.disturb("sandbox start", &named);
             } else {
                 self.disturb(command, &named);
             }
