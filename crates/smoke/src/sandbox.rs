@@ -42,6 +42,12 @@ pub trait Sandbox: Sync {
     fn reset(&self) -> Result<(), SandboxError> {
         Ok(())
     }
+
+    /// Keeps a copy of the data for the user. It comes before an earlier run's clean-up and reset,
+    /// which undo whatever has been added since that run. If it fails, neither takes place.
+    fn preserve(&self) -> Result<(), SandboxError> {
+        Ok(())
+    }
 }
 
 /// One command for a [`Sandbox`] to run.

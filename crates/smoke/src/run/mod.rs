@@ -81,10 +81,13 @@ impl Run<'_> {
         }
         caller.emit(Event::Phase(Phase::Recovering));
         let names: Vec<String> = state.records.iter().map(|record| record.name().into()).collect();
-        let mut leaks = Vec::new();
-        if !names.is_empty() {
-            leaks = Sweeper { caller, journal, proof: &prove(caller)? }.sweep(&names).leaks;
+        let proof = (!names.is_empty()).then(|| prove(caller)).transpose()?;
+        if state.checkpoint.is_some() {
+            let preserved = caller.smoke.sandbox.preserve();
+            preserved.map_err(|source| Error::Sandbox { action: "save a copy of", source })?;
         }
+        let sweep = proof.map(|proof| Sweeper { caller, journal, proof: &proof }.sweep(&names));
+        let mut leaks = sweep.unwrap_or_default().leaks;
         if let Some(run) = &state.checkpoint {
             self.reset(run)?;
             leaks.retain(|leak| !leak.name.as_ref().is_some_and(|name| name.ends_with(run)));
