@@ -62,6 +62,18 @@ impl Failure {
         self
     }
 
+    /// Lines to list below the message.
+    pub(crate) fn details(mut self, details: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.0.details.extend(details.into_iter().map(|detail| detail.to_string()));
+        self
+    }
+
+    /// Heads the message with what was being done.
+    pub(crate) fn during(mut self, doing: &str) -> Self {
+        self.0.message = format!("{doing}: {}", self.0.message);
+        self
+    }
+
     /// Shows the failure on standard error, and gives its exit code.
     pub(crate) fn report(&self, passes_on_exit_code: bool) -> ExitCode {
         let Inner { kind, message, at, details, problems, hints } = &*self.0;

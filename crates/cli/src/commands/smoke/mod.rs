@@ -1,11 +1,67 @@
+//! `berth smoke`: its four commands, the places where they run a program, and what they show.
+
+mod check;
+mod discover;
+mod init;
+mod matrix;
+mod run;
+mod show;
+mod stage;
+
+use smoke::{Error, SandboxError};
+
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 
+/// Classify every command of a CLI, and prove them against the sandbox
 #[derive(Debug, clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = "Example:\n  berth smoke init -- ./shop\n  berth smoke check\n  \
+                        berth smoke run")]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Command {
+    Init(init::Args),
+    Discover(discover::Args),
+    Check(check::Args),
+    Run(run::Args),
+}
 
 impl Args {
-    pub(super) async fn run(self, _context: &Context) -> Outcome {
-        Err(Failure::usage("this command is not available yet"))
+    pub(super) async fn run(self, context: &Context) -> Outcome {
+        match self.command {
+            Command::Init(args) => args.run(context).await,
+            Command::Discover(args) => args.run(context).await,
+            Command::Check(args) => args.run(context).await,
+            Command::Run(args) => args.run(context).await,
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Invalid(findings) if findings.len() > 1 => {
+                Self::usage(format!("the matrix has {} faults", findings.len())).details(findings)
+            }
+            Error::Sandbox { action, source } => {
+                Self::from(source).during(&format!("cannot {action} the sandbox"))
+            }
+            error if error.is_usage() => Self::usage(error.to_string()),
+            error => Self::failed(error.to_string()),
+        }
+    }
+}
+
+/// berth's own errors come with hints, which their text alone would lose.
+impl From<SandboxError> for Failure {
+    fn from(error: SandboxError) -> Self {
+        match error.downcast::<provision::Error>() {
+            Ok(own) => Self::from(*own),
+            Err(other) => Self::failed(other.to_string()),
+        }
     }
 }

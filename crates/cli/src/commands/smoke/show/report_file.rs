@@ -1,0 +1,52 @@
+//! `--report FILE`, whose extension picks the format.
+
+use std::fs;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use smoke::{Report, Strictness};
+
+use crate::failure::Failure;
+
+#[derive(Clone, Debug)]
+pub(crate) struct ReportFile {
+    path: PathBuf,
+    format: Format,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Format {
+    Json,
+    Markdown,
+    Junit,
+}
+
+impl FromStr for ReportFile {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let path = PathBuf::from(text);
+        let format = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+            Some("json") => Format::Json,
+            Some("md") => Format::Markdown,
+            Some("xml") => Format::Junit,
+            _ => return Err("end its name in .json, .md, or .xml for JUnit"),
+        };
+        Ok(Self { path, format })
+    }
+}
+
+impl ReportFile {
+    pub(crate) fn write(&self, report: &Report, strictness: Strictness) -> Result<(), Failure> {
+        let Self { path, format } = self;
+        let text = match format {
+            Format::Json => report.to_json(strictness)? + "\n",
+            Format::Markdown => report.to_markdown(strictness),
+            Format::Junit => report.to_junit(strictness)?,
+        };
+        let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+        let written = folder.and_then(|()| fs::write(path, text));
+        written
+            .map_err(|error| Failure::failed(format!("cannot write {}: {error}", path.display())))
+    }
+}

@@ -1,0 +1,65 @@
+//! The checkpoint around a run in a berth sandbox.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::time::SystemTime;
+
+use provision::Sandbox;
+use provision::data::SaveOptions;
+use tokio::runtime::Handle;
+
+use super::super::show::Progress;
+use crate::failure::Failure;
+
+/// The right to a sandbox's one checkpoint, which runs of different matrices would fight over.
+pub(super) struct Data {
+    pub(super) sandbox: Sandbox,
+    progress: Progress,
+    runtime: Handle,
+    _lock: File,
+}
+
+impl Data {
+    pub(super) fn claim(
+        sandbox: Sandbox,
+        slot_dir: &Path,
+        progress: &Progress,
+    ) -> Result<Self, Failure> {
+        let lock = File::create(slot_dir.join("smoke.lock"))?;
+        lock.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => {
+                Failure::failed(format!("another smoke run is using `{}`", sandbox.name()))
+                    .hint("wait for it to end, or use another sandbox")
+            }
+            TryLockError::Error(error) => error.into(),
+        })?;
+        Ok(Self { sandbox, progress: progress.clone(), runtime: Handle::current(), _lock: lock })
+    }
+
+    pub(super) fn checkpoint(&self) -> provision::Result<bool> {
+        self.runtime
+            .block_on(self.sandbox.checkpoint(&|event| self.progress.show_sandbox(event)))?;
+        Ok(self.sandbox.has_checkpoint())
+    }
+
+    pub(super) fn reset(&self) -> provision::Result<()> {
+        self.runtime.block_on(self.sandbox.reset(&|event| self.progress.show_sandbox(event)))
+    }
+
+    /// Saves a snapshot, and says how to get back to it.
+    pub(super) fn preserve(&self) -> provision::Result<()> {
+        if !self.sandbox.has_checkpoint() {
+            return Ok(());
+        }
+        let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+        let name = format!("before-smoke-reset-{}", now.replace([':', '-'], ""));
+        let observer = |event| self.progress.show_sandbox(event);
+        self.runtime.block_on(self.sandbox.save(&name, SaveOptions::default(), &observer))?;
+        self.progress.preserved(&name, self.sandbox.name());
+        Ok(())
+    }
+
+    pub(super) async fn drop_checkpoint(&self) -> provision::Result<()> {
+        self.sandbox.drop_checkpoint(&|event| self.progress.show_sandbox(event)).await
+    }
+}
