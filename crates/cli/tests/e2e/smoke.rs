@@ -140,6 +140,17 @@ fn only_this_sandboxs_addresses_prove_a_target() {
 }
 
 #[test]
+fn a_sandbox_with_no_data_recovers_from_a_killed_run() {
+    let compose =
+        "services: { app: { image: berth-example/base, command: sleep 9999, init: true } }";
+    let matrix = "program.command = ['env']\nsafe.sh = ['-c', 'touch waiting; sleep 600']";
+    let world = World::new(&[("compose.yaml", compose), ("smoke.toml", matrix)]);
+    let dir = &world.sandbox("stateless").dir;
+    signalled(&world, dir, "smoke run", Signal::KILL);
+    world.berth(dir, "smoke run --cleanup").ok().says("resetting the sandbox");
+}
+
+#[test]
 fn a_remote_matrix_needs_neither_docker_nor_a_repository() {
     let world = World::offline(&[]);
     let dir = &world.root.join("vendor");

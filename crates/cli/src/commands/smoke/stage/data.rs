@@ -4,8 +4,8 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::SystemTime;
 
-use provision::Sandbox;
 use provision::data::SaveOptions;
+use provision::{Error, Sandbox};
 use tokio::runtime::Handle;
 
 use super::super::show::Progress;
@@ -46,7 +46,7 @@ impl Data {
         self.runtime.block_on(self.sandbox.reset(&|event| self.progress.show_sandbox(event)))
     }
 
-    /// Saves a snapshot, and says how to get back to it.
+    /// Saves a snapshot, and says how to get back to it. A stack with no data has none to lose.
     pub(super) fn preserve(&self) -> provision::Result<()> {
         if !self.sandbox.has_checkpoint() {
             return Ok(());
@@ -54,8 +54,11 @@ impl Data {
         let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
         let name = format!("before-smoke-reset-{}", now.replace([':', '-'], ""));
         let observer = |event| self.progress.show_sandbox(event);
-        self.runtime.block_on(self.sandbox.save(&name, SaveOptions::default(), &observer))?;
-        self.progress.preserved(&name, self.sandbox.name());
+        match self.runtime.block_on(self.sandbox.save(&name, SaveOptions::default(), &observer)) {
+            Ok(_) => self.progress.preserved(&name, self.sandbox.name()),
+            Err(Error::Refused(why)) if why.message.ends_with("has no data to save") => {}
+            Err(error) => return Err(error),
+        }
         Ok(())
     }
 
