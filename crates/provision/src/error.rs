@@ -46,6 +46,9 @@ pub enum Error {
     Unhealthy { url: String, seconds: u64, last: String },
     #[error("`{name}` has work that would be lost, so nothing was removed")]
     UnsavedWork { name: SandboxName, work: Vec<Unsaved> },
+    /// See [`Berth::review_trust`](crate::Berth::review_trust).
+    #[error("an agent has run in `{name}`, and its files have since gained access to the host")]
+    Untrusted { name: SandboxName, changes: Vec<Problem> },
     #[error("no {count} ports in a row are free between 1024 and 32767")]
     OutOfPorts { count: usize },
     #[error("no private /{prefix} subnet is free of the host's routes and the engine's networks")]
@@ -119,6 +122,7 @@ impl Error {
         match self {
             Self::Provisioning { problems, .. }
             | Self::Audit { problems }
+            | Self::Untrusted { changes: problems, .. }
             | Self::Start { problems, .. } => problems,
             _ => &[],
         }
@@ -157,6 +161,10 @@ impl Error {
             }
             Self::UnsavedWork { name, .. } => format!(
                 "commit or move it, or give it up with: berth done {} --force",
+                shell_word(name.as_str())
+            ),
+            Self::Untrusted { name, .. } => format!(
+                "take these changes back, or accept them with: berth trust --sandbox {}",
                 shell_word(name.as_str())
             ),
             Self::OutOfPorts { .. } | Self::OutOfSubnets { .. } => {

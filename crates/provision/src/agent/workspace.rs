@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use runtime::agent::{Mount, Settings, Workspace};
 
-use super::git::Guards;
+use super::git::{Guards, Query};
 use super::{Agent, AgentOptions, Container, Network};
 use crate::berth::{Berth, Target};
 use crate::config::{Config, Placeholder};
@@ -40,6 +40,7 @@ impl Berth {
     ) -> Result<Sandbox> {
         let site = self.site(target)?;
         let (checkout, config) = (&site.checkout, Config::of(&site.checkout)?);
+        self.refuse_redirected(checkout)?;
         let stock = |reader: &Reader| reader.stock(&Secrets::default(), &Default::default());
         let project = Reader::new(self.env(), checkout, &config).search(&[&site.asked_in], stock);
         if !project.is_err_and(|error| error.is_no_compose_file()) {
@@ -56,11 +57,14 @@ impl Sandbox {
     pub async fn agent(&self, options: &AgentOptions, observer: Observer<'_>) -> Result<Agent> {
         let mut sandbox = self.clone();
         sandbox.record.refuse_if_removing()?;
-        let checkout = self.checkout()?;
-        let (config, stack) = (Config::of(&checkout)?, self.dir.stack()?.unwrap_or_default());
+        let site = self.site()?;
+        let checkout = &site.checkout;
+        let (config, stack) = (Config::of(checkout)?, self.dir.stack()?.unwrap_or_default());
         let table = config.agent();
 
-        let guards = Guards::of(self, &checkout, &config, observer)?;
+        let submodules = Query::new(self.berth.env(), &checkout.root).submodules()?;
+        self.admit_agent((&site, &config), (&stack, &submodules), observer).await?;
+        let guards = Guards::of(self, checkout, &config, &submodules, observer)?;
         let secrets_root = checkout.source().unwrap_or(&checkout.root).to_owned();
         let mut env: Secrets = guards.variables().collect();
         self.add_variables(&config, &mut env)?;

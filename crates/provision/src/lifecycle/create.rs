@@ -49,6 +49,8 @@ impl Provisioned {
             .build(options.build);
         let report = |line: &str| observer(Event::Compose(self.secrets.redact(line)));
         compose.create(&project, &wanted, report).await?;
+        // Compose read the files for itself, and an agent may have been at work meanwhile.
+        self.sandbox.require_trust_now()?;
         self.sandbox.rejoin_agent_network().await?;
         if options.build {
             engine.remove_replaced_images(&self.sandbox.labels()).await?;

@@ -51,8 +51,8 @@ struct Work<'a> {
     ledger: Ledger,
     stack: Stack,
     problems: Vec<Problem>,
-    /// The worktree's sandbox, if it had one before.
-    known: Option<Sandbox>,
+    /// Whether the worktree had no sandbox before.
+    is_new: bool,
 }
 
 /// A slot with its ports, subnets, variables and secrets.
@@ -85,6 +85,7 @@ impl Berth {
     ) -> Result<Provisioned> {
         observer(Event::Step(Step::Provision));
         let (checkout, config) = (&site.checkout, Config::of(&site.checkout)?);
+        self.refuse_redirected(checkout)?;
         let known = self.sandbox_of(checkout)?;
         let (ledger, stack) = match &known {
             Some(known) => (known.dir.ledger()?, known.dir.stack()?.unwrap_or_default()),
@@ -102,12 +103,17 @@ impl Berth {
             ledger,
             stack,
             problems,
-            known,
+            is_new: known.is_none(),
         };
 
-        let stock = work.read(site)?;
+        // Each step can change what the project resolves to, so trust is checked before the next.
+        let trusted = || known.iter().try_for_each(|known| known.require_trust(site, &config));
+        let stock = work.read(site, &trusted)?;
         let mut claimed = work.claim(stock).await?;
+        let trusted = |claimed: &Claimed| claimed.sandbox.require_trust(site, &config);
+        trusted(&claimed)?;
         let furnished = work.furnish(&claimed)?;
+        trusted(&claimed)?;
         let boundary = Boundary::new(checkout, &config, self.env());
         let mut plan = work.plan(&mut claimed, &furnished, &boundary)?;
         let gate = Gate::of(&config, &furnished.project, &plan.ports, &claimed.enabled);
@@ -134,7 +140,7 @@ impl Berth {
 
 impl Work<'_> {
     /// A project that cannot be read gets no slot.
-    fn read(&mut self, site: &Site) -> Result<Project> {
+    fn read(&mut self, site: &Site, trusted: &dyn Fn() -> Result<()>) -> Result<Project> {
         let Self { checkout, config, observer, .. } = *self;
         if let Some(path) = config.path.clone() {
             observer(Event::Notice(Notice::Config { path }));
@@ -143,7 +149,8 @@ impl Work<'_> {
             let message = "[sandbox.otel] has no effect: berth runs no shared telemetry stack";
             observer(Event::Warning(config.problem(otel, message)));
         }
-        if !checkout.is_main() {
+        if !checkout.is_main() && checkout.root.join(".gitmodules").exists() {
+            trusted()?;
             let filled =
                 Git::new(self.berth.env(), &checkout.root).fill_submodules(checkout.source());
             self.problems.extend(filled.err().map(|error| Problem::new(error.to_string())));
@@ -151,13 +158,13 @@ impl Work<'_> {
         let fallbacks = [self.stack.start_dir.as_path(), &site.asked_in];
         // A sandbox may be for an agent alone. One that has lost its Compose file is not.
         let may_lack_stack =
-            !self.stack.has_project() && (self.known.is_some() || config.agent().names_an_image());
-        let stock = match self.reader.first(&fallbacks, &mut self.ledger, observer) {
+            !self.stack.has_project() && (!self.is_new || config.agent().names_an_image());
+        let stock = match self.reader.first(&fallbacks, &mut self.ledger, trusted, observer) {
             Err(error) if error.is_no_compose_file() && may_lack_stack => {
                 let mut problem =
                     Problem::new("there is no Compose file, so there are no services");
                 problem.hint = error.hints().pop();
-                if self.known.is_none() {
+                if self.is_new {
                     observer(Event::Warning(problem));
                 }
                 self.reader.without_stack(&self.ledger)?
@@ -271,7 +278,9 @@ impl Work<'_> {
             false => self.problems.extend(hazards),
         }
         let has_values = !variables.is_empty() || !secrets.is_empty();
-        let once = localized.notice(has_values).filter(|_| sandbox.record.phase == Phase::Claimed);
+        let once = localized
+            .notice(has_values)
+            .filter(|_| sandbox.record.phase == Phase::Claimed && self.stack.has_project());
         plan.notices.drain(..).chain(once).map(Event::Notice).for_each(self.observer);
     }
 

@@ -18,7 +18,7 @@ use crate::files::{Copier, Ledger};
 use crate::git::Checkout;
 use crate::names::ProjectName;
 use crate::paths;
-use crate::sandbox::STEERING;
+use crate::sandbox::{STEERING, Sandbox};
 use crate::secrets::Secrets;
 use crate::slot::Stack;
 
@@ -66,15 +66,18 @@ impl<'a> Reader<'a> {
     }
 
     /// The stock project, after copying the git-ignored files that decide what it is.
+    /// `trusted` has its say before each round of copies.
     pub(crate) fn first(
         &mut self,
         fallbacks: &[&Path],
         ledger: &mut Ledger,
+        trusted: &dyn Fn() -> Result<()>,
         observer: Observer<'_>,
     ) -> Result<Project> {
         self.search(fallbacks, |reader| {
             for _ in 0..COPY_ROUNDS {
                 let project = reader.stock(&Secrets::default(), ledger);
+                trusted()?;
                 if !reader.copy_asked(ledger, observer)? {
                     return project;
                 }
@@ -173,6 +176,33 @@ impl<'a> Reader<'a> {
         self.pristine(&Ledger::default())
     }
 
+    /// The project as Compose would read it for `sandbox` now, if it can be read. This changes
+    /// nothing, and goes through every light of `up`, so that [`Self::asked`] lacks no file.
+    pub(crate) fn preview(
+        &mut self,
+        sandbox: &Sandbox,
+        asked_in: &Path,
+    ) -> Result<Option<Project>> {
+        let (ledger, stack) = (sandbox.dir.ledger()?, sandbox.dir.stack()?.unwrap_or_default());
+        let mut secrets = Secrets::stored(&sandbox.dir)?;
+        let declared = &self.config.sandbox().secrets;
+        secrets.retain(|name| declared.contains_key(name) || name.starts_with("BERTH_"));
+
+        let fallbacks = [stack.start_dir.as_path(), asked_in];
+        let bare = self.search(&fallbacks, |reader| reader.stock(&Secrets::default(), &ledger));
+        let Ok(stock) = self.stock(&secrets, &ledger).or(bare) else { return Ok(None) };
+        let (variables, _) = super::variables::render(self.config, sandbox, &stock);
+        self.enter(sandbox.project(), &variables, &secrets);
+        let Ok(pristine) = self.pristine(&ledger) else { return Ok(None) };
+
+        // Compose reads berth's block in `.env` too, and an agent can write there.
+        let values = variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        let loader = self.loader(&self.checkout.root).project_name(sandbox.project().as_str());
+        let discovered =
+            pristine.files.iter().filter(|_| self.config.sandbox().compose_file.is_empty());
+        Ok(Some(loader.env(values.chain(secrets.exposed())).files(discovered).load()?))
+    }
+
     /// Notes in `stack` how Compose is to be run for `project`.
     pub(crate) fn describe(&self, project: &Project, stack: &mut Stack) {
         stack.config.clone_from(&self.config.path);
@@ -199,7 +229,7 @@ impl<'a> Reader<'a> {
         self.asked().into_iter().chain(config).map(digest).collect()
     }
 
-    fn asked(&self) -> BTreeSet<PathBuf> {
+    pub(crate) fn asked(&self) -> BTreeSet<PathBuf> {
         self.asked.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use secrecy::{ExposeSecret, SecretString};
 
-pub(crate) use self::reference::{Reference, is_variable_name};
+pub(crate) use self::reference::{Reference, Source, is_variable_name};
 pub(crate) use self::resolve::Sources;
 pub(crate) use self::store::Refresh;
 
@@ -27,6 +27,10 @@ impl Secrets {
 
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(ExposeSecret::expose_secret)
+    }
+
+    pub(crate) fn retain(&mut self, wanted: impl Fn(&str) -> bool) {
+        self.0.retain(|name, _| wanted(name));
     }
 
     pub(crate) fn is_empty(&self) -> bool {

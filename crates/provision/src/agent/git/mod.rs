@@ -44,6 +44,7 @@ impl Guards {
         sandbox: &Sandbox,
         checkout: &Checkout,
         config: &Config,
+        submodules: &[PathBuf],
         observer: Observer<'_>,
     ) -> Result<Self> {
         let Checkout { root, git_dir, repository, .. } = checkout;
@@ -71,7 +72,7 @@ impl Guards {
         };
 
         let git = Query::new(sandbox.berth.env(), root);
-        guards.guard_worktree(checkout, &git)?;
+        guards.guard_worktree(submodules, &git)?;
         if access != GitAccess::None {
             guards.paths.insert(common_dir.clone(), Permission::Read);
         }
@@ -86,16 +87,16 @@ impl Guards {
     }
 
     /// The parts of git that lie in the worktree itself.
-    fn guard_worktree(&mut self, checkout: &Checkout, git: &Query) -> Result<()> {
+    fn guard_worktree(&mut self, submodules: &[PathBuf], git: &Query) -> Result<()> {
         let mut guarded = vec![self.root.join(".git")];
-        for folder in git.submodules()? {
+        for folder in submodules {
             // Of one that is not checked out, the empty folder: a repository could be put there.
             let pointer = folder.join(".git");
-            guarded.push(if pointer.exists() { pointer } else { folder });
+            guarded.push(if pointer.exists() { pointer } else { folder.clone() });
         }
         let worktrees = entries(&self.common_dir.join("worktrees"));
         let checkouts = worktrees.filter_map(|git_dir| Checkout::root_of(&git_dir));
-        guarded.extend(checkouts.filter(|other| *other != checkout.root));
+        guarded.extend(checkouts.filter(|other| *other != self.root));
 
         let (hooks, included) = git.hooks_and_includes(&self.common_dir)?;
         let hooks = paths::resolve(&hooks);
