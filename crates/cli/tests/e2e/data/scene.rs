@@ -1,0 +1,114 @@
+//! A world that also removes its snapshots, and a small stack with one place of each kind.
+
+use std::ops::Deref;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::world::{Ran, Run, World};
+
+/// Has a named volume, an anonymous one and a git-ignored folder.
+pub(super) const STACK: &str = "
+services:
+  app:
+    image: berth-example/base
+    init: true
+    stop_grace_period: 0s
+    command: sleep infinity
+    environment: {PASSWORD: '${PASSWORD:-}'}
+    volumes: [named:/named, /anonymous, ./folder:/folder]
+volumes:
+  named:
+";
+
+pub(super) const FILES: [(&str, &str); 3] = [
+    ("compose.yaml", STACK),
+    (".gitignore", ".env\nfolder/*\n!folder/.gitkeep\n"),
+    ("folder/.gitkeep", ""),
+];
+
+pub(super) struct Scene(World);
+
+impl Scene {
+    pub(super) fn new(files: &[(&str, &str)]) -> Self {
+        Self(World::new(files))
+    }
+
+    /// [`FILES`], with `others` added or put in their place.
+    pub(super) fn small(others: &[(&str, &str)]) -> Self {
+        Self::new(&[&FILES, others].concat())
+    }
+
+    /// A shell script in a service.
+    pub(super) fn sh(&self, dir: &Path, service: &str, script: &str) -> Run {
+        self.berth(dir, &format!("exec {service} -- sh -ec")).arg(script)
+    }
+
+    /// Writes `text` to each place of [`STACK`], in place of what was there.
+    pub(super) fn mark(&self, dir: &Path, text: &str) {
+        self.sh(dir, "app", &mark_script(text)).ok();
+    }
+
+    #[track_caller]
+    pub(super) fn expect_mark(&self, dir: &Path, text: &str) {
+        assert_eq!(self.sh(dir, "app", READ_MARKS).ok().stdout, marks(text));
+    }
+
+    /// The names of this project's containers that are paused. It does not run berth.
+    pub(super) fn paused(&self, project: &str) -> String {
+        let filter = format!("--filter label=com.docker.compose.project={project}");
+        self.docker(&format!("ps --filter status=paused --format {{{{.Names}}}} {filter}"))
+            .ok()
+            .stdout
+    }
+
+    pub(super) fn snapshots(&self) -> Vec<String> {
+        names(&self.berth(&self.main, "snapshot ls --json").ok())
+    }
+}
+
+/// The file's name differs too, so that a mix of two states shows.
+pub(super) fn mark_script(text: &str) -> String {
+    format!(
+        "for d in /named /anonymous /folder; do rm -f $d/mark-*; echo {text} >$d/mark-{text}; done"
+    )
+}
+
+pub(super) const READ_MARKS: &str = "cat /named/mark-* /anonymous/mark-* /folder/mark-*";
+
+pub(super) fn marks(text: &str) -> String {
+    format!("{text}\n").repeat(3)
+}
+
+fn names(listing: &Ran) -> Vec<String> {
+    let all: Vec<serde_json::Value> = serde_json::from_str(&listing.stdout).unwrap_or_default();
+    all.iter().filter_map(|each| Some(each["name"].as_str()?.to_owned())).collect()
+}
+
+impl Deref for Scene {
+    type Target = World;
+
+    fn deref(&self) -> &World {
+        &self.0
+    }
+}
+
+impl Drop for Scene {
+    fn drop(&mut self) {
+        // After a failure, a sandbox may still need a snapshot.
+        for name in names(&self.berth(&self.main, "ls --json").output()) {
+            self.berth(&self.main, "done --force").arg(name).output();
+        }
+        for name in names(&self.berth(&self.main, "snapshot ls --json").output()) {
+            self.berth(&self.main, "snapshot rm").arg(name).output();
+        }
+    }
+}
+
+#[track_caller]
+pub(super) fn wait_until(what: &str, every: Duration, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !holds() {
+        assert!(Instant::now() < deadline, "waited in vain until {what}");
+        std::thread::sleep(every);
+    }
+}
