@@ -58,6 +58,13 @@ impl Command {
 
     pub(crate) async fn run(self, context: &Context) -> Outcome {
         recover(context).await;
+        let outcome = self.dispatch(context).await;
+        // A signal may have cut it short while it had a stack paused.
+        recover(context).await;
+        outcome
+    }
+
+    async fn dispatch(self, context: &Context) -> Outcome {
         self.mind_restores(context).await?;
         match self {
             Self::New(args) => args.run(context).await,
@@ -72,7 +79,7 @@ impl Command {
             Self::Exec(args) => args.run(context).await,
             Self::Run(args) => args.run(context).await,
             Self::Trust(args) => args.run(context).await,
-            Self::Snapshot(args) => tidily(context, args.run(context)).await,
+            Self::Snapshot(args) => interruptible(args.run(context)).await,
             Self::Smoke(args) => args.run(context).await,
             Self::Init(args) => args.run(context).await,
             Self::Detect(args) => args.run(context).await,
@@ -105,13 +112,7 @@ impl Command {
     }
 }
 
-/// Runs `work`, which may pause a stack, and resumes that stack also when a signal cuts it short.
-async fn tidily(context: &Context, work: impl Future<Output = Outcome>) -> Outcome {
-    let outcome = interruptible(work).await;
-    recover(context).await;
-    outcome
-}
-
+/// Resumes what an interrupted copy of data left paused.
 async fn recover(context: &Context) {
     context.berth.recover(&|event| Progress::new().show(event)).await;
 }

@@ -3,6 +3,7 @@ use provision::NewOptions;
 use super::up::StartFlags;
 use crate::context::Context;
 use crate::failure::Outcome;
+use crate::signals::interruptible;
 use crate::ui;
 
 /// Give a branch its own worktree and running stack, and print the worktree's path
@@ -23,7 +24,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) async fn run(self, context: &Context) -> Outcome {
-        super::tidily(context, self.work(context)).await
+        interruptible(self.work(context)).await
     }
 
     async fn work(self, context: &Context) -> Outcome {

@@ -5,6 +5,7 @@ use provision::{Observer, Status, Stopwatch, Timings, UpOptions};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
+use crate::signals::interruptible;
 use crate::ui::{self, Progress};
 
 /// Bring this worktree's sandbox to the wanted state, whoever made the worktree
@@ -107,7 +108,7 @@ impl Args {
 
     pub(super) async fn run(mut self, context: &Context) -> Outcome {
         self.confirm(context).await?;
-        super::tidily(context, self.work(context)).await
+        interruptible(self.work(context)).await
     }
 
     async fn work(self, context: &Context) -> Outcome {

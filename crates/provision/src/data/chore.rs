@@ -34,7 +34,7 @@ impl Stored for Chore {
 }
 
 /// The services of a Compose project that were running.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Stopped {
     pub(super) project: String,
     pub(super) services: BTreeSet<String>,
@@ -112,8 +112,8 @@ impl Berth {
 }
 
 impl Stopped {
-    pub(super) async fn stop(&self, engine: &Engine) -> Result<()> {
-        Ok(engine.stop(&Labels::compose_project(&self.project)).await?)
+    pub(super) async fn stop(&self, engine: &Engine) -> runtime::Result<()> {
+        engine.stop(&Labels::compose_project(&self.project)).await
     }
 
     /// The order comes from the containers' labels, as the Compose file may have changed since.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use runtime::data::Location;
 use serde::{Deserialize, Serialize};
 
 use super::Source;
@@ -85,7 +86,11 @@ impl Berth {
         let problem = match (sandbox, snapshot) {
             (None, Some(snapshot)) => return Ok(snapshot),
             (Some(sandbox), None) if asker.worktree != Some(sandbox.worktree()) => {
-                return Ok(Origin::of(sandbox));
+                if sandbox.has_pending() || sandbox.has_data().await? {
+                    return Ok(Origin::of(sandbox));
+                }
+                Problem::new(format!("`{name}` has no data to copy"))
+                    .hint("to start with none: --from empty")
             }
             (Some(_), None) => Problem::new(format!("`{name}` cannot be a copy of itself")),
             (Some(_), Some(_)) => Problem::new(format!("`{name}` is a sandbox and a snapshot"))
@@ -116,7 +121,10 @@ impl Berth {
         let stack = MainStack { root, start_dir: asker.start_dir.to_owned() };
         let (plain, _) = stack.contents(self, asker.config).await?;
         let in_use = |contents: &Contents| {
-            (contents.services().any(|c| c.state.is_active()), !contents.places.is_empty())
+            let is_volume = |location| matches!(location, &Location::Volume(_));
+            let has_run =
+                contents.services().next().is_some() || contents.places.values().any(is_volume);
+            (contents.services().any(|container| container.state.is_active()), has_run)
         };
         if let Some(sandbox) = sandbox
             && in_use(&sandbox.contents().await?) > in_use(&plain)

@@ -75,20 +75,19 @@ impl Berth {
         self.resolve(source, &asker).await.map(Chosen)
     }
 
-    /// The sandboxes that have not received all of the data that they were to get, and that no
-    /// command is at work on. [`Berth::up`] or [`Sandbox::finish_restore`] completes each. With
-    /// none, it costs one look at a folder.
+    /// The sandboxes that have not received all of the data that they are to get.
+    /// [`Berth::up`] or [`Sandbox::finish_restore`] completes each, or waits for the command that
+    /// is doing so. With none, it costs one look at a folder.
     pub fn unfinished_restores(&self) -> Result<Vec<Sandbox>> {
-        let mut idle = Vec::new();
-        for sandbox in self.with_pending()? {
-            idle.extend(self.try_turn(sandbox.worktree())?.map(|_| sandbox));
-        }
-        Ok(idle)
+        let projects = names_in(&self.restores());
+        let mut all = if projects.is_empty() { Vec::new() } else { self.sandboxes(Scope::All)? };
+        all.retain(|sandbox| projects.iter().any(|name| name == sandbox.project().as_str()));
+        Ok(all)
     }
 
     /// Refuses to remove a saved copy without which a sandbox would be left with half of it.
     pub(super) fn require_unneeded(&self, path: &Path) -> Result<()> {
-        for sandbox in self.with_pending()? {
+        for sandbox in self.unfinished_restores()? {
             if let Some(Origin::Saved { manifest, title }) = sandbox.pending()?.map(|p| p.origin)
                 && manifest == path
             {
@@ -99,13 +98,6 @@ impl Berth {
             }
         }
         Ok(())
-    }
-
-    fn with_pending(&self) -> Result<Vec<Sandbox>> {
-        let projects = names_in(&self.restores());
-        let mut all = if projects.is_empty() { Vec::new() } else { self.sandboxes(Scope::All)? };
-        all.retain(|sandbox| projects.iter().any(|name| name == sandbox.project().as_str()));
-        Ok(all)
     }
 
     fn restores(&self) -> PathBuf {

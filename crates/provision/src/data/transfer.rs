@@ -104,19 +104,20 @@ impl Sandbox {
         let writers = contents.writers(&Vec::from_iter(transfer.pairs.iter().map(|pair| pair.0)));
         let stopped = transfer.running().filter(|_| transfer.quiesce == Quiesce::Stop);
         let helpers = label_map(&transfer.helpers());
-        let chore = Chore::Release { paused: writers.clone(), stopped, helpers };
+        let chore = Chore::Release { paused: writers.clone(), stopped: stopped.clone(), helpers };
+        let engine = berth.engine().await?;
         berth.promise(turn, &chore)?;
 
-        let mut is_tidy = true;
-        if let Chore::Release { stopped: Some(stopped), .. } = &chore {
-            stopped.stop(berth.engine().await?).await?;
-            is_tidy = false;
-        }
-        let plan = transfer.plan().pausing(writers);
-        let report = |event| observer(Event::Copy(event));
-        let outcome = storage.copy(&plan, report, std::future::pending()).await;
-        let elapsed = began.elapsed();
-        match is_tidy && outcome.is_ok() {
+        let copy = async {
+            if let Some(stopped) = &stopped {
+                stopped.stop(engine).await?;
+            }
+            let report = |event| observer(Event::Copy(event));
+            storage.copy(&transfer.plan().pausing(writers), report, std::future::pending()).await
+        };
+        let (outcome, elapsed) = (copy.await, began.elapsed());
+        // A copy that ends well has resumed what it paused, and removed its helpers.
+        match outcome.is_ok() && stopped.is_none() {
             true => berth.strike_out(turn)?,
             false => drop(berth.settle(turn, &chore).await?),
         }

@@ -97,7 +97,7 @@ fn only_what_is_the_sandboxs_own_data_is_replaced() {
     let ignored = "linked\nlogs\nfolder/*\n!folder/.gitkeep\n";
     let scene =
         Scene::small(&[("compose.yaml", &stack), ("infra.toml", config), (".gitignore", ignored)]);
-    let dir = scene.sandbox("work --no-start").dir;
+    let Sandbox { dir, project, .. } = scene.sandbox("work --no-start");
     write(scene.root.join("outside/precious"), "kept");
     std::fs::remove_dir(dir.join("linked")).unwrap();
     std::os::unix::fs::symlink("../outside", dir.join("linked")).unwrap();
@@ -114,6 +114,7 @@ fn only_what_is_the_sandboxs_own_data_is_replaced() {
     write(dir.join("folder/.gitkeep"), "edited");
     scene.berth(&dir, "up").ok();
     scene.mark(&dir, "later");
+    scene.docker(&format!("volume rm {project}_named")).ok();
     let restored = scene.berth(&dir, "snapshot restore before").ok().says("renamed starts empty");
     restored.says("named of the snapshot `before` is not used here");
     let files = "find /named /anonymous /folder /cache /logs /linked -type f | sort | xargs";
@@ -123,6 +124,24 @@ fn only_what_is_the_sandboxs_own_data_is_replaced() {
          /linked/precious /logs/later\n"
     );
     assert_eq!(read(dir.join("folder/.gitkeep")), "edited");
+}
+
+#[test]
+fn data_that_would_not_fit_is_refused_while_the_old_is_in_use() {
+    let scene = Scene::small(&[]);
+    let large = scene.sandbox("large").dir;
+    scene.sh(&large, "app", "head -c 3000000 /dev/urandom >/named/bulk").ok();
+    let small = scene.sandbox("small --no-start").dir;
+    let one_megabyte = "    driver_opts: {type: tmpfs, device: tmpfs, o: size=1m}\n";
+    write(small.join("compose.yaml"), &format!("{STACK}{one_megabyte}"));
+    scene.berth(&large, "up --from small --force").exits(2).says("`small` has no data to copy");
+    scene.berth(&small, "up").ok();
+    scene.mark(&small, "old");
+
+    let before = scene.objects();
+    scene.berth(&small, "up --from large --force").exits(1).says("there is no room");
+    scene.expect_mark(&small, "old");
+    assert_eq!(scene.objects(), before);
 }
 
 #[test]
