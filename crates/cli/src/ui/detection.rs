@@ -31,6 +31,9 @@ fn heading(found: &Detection) -> String {
 }
 
 fn services(found: &Detection) -> String {
+    if found.services.is_empty() {
+        return "The project has no services.".to_owned();
+    }
     let ports = found.ports.chunk_by(|a, b| a.service == b.service);
     let ports: BTreeMap<_, _> = ports.map(|ports| (&ports[0].service, ports)).collect();
     let rows = found.services.iter().map(|name| {

@@ -52,7 +52,7 @@ fn used_names(survey: &Survey) -> BTreeSet<String> {
         .chain(project.passthrough.iter().map(|bare| bare.name.clone()))
         .chain(of_objects)
         .chain(asked_by_env_files(project))
-        .chain(words_of_agent(&survey.config.text))
+        .chain(survey.config.settings.agent.secrets.iter().map(|name| name.get_ref().clone()))
         .collect()
 }
 
@@ -70,13 +70,6 @@ fn asked_by_env_files(project: &Project) -> BTreeSet<String> {
         });
     }
     asked.into_inner()
-}
-
-/// `[agent]` can hand a variable on by its name.
-fn words_of_agent(config: &str) -> Vec<String> {
-    let agent = config.parse::<toml::Table>().ok().and_then(|mut file| file.remove("agent"));
-    let text = agent.map(|agent| agent.to_string()).unwrap_or_default();
-    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').map(str::to_owned).collect()
 }
 
 /// Every file or folder whose content can reach Compose, a build or a container.
