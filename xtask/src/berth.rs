@@ -12,12 +12,28 @@ use crate::workspace;
 pub(crate) struct Berth(PathBuf);
 
 impl Berth {
-    /// Builds it, and asks Cargo where it went.
+    /// Builds it as the tests do.
     pub(crate) fn build() -> Result<Self> {
         // With `--workspace`, dependencies get the features that the tests give them, and so are
         // compiled once for both.
+        Self::build_with(&["--workspace"])
+    }
+
+    /// Builds it as users get it.
+    pub(crate) fn build_release() -> Result<Self> {
+        Self::build_with(&["--release", "--package=cli"])
+    }
+
+    /// One that is built already.
+    pub(crate) fn at(path: &Path) -> Result<Self> {
+        path.canonicalize().map(Self).with_context(|| format!("no berth at {}", path.display()))
+    }
+
+    /// Builds it, and asks Cargo where it went.
+    fn build_with(options: &[&str]) -> Result<Self> {
         let messages = workspace::cargo()
-            .args(["build", "--locked", "--workspace", "--bin=berth"])
+            .args(["build", "--locked", "--bin=berth"])
+            .args(options)
             .arg("--message-format=json-render-diagnostics")
             .stderr(Stdio::inherit())
             .read()?;

@@ -16,15 +16,19 @@ pub(crate) fn check_out(checkout: &Path) -> Result<()> {
         .with_context(|| format!("cannot copy the example to {}", checkout.display()))?;
     fs::copy(checkout.join("config.yaml.example"), checkout.join("config.yaml"))?;
     fs::write(checkout.join(".env"), "APP_SECRET=only-an-example\n")?;
+    commit(checkout)
+}
 
+/// Makes a repository of the folder `checkout`, with one commit.
+pub(crate) fn commit(checkout: &Path) -> Result<()> {
     git(checkout).args(["init", "--initial-branch=main"]).read()?;
     git(checkout).args(["add", "--all"]).read()?;
-    git(checkout).args(["commit", "--message=Open the shop"]).read()?;
+    git(checkout).args(["commit", "--message=Begin"]).read()?;
     Ok(())
 }
 
 /// git without the user's hooks and signing, and with an identity even if they have none.
-fn git(folder: &Path) -> Command {
+pub(crate) fn git(folder: &Path) -> Command {
     let mut command = Command::new("git");
     command.current_dir(folder).env("GIT_CONFIG_GLOBAL", "/dev/null");
     command.args(["-c", "user.name=Example", "-c", "user.email=example@example.com"]);

@@ -1,7 +1,8 @@
-//! Sets up, demonstrates and tests berth.
+//! Sets up, demonstrates, tests and measures berth.
 
 #![allow(clippy::print_stdout, clippy::print_stderr, reason = "this program is run by people")]
 
+mod bench;
 mod berth;
 mod checks;
 mod demo;
@@ -17,7 +18,7 @@ use clap::Parser;
 
 use crate::demo::Demo;
 
-/// Sets up, demonstrates and tests berth. Every task begins with `setup`.
+/// Sets up, demonstrates, tests and measures berth. Every task begins with `setup`.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
@@ -37,6 +38,8 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         filter: Vec<String>,
     },
+    /// Time berth against Docker Compose, and print a Markdown table
+    Bench(bench::Options),
 }
 
 fn main() -> ExitCode {
@@ -57,5 +60,6 @@ fn run(task: Task) -> Result<()> {
         Task::Demo { clean: true } => Demo::new()?.clean(),
         Task::Test => checks::all(),
         Task::E2e { filter } => checks::end_to_end(&filter),
+        Task::Bench(options) => bench::run(&options),
     }
 }

@@ -1,0 +1,147 @@
+//! `cargo xtask bench`: berth and its peer in turn, in one run.
+//!
+//! Each file under `rows` measures in a [`Scene`] of its own, and gives [`Line`]s of the table.
+
+mod engine;
+mod measure;
+mod peer;
+mod rows;
+mod scene;
+mod table;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+
+use self::scene::Scene;
+use self::table::Line;
+use crate::berth::Berth;
+
+/// A job of milliseconds is run this many times for each run of a slow one.
+const QUICK_RUNS: usize = 5;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cargo xtask bench new done --runs 7")]
+pub(crate) struct Options {
+    /// The rows to measure [default: all but copy-large, fleet and burst]
+    #[arg(value_name = "ROW")]
+    rows: Vec<Row>,
+    /// How often each slow job is timed; a quick one is timed five times as often
+    #[arg(long, value_name = "N", default_value = "3")]
+    runs: NonZeroUsize,
+    /// Measure this program instead of building a release
+    #[arg(long, value_name = "PATH")]
+    berth: Option<PathBuf>,
+    /// How many sandboxes there are [default: 50 for ls, 100 for fleet, 20 for burst]
+    #[arg(long, value_name = "N")]
+    sandboxes: Option<NonZeroUsize>,
+    /// How much data copy copies; copy-large copies ten times as much
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    megabytes: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Row {
+    /// `berth new`, against `git worktree add` and `compose up --wait`
+    New,
+    /// The same, against Compose with its best health interval
+    Tuned,
+    /// `berth up` after `stop`
+    Restart,
+    /// `berth done`
+    Done,
+    /// `berth up` with nothing to do
+    Idle,
+    /// `berth exec`, and `berth run` on a warm container
+    Exec,
+    /// `berth ls` with many sandboxes
+    Ls,
+    /// berth's own share of `new`, and its peak memory
+    Share,
+    /// `berth detect` on 100 services, and on 1,000
+    Detect,
+    /// 1 GB of output through `berth run`
+    Stream,
+    /// `berth snapshot save`, against `cp -a` in a container
+    Copy,
+    /// `berth smoke check` on 1,000 entries, and on 10,000
+    Smoke,
+    /// As copy, and then with ten times the data
+    CopyLarge,
+    /// Many small sandboxes: the start of the last, against that of the one a tenth of the way
+    Fleet,
+    /// Many `berth new` at the same moment
+    Burst,
+}
+
+type Measure = fn(&Scene, &Options) -> Result<Vec<Line>>;
+
+/// Rows that need the same stacks are measured together.
+const GROUPS: [(&[Row], Measure); 11] = [
+    (&[Row::New, Row::Restart, Row::Done], rows::life_cycle::measure),
+    (&[Row::Tuned], rows::tuned::measure),
+    (&[Row::Idle, Row::Exec], rows::warm::measure),
+    (&[Row::Ls], rows::fleet::list),
+    (&[Row::Share], rows::share::measure),
+    (&[Row::Detect], rows::reading::detect),
+    (&[Row::Stream], rows::stream::measure),
+    (&[Row::Copy, Row::CopyLarge], rows::copy::measure),
+    (&[Row::Smoke], rows::reading::smoke),
+    (&[Row::Fleet], rows::fleet::grow),
+    (&[Row::Burst], rows::fleet::burst),
+];
+
+impl Options {
+    fn wants(&self, row: Row) -> bool {
+        match self.rows.is_empty() {
+            true => ![Row::CopyLarge, Row::Fleet, Row::Burst].contains(&row),
+            false => self.rows.contains(&row),
+        }
+    }
+
+    fn runs(&self) -> usize {
+        self.runs.get()
+    }
+
+    fn quick_runs(&self) -> usize {
+        self.runs().saturating_mul(QUICK_RUNS)
+    }
+
+    fn sandboxes_or(&self, usual: usize) -> usize {
+        self.sandboxes.map_or(usual, NonZeroUsize::get)
+    }
+}
+
+/// A missed target is a result. Only a row that cannot be measured is a failure.
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let berth = options.berth.as_deref().map_or_else(Berth::build_release, Berth::at)?;
+    let machine = engine::describe()?;
+    measure::catch_interruptions()?;
+
+    let (mut lines, mut failed) = (Vec::new(), Vec::new());
+    for (rows, measure) in GROUPS {
+        let wanted = rows.iter().filter(|row| options.wants(**row));
+        let names = wanted.filter_map(|row| Some(row.to_possible_value()?.get_name().to_owned()));
+        let names = names.collect::<Vec<_>>().join(", ");
+        if names.is_empty() || measure::is_interrupted() {
+            continue;
+        }
+        eprintln!("Measuring {names}");
+        let started = Instant::now();
+        match Scene::play(&berth, |scene| measure(scene, options)) {
+            Ok(measured) => lines.extend(measured),
+            Err(error) => {
+                eprintln!("  {error:#}");
+                failed.push(names);
+            }
+        }
+        eprintln!("  took {:.0?}", started.elapsed());
+    }
+    println!("{}\n{machine} Each figure is a median, with its range.", table::markdown(&lines));
+    ensure!(!measure::is_interrupted(), "interrupted");
+    ensure!(failed.is_empty(), "could not measure {}", failed.join(", "));
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! What `berth new` itself costs, in time and memory.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use crate::bench::measure::{seconds, watch};
+use crate::bench::{Line, Options, Scene, peer};
+
+/// The steps that are the engine's and the services' work. Everything else counts as berth's: git,
+/// its checks, provisioning, the audit and the health gate.
+const OTHERS_STEPS: [&str; 2] = ["create", "start"];
+
+pub(in crate::bench) fn measure(scene: &Scene, options: &Options) -> Result<Vec<Line>> {
+    let main = peer::shop(scene)?;
+    let (mut runs, mut own) = (Vec::new(), Vec::new());
+    for run in 0..options.runs() {
+        let mut report = Vec::new();
+        let new = scene.berth(&main, &format!("new run{run} --timings --json"));
+        let watched = watch(new, &mut report)?;
+        own.push(watched.seconds - others_seconds(&serde_json::from_slice(&report)?)?);
+        runs.push(watched);
+        seconds(scene.berth(&main, &format!("done run{run}")))?;
+    }
+    let whole: Vec<_> = runs.iter().map(|run| run.seconds).collect();
+    Ok(vec![
+        Line::time("`berth new`, berth's own share", &own).against("all of it", &whole),
+        Line::memory("`berth new`", &runs, 30.0),
+    ])
+}
+
+fn others_seconds(report: &Value) -> Result<f64> {
+    let steps = report["timings"]["steps"].as_array().context("berth reported no timings")?;
+    let seconds = OTHERS_STEPS.iter().map(|name| {
+        let step = steps.iter().find(|step| step["step"] == *name);
+        step.and_then(|step| step["seconds"].as_f64())
+            .with_context(|| format!("berth reported no time for the step `{name}`"))
+    });
+    seconds.sum()
+}

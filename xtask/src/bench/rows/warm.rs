@@ -1,0 +1,38 @@
+//! Commands on a stack that is running already.
+
+use anyhow::Result;
+
+use crate::bench::engine::SMALL_IMAGE;
+use crate::bench::measure::in_turn;
+use crate::bench::peer::{self, Peer};
+use crate::bench::{Line, Options, Row, Scene};
+
+pub(in crate::bench) fn measure(scene: &Scene, options: &Options) -> Result<Vec<Line>> {
+    let main = peer::shop(scene)?;
+    let worktree = scene.sandbox(&main, "warm")?;
+    let berth = |words: &str| scene.berth(&worktree, words);
+    let peer = Peer::new(scene, &main, "warm", None)?;
+    peer.create()?;
+
+    let mut lines = Vec::new();
+    if options.wants(Row::Idle) {
+        let [ours, theirs] =
+            in_turn(options.runs(), [&|| berth("up"), &|| peer.compose("up --wait")])?;
+        let line = Line::time("`berth up` with nothing to do", &ours);
+        lines.push(line.against("`compose up --wait`", &theirs).at_most(0.25));
+    }
+    if options.wants(Row::Exec) {
+        let [exec, run, theirs] = in_turn(
+            options.quick_runs(),
+            [
+                &|| berth("exec api -- true"),
+                &|| berth(&format!("run --image {SMALL_IMAGE} -- true")),
+                &|| peer.compose("exec -T api true"),
+            ],
+        )?;
+        for (job, ours) in [("`berth exec`", exec), ("`berth run` on a warm container", run)] {
+            lines.push(Line::time(job, &ours).against("`compose exec`", &theirs).at_most(0.45));
+        }
+    }
+    Ok(lines)
+}
