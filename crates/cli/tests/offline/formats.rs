@@ -131,3 +131,16 @@ fn a_smoke_journal_opens() {
         smoke::forget(&old.slot).unwrap().into_iter().filter_map(|l| l.name).collect();
     assert_eq!(names, ["smoke-k3x9-2"]);
 }
+
+#[test]
+fn what_was_trusted_still_is() {
+    let old = Old::new();
+    old.place("trust.json", &old.slot.join("trust.json"));
+    let compose = format!("{COMPOSE}    privileged: true\n");
+    let agent = "[agent]\nimage = \"base\"\nhide = [\"notes\"]\n";
+    write(old.worktree.join("compose.yaml"), &compose);
+    write(old.worktree.join("infra.toml"), &format!("{CONFIG}{agent}"));
+    old.berth("trust --check").env("KEY", "first").ok();
+    write(old.worktree.join("compose.yaml"), &format!("{compose}    pid: host\n"));
+    old.berth("trust --check").env("KEY", "first").exits(1).prints("pid");
+}
