@@ -62,7 +62,7 @@ impl Berth {
 
 impl Sandbox {
     async fn collect(&self, seen: &Leftover) -> Result<Collected> {
-        let Some(turn) = self.berth.try_turn(self.worktree())? else {
+        let Some(turn) = self.berth.turn_if_free(self.worktree(), "gc")? else {
             return Ok(Collected::Spared(IN_USE.into()));
         };
         let mut sandbox = self.reloaded()?;

@@ -5,12 +5,13 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use futures_util::FutureExt;
 use serde::Serialize;
 
 use super::holdings::Holdings;
 use crate::berth::Berth;
 use crate::error::{IoContext, Result};
-use crate::lifecycle::trash;
+use crate::lifecycle::{trash, turn::Turn};
 use crate::names::{ProjectName, SandboxName};
 use crate::registry::{Phase, Registry};
 use crate::sandbox::Sandbox;
@@ -98,7 +99,9 @@ impl Berth {
         for sandbox in self.sandboxes(crate::Scope::All)? {
             let holdings = held.remove(sandbox.project()).unwrap_or_default();
             let judgement = match sandbox.judge(&holdings).await? {
-                Judgement::Leftover(_) if self.try_turn(sandbox.worktree())?.is_none() => {
+                Judgement::Leftover(_)
+                    if self.turn_if_free(sandbox.worktree(), "gc")?.is_none() =>
+                {
                     Judgement::Spared(IN_USE.into())
                 }
                 judgement => judgement,
@@ -109,6 +112,11 @@ impl Berth {
             garbage.add(&project, self.judge_unregistered(&project, &holdings));
         }
         Ok(garbage)
+    }
+
+    /// The turn on `subject`, unless it cannot be had at once.
+    pub(super) fn turn_if_free(&self, subject: &Path, doing: &str) -> Result<Option<Turn>> {
+        self.turn(subject, doing, &|_| {}).now_or_never().transpose()
     }
 
     pub(super) fn judge_unregistered(&self, project: &ProjectName, held: &Holdings) -> Judgement {

@@ -62,7 +62,7 @@ impl Berth {
 
 impl Sandbox {
     async fn stop_if_idle(&self, idle: Duration) -> Result<StopOutcome> {
-        let Some(_turn) = self.berth.try_turn(self.worktree())? else {
+        let Some(_turn) = self.berth.turn_if_free(self.worktree(), "stop")? else {
             return Ok(StopOutcome::InUse(Use::now(Sign::Command)));
         };
         if let Some(last) = self.last_use().await?.filter(|u| u.ago < idle || u.ago.is_zero()) {
