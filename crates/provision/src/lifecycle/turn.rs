@@ -61,11 +61,6 @@ impl Berth {
         Ok(turn)
     }
 
-    /// The turn on `subject`, unless another command has it.
-    pub(crate) fn try_turn(&self, subject: &Path) -> Result<Option<Turn>> {
-        self.try_turn_named(&name_of(subject))
-    }
-
     /// The turn of this [name](Turn::name), unless another command has it.
     pub(crate) fn try_turn_named(&self, name: &str) -> Result<Option<Turn>> {
         let (file, path) = self.lock_file(name)?;
