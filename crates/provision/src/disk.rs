@@ -13,6 +13,8 @@ use crate::error::{Error, IoContext, Result};
 /// Where a file grows until it is whole. The name is fixed, so that the next write in the folder
 /// clears what a kill left.
 pub(crate) const DRAFT: &str = ".berth-draft";
+/// The same for a copy, which may be a folder.
+pub(crate) const COPY_DRAFT: &str = ".berth-copy";
 
 /// A JSON file format that later releases must go on reading.
 pub(crate) trait Stored: Serialize + DeserializeOwned {

@@ -9,6 +9,9 @@ use detect::Location;
 use crate::lifecycle::Unsaved;
 use crate::names::SandboxName;
 
+const NO_ROOM: [io::ErrorKind; 3] =
+    [io::ErrorKind::StorageFull, io::ErrorKind::QuotaExceeded, io::ErrorKind::FileTooLarge];
+
 /// The result of anything that this crate does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -168,13 +171,13 @@ impl Error {
                 shell_word(name.as_str())
             ),
             Self::OutOfPorts { .. } | Self::OutOfSubnets { .. } => {
-                "free some with `berth done NAME`; `berth ls --all` lists every sandbox".into()
+                "free some with `berth gc` or `berth done NAME`; `berth ls --all` lists them".into()
             }
             Self::Damaged { .. } | Self::RegistryLost { .. } => {
                 "rebuild it with `berth doctor --repair`".into()
             }
             Self::NewerFormat { .. } => "a newer berth wrote it; upgrade this one".into(),
-            Self::Io { source, .. } if source.kind() == io::ErrorKind::StorageFull => {
+            Self::Io { source, .. } if NO_ROOM.contains(&source.kind()) => {
                 "free some space on that disk, then run the same command again".into()
             }
             Self::Detect(_) if self.is_no_compose_file() => {

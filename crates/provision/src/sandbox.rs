@@ -96,6 +96,7 @@ impl Sandbox {
 
     /// A program to run on the host with this sandbox's variables, secrets included.
     pub fn host_command(&self, program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
+        self.note_use();
         let mut command = self.berth.env().command(program);
         command.envs(self.variables(Reveal::Secrets)?);
         Ok(command)
@@ -114,6 +115,7 @@ impl Sandbox {
 
     /// The first running container of `service`.
     pub async fn running_container(&self, service: &str) -> Result<Container> {
+        self.note_use();
         let containers = self.containers(&[service.to_owned()]).await?;
         let running = containers.into_iter().find(|c| c.state == runtime::ContainerState::Running);
         running.ok_or_else(|| {
@@ -143,6 +145,7 @@ impl Sandbox {
 
     pub(crate) fn compose_project(&self, stack: &Stack) -> Result<ComposeProject> {
         let secrets = Secrets::stored(&self.dir)?;
+        self.note_use();
         let mut settings = self.compose_settings(stack);
         // Flags say the rest. As variables, a Compose file could read them and come out changed.
         settings.retain(|name, _| name == "COMPOSE_ENV_FILES");

@@ -1,5 +1,6 @@
 //! Many sandboxes on one machine: listing, stopping, collecting, repairing, and faults.
 
+mod checkout;
 mod faults;
 mod gc;
 mod listing;

@@ -177,5 +177,5 @@ fn make_folder(path: &Path, source: &Metadata) -> io::Result<()> {
 
 /// Where a copy grows until it is whole. The name is fixed so that a retry clears what a kill left.
 fn draft_of(destination: &Path) -> PathBuf {
-    destination.with_file_name(".berth-copy")
+    destination.with_file_name(disk::COPY_DRAFT)
 }

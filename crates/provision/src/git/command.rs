@@ -45,7 +45,16 @@ impl<'a> Git<'a> {
 
     /// What git printed, if it succeeded.
     pub(super) fn run<A: AsRef<OsStr>>(&self, args: &[A]) -> Result<Vec<u8>> {
-        let output = self.output(args)?;
+        self.run_holding(Stdio::null(), args)
+    }
+
+    /// The same with `file` as git's standard input, so that a lock on it lasts as long as git.
+    pub(super) fn run_holding<A: AsRef<OsStr>>(
+        &self,
+        file: impl Into<Stdio>,
+        args: &[A],
+    ) -> Result<Vec<u8>> {
+        let output = self.output(file.into(), args)?;
         if output.status.success() {
             return Ok(output.stdout);
         }
@@ -54,19 +63,19 @@ impl<'a> Git<'a> {
 
     /// The one line that git printed, or `None` if its answer was no.
     pub(super) fn ask(&self, args: &[&str]) -> Result<Option<String>> {
-        let output = self.output(args)?;
+        let output = self.output(Stdio::null(), args)?;
         let line = String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').to_owned();
         Ok(output.status.success().then_some(line))
     }
 
-    fn output<A: AsRef<OsStr>>(&self, args: &[A]) -> Result<Output> {
+    fn output<A: AsRef<OsStr>>(&self, input: Stdio, args: &[A]) -> Result<Output> {
         let mut command = self.env.command("git");
         for name in LOCATION_VARIABLES {
             command.env_remove(name);
         }
         command.env("GIT_OPTIONAL_LOCKS", "0").arg("-C").arg(self.dir).args(args);
         command
-            .stdin(Stdio::null())
+            .stdin(input)
             .output()
             .map_err(|error| failure(args, &format!("cannot run git: {error}")))
     }

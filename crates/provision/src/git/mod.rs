@@ -1,12 +1,14 @@
 //! Everything berth asks of git. Nothing outside this module knows whether libgit2 or the `git`
 //! program answered: libgit2 is quicker, and only git runs hooks and filters.
 
+mod adding;
 mod checkout;
 mod command;
 mod status;
 mod submodules;
 mod worktrees;
 
+pub(crate) use adding::Adding;
 pub(crate) use checkout::{Checkout, Repository};
 pub(crate) use command::Git;
 pub(crate) use worktrees::Start;

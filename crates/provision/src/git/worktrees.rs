@@ -1,4 +1,4 @@
-//! Listing, adding and removing worktrees.
+//! Listing and removing worktrees, and choosing a new one's branch.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -107,17 +107,6 @@ impl Git<'_> {
                 .invalid()),
             None => Err(Problem::new(format!("`{base}` names no commit")).invalid()),
         }
-    }
-
-    pub(crate) fn add_worktree(&self, folder: &Path, branch: &str, start: &Start) -> Result<()> {
-        let (options, revision) = match start {
-            Start::Local => (vec![], branch),
-            Start::Remote(upstream) => (vec!["--track", "-b", branch], upstream.as_str()),
-            Start::New(commit) => (vec!["-b", branch], commit.as_str()),
-        };
-        let words = ["worktree", "add", "--quiet"].into_iter().chain(options).map(OsStr::new);
-        let args: Vec<_> = words.chain([folder.as_os_str(), OsStr::new(revision)]).collect();
-        self.run(&args).map(drop)
     }
 
     /// Removes a worktree whatever is in it, and also one whose folder is gone.

@@ -8,7 +8,7 @@ use crate::berth::Berth;
 use crate::config::Config;
 use crate::error::{Error, Problem, Result, shell_path};
 use crate::event::{Event, Notice, Observer, Step};
-use crate::git::{Checkout, Git, Repository, Start};
+use crate::git::{Adding, Checkout, Git, Repository, Start};
 use crate::names::{first_unused, slug};
 
 /// What [`Berth::create`] makes.
@@ -112,6 +112,7 @@ fn add_worktree(
     observer: Observer<'_>,
 ) -> Result<Added> {
     let branch = options.branch.clone();
+    let adding = Adding::begin(git, &repository.common_dir)?;
     let worktrees = git.worktrees()?;
     if let Some(existing) = worktrees.iter().find(|w| w.branch.as_ref() == Some(&branch)) {
         let (path, shown) = (&existing.path, existing.path.display());
@@ -140,7 +141,7 @@ fn add_worktree(
     }));
 
     let start = git.start_of(&branch, options.base.as_deref())?;
-    git.add_worktree(&root, &branch, &start)?;
+    adding.add(&root, &branch, &start)?;
     match &start {
         Start::Local => {}
         Start::Remote(upstream) => {

@@ -1,7 +1,8 @@
 //! Taking turns: one command at a time changes a sandbox, or a repository's list of worktrees.
 
-use std::fs::{File, TryLockError};
-use std::io::Write;
+use std::fs::{self, File, TryLockError};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -41,10 +42,11 @@ impl Berth {
         observer: Observer<'_>,
     ) -> Result<Turn> {
         let name = name_of(subject);
-        let (mut file, path) = self.lock_file(&name)?;
+        let (mut file, mut path) = self.lock_file(&name)?;
         for polls in 0.. {
             match file.try_lock() {
-                Ok(()) => break,
+                Ok(()) if is_still_at(&file, &path) => break,
+                Ok(()) => (file, path) = self.lock_file(&name)?,
                 Err(TryLockError::Error(error)) => return Err(error).on("lock", &path),
                 Err(TryLockError::WouldBlock) if polls == QUIET_POLLS => {
                     let holder = disk::read_text(&path)?.filter(|holder| !holder.is_empty());
@@ -65,10 +67,22 @@ impl Berth {
     pub(crate) fn try_turn_named(&self, name: &str) -> Result<Option<Turn>> {
         let (file, path) = self.lock_file(name)?;
         match file.try_lock() {
+            Ok(()) if !is_still_at(&file, &path) => self.try_turn_named(name),
             Ok(()) => Ok(Some(Turn { _lock: file, name: name.to_owned() })),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).on("lock", &path),
         }
+    }
+
+    /// Removes the lock files that nobody holds, as there is one for each path that was ever used.
+    pub(crate) fn sweep_locks(&self) -> Result<()> {
+        for entry in fs::read_dir(self.home().join("locks")).into_iter().flatten().flatten() {
+            let name = entry.file_name().into_string().ok().filter(|_| entry.path().is_file());
+            if let Some(_turn) = name.map_or(Ok(None), |name| self.try_turn_named(&name))? {
+                disk::remove_file(&entry.path())?;
+            }
+        }
+        Ok(())
     }
 
     fn lock_file(&self, name: &str) -> Result<(File, PathBuf)> {
@@ -76,6 +90,14 @@ impl Berth {
         disk::create_private_dir(&folder)?;
         let path = folder.join(name);
         Ok((File::options().append(true).create(true).open(&path).on("open", &path)?, path))
+    }
+}
+
+/// A lock on a file that was swept away after it had been opened excludes nobody.
+fn is_still_at(file: &File, path: &Path) -> bool {
+    match (file.metadata(), path.metadata()) {
+        (Ok(held), Ok(named)) => held.ino() == named.ino(),
+        (_, named) => !named.is_err_and(|error| error.kind() == ErrorKind::NotFound),
     }
 }
 
@@ -88,5 +110,28 @@ impl Sandbox {
     pub(crate) async fn turn(&self, doing: &str, observer: Observer<'_>) -> Result<(Turn, Self)> {
         let turn = self.berth.turn(self.worktree(), doing, observer).await?;
         Ok((turn, self.reloaded()?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_sweep_never_lets_two_have_one_turn() {
+        let home = tempfile::tempdir().unwrap();
+        let (berth, subject) = (Berth::new(home.path(), [("", ""); 0]), Path::new("/subject"));
+        let first = berth.try_turn_named(&name_of(subject)).unwrap().unwrap();
+        let mut waiting = Box::pin(berth.turn(subject, "up", &drop));
+        assert!(waiting.as_mut().now_or_never().is_none());
+        berth.sweep_locks().unwrap();
+        assert!(berth.try_turn_named(&name_of(subject)).unwrap().is_none());
+
+        drop(first);
+        berth.sweep_locks().unwrap();
+        let _second = waiting.await.unwrap();
+        assert!(berth.try_turn_named(&name_of(subject)).unwrap().is_none());
     }
 }

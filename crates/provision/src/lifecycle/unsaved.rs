@@ -1,9 +1,11 @@
 //! The work that removing a worktree would lose.
 
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use crate::disk::{COPY_DRAFT, DRAFT};
 use crate::error::Result;
 use crate::git::{Checkout, Git};
 use crate::sandbox::Sandbox;
@@ -38,7 +40,9 @@ impl Sandbox {
         let (changes, ledger) = (git.changes()?, self.dir.ledger()?);
 
         let mut work: Vec<_> = changes.uncommitted.into_iter().map(Unsaved::Uncommitted).collect();
-        let untracked = changes.untracked.into_iter().filter(|path| !ledger.is_copy(path));
+        let is_draft = |name: &OsStr| [DRAFT, COPY_DRAFT].map(OsStr::new).contains(&name);
+        let is_ours = |path: &Path| ledger.is_copy(path) || path.iter().any(is_draft);
+        let untracked = changes.untracked.into_iter().filter(|path| !is_ours(path));
         work.extend(untracked.map(Unsaved::Untracked));
         work.extend(ledger.edited(root).cloned().map(Unsaved::Edited));
         if checkout.branch.is_none() {

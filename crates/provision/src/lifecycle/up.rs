@@ -10,7 +10,7 @@ use crate::berth::{Berth, Target};
 use crate::config::Config;
 use crate::data::{Chosen, Quiesce, Request, Source};
 use crate::disk;
-use crate::error::{Aftermath, Error, Problem, Result};
+use crate::error::{Aftermath, Error, IoContext, Problem, Result};
 use crate::event::{Event, Notice, Observer};
 use crate::git::Checkout;
 use crate::paths;
@@ -170,6 +170,10 @@ impl Berth {
         }
 
         let undo = Undo::for_first_start(&provisioned).filter(|_| !options.keep);
+        if undo.is_some() {
+            let intent = provisioned.sandbox.dir.first_start_file();
+            std::fs::write(&intent, "").on("write", &intent)?;
+        }
         provisioned.decide_on_data(chosen, &options.data, &site, observer).await?;
         provisioned.prepare_for_data(&site, options, observer).await?;
         let mut attempt = 1;
@@ -297,7 +301,7 @@ impl Provisioned {
         if outcome == Outcome::Ready && self.sandbox.record.phase == Phase::Claimed {
             self.sandbox.enter(Phase::Live)?;
         }
-        Ok(())
+        disk::remove_file(&self.sandbox.dir.first_start_file())
     }
 
     async fn fail(mut self, error: &Error, undo: Option<Undo>, observer: Observer<'_>) -> Error {
@@ -329,7 +333,8 @@ impl Provisioned {
 
     /// The phase stays as it is, so that after a kill in here the next `up` simply tries again.
     async fn undo(&mut self, undo: &Undo) -> Result<()> {
-        self.record(Outcome::StartFailed)?;
+        self.stack.outcome = Outcome::StartFailed;
+        self.sandbox.dir.save_stack(&self.stack)?;
         self.sandbox.remove_objects().await?;
         for folder in &undo.folders {
             self.sandbox.empty_folder(folder).await?;

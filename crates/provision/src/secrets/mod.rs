@@ -11,7 +11,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 pub(crate) use self::reference::{Reference, Source, is_variable_name};
 pub(crate) use self::resolve::Sources;
-pub(crate) use self::store::Refresh;
+pub(crate) use self::store::{References, Refresh};
 
 /// Shorter text turns up by chance, and hiding it would give it away.
 const SHORTEST_REDACTED: usize = 4;

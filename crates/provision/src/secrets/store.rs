@@ -27,7 +27,7 @@ pub(crate) enum Refresh {
 
 /// The digest of the reference that each stored value came from.
 #[derive(Default, Serialize, Deserialize)]
-struct References {
+pub(crate) struct References {
     digests: BTreeMap<String, String>,
 }
 

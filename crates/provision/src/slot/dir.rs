@@ -58,6 +58,11 @@ impl SlotDir {
         self.0.join(".env.generated")
     }
 
+    /// It exists from the beginning of a first start until that is ready, undone or reported.
+    pub(crate) fn first_start_file(&self) -> PathBuf {
+        self.0.join("first-start")
+    }
+
     pub(crate) fn references_file(&self) -> PathBuf {
         self.0.join("references.json")
     }

@@ -34,7 +34,8 @@ impl Berth {
         trash::sweep(self.home())?;
         let removals: Vec<_> = leftovers.iter().map(|each| self.collect_one(each)).collect();
         let outcomes = stream::iter(removals).buffered(AT_ONCE);
-        Ok(outcomes.map(|outcome| outcome.unwrap_or_else(Collected::Failed)).collect().await)
+        let outcomes = outcomes.map(|each| each.unwrap_or_else(Collected::Failed)).collect().await;
+        self.sweep_locks().map(|()| outcomes)
     }
 
     async fn collect_one(&self, seen: &Leftover) -> Result<Collected> {

@@ -15,7 +15,7 @@ use crate::lifecycle::{trash, turn::Turn};
 use crate::names::{ProjectName, SandboxName};
 use crate::registry::{Phase, Registry};
 use crate::sandbox::Sandbox;
-use crate::slot::{Outcome, SlotDir, Spare};
+use crate::slot::{SlotDir, Spare};
 
 /// What [`Berth::garbage`] found.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -140,7 +140,7 @@ impl Garbage {
 
 impl Sandbox {
     pub(super) async fn judge(&self, held: &Holdings) -> Result<Judgement> {
-        let Some(reason) = self.reason(held)? else { return Ok(Judgement::Sound) };
+        let Some(reason) = self.reason()? else { return Ok(Judgement::Sound) };
         if reason == Reason::WorktreeMissing && self.record.git_dir.join("locked").exists() {
             return Ok(Judgement::Spared("its worktree is missing, but locked in git".into()));
         }
@@ -151,7 +151,7 @@ impl Sandbox {
         Ok(judge_holdings(self.project(), reason, held, Some(self)))
     }
 
-    fn reason(&self, held: &Holdings) -> Result<Option<Reason>> {
+    fn reason(&self) -> Result<Option<Reason>> {
         let record = &self.record;
         if record.phase.is_removing() {
             return Ok(Some(Reason::HalfRemoved));
@@ -162,16 +162,14 @@ impl Sandbox {
                 if git_forgot_it { Reason::WorktreeRemoved } else { Reason::WorktreeMissing };
             return Ok(Some(reason));
         }
-        let cut_short = record.phase == Phase::Claimed && self.is_half_made(held)?;
+        let cut_short = record.phase == Phase::Claimed && self.is_half_made()?;
         Ok(cut_short.then_some(Reason::HalfMade))
     }
 
     /// `--no-start`, `--keep` and a provisioning that named its problems all leave a sandbox that
     /// has never been ready, and do so on purpose.
-    fn is_half_made(&self, held: &Holdings) -> Result<bool> {
-        let Some(stack) = self.dir.stack()? else { return Ok(true) };
-        let is_begun = !held.containers.is_empty() || !held.networks.is_empty();
-        Ok(stack.outcome == Outcome::Provisioned && is_begun && !held.has_run())
+    fn is_half_made(&self) -> Result<bool> {
+        Ok(self.dir.first_start_file().exists() || self.dir.stack()?.is_none())
     }
 }
 

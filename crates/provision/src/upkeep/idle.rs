@@ -4,7 +4,7 @@
 //! jobs keep all three moving in a stack that nobody has looked at for a week.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::error::Result;
@@ -31,6 +31,8 @@ pub enum Sign {
     Command,
     #[error("one of its ports has a connection")]
     Connection,
+    #[error("a command was run in it")]
+    PastCommand,
     #[error("a container was started")]
     Start,
     #[error("its worktree was changed")]
@@ -55,11 +57,25 @@ impl Sandbox {
         if ports.iter().filter_map(|port| port.published).any(|port| connected.contains(&port)) {
             return Ok(Some(Use::now(Sign::Connection)));
         }
-        let traces = [(Sign::Start, activity.last_start), (Sign::Edit, self.last_edit()?)];
+        let noted = modified(&self.use_file());
+        let traces = [
+            (Sign::PastCommand, noted),
+            (Sign::Start, activity.last_start),
+            (Sign::Edit, self.last_edit()?),
+        ];
         let uses = traces.into_iter().filter_map(|(sign, time)| {
             Some(Use { sign, ago: time?.elapsed().unwrap_or_default() })
         });
         Ok(uses.min_by_key(|each| each.ago))
+    }
+
+    /// Notes that a command is about to run. That is worth no failure, should the disk be full.
+    pub(crate) fn note_use(&self) {
+        let _ = fs::File::create(self.use_file()).and_then(|f| f.set_modified(SystemTime::now()));
+    }
+
+    fn use_file(&self) -> PathBuf {
+        self.dir.path().join("used")
     }
 
     /// Ignored files do not count, as services write to them.

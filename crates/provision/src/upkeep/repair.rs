@@ -5,16 +5,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use runtime::Labels;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::garbage::slot_folders;
 use super::holdings::Holdings;
 use crate::berth::Berth;
-use crate::disk::{self, Stored};
+use crate::disk;
 use crate::error::{Error, IoContext, Problem, Result};
 use crate::names::{InstallationId, ProjectName, first_unused};
 use crate::registry::Registry;
 use crate::sandbox::{INSTALLATION_LABEL, SANDBOX_LABEL};
+use crate::secrets::References;
 use crate::slot::{SlotDir, Spare};
 
 /// What [`Berth::repair`] did.
@@ -158,16 +159,6 @@ impl Spare {
     pub(super) fn path(dir: &SlotDir) -> PathBuf {
         dir.path().join("slot.json")
     }
-}
-
-/// `references.json`, as far as it must be understood to tell whether it is whole.
-#[derive(Serialize, Deserialize)]
-struct References {
-    digests: BTreeMap<String, String>,
-}
-
-impl Stored for References {
-    const VERSION: u32 = 1;
 }
 
 /// Tries to read each of a slot's stored files.

@@ -112,3 +112,20 @@ fn the_trash_is_emptied_after_its_week() {
     world.berth(&world.main, "gc").ok();
     assert!(!old.exists() && new.exists());
 }
+
+#[test]
+fn a_killed_first_start_is_told_from_a_stack_that_compose_started() {
+    let never_ready = super::COMPOSE.replace("test: 'true'", "test: 'false', retries: 999");
+    let world = World::new(&[("compose.yaml", &never_ready)]);
+    let by_compose = world.sandbox("by-compose --no-start");
+    world.berth(&by_compose.dir, "compose up -d db").ok();
+    let mut maker = world.berth(&world.main, "new killed").spawn();
+    while !states(&world).contains(&"killed: degraded".to_owned()) {
+        assert!(maker.try_wait().unwrap().is_none(), "{:?}", maker.wait_with_output());
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    maker.kill().unwrap();
+    maker.wait().unwrap();
+    world.berth(&world.main, "gc --yes").ok().prints("removed `killed`");
+    assert_eq!(states(&world), ["by-compose: degraded"]);
+}

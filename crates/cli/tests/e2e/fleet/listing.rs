@@ -50,7 +50,9 @@ fn only_sandboxes_without_a_sign_of_use_are_idle() {
     let world = tiny();
     let [_, edited, busy, visited] =
         ["idle", "edited", "busy", "visited"].map(|b| world.sandbox(b));
-    world.berth(&world.main, "stop --idle 1h --json").ok().prints("[]").says("ago");
+    world.berth(&busy.dir, "exec db -- true").ok();
+    let ran = world.berth(&world.main, "stop --idle 1h --json").ok().prints("[]");
+    ran.says("a container was started").says("a command was run in it");
 
     write(edited.dir.join("draft.txt"), "");
     let ahead = SystemTime::now() + Duration::from_secs(3600);

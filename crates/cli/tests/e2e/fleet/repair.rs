@@ -32,3 +32,12 @@ fn the_labels_bring_back_a_slot_that_lost_its_record_or_its_whole_folder() {
     assert_eq!(ports("recordless"), all[1].status["ports"]);
     assert_eq!(world.objects(), objects);
 }
+
+#[test]
+fn the_drafts_that_a_kill_leaves_are_not_unsaved_work() {
+    let world = tiny();
+    let sandbox = world.sandbox("a --no-start");
+    write(sandbox.dir.join(".berth-draft"), "");
+    write(sandbox.dir.join("data/.berth-copy/file"), "");
+    world.berth(&world.main, "done a").ok();
+}
