@@ -162,8 +162,9 @@ fn size(bytes: u64) -> String {
     DecimalBytes(bytes).to_string()
 }
 
-fn age(status: &Status) -> String {
-    let created = UNIX_EPOCH.checked_add(Duration::from_secs(status.created));
+/// How long ago a time in seconds since 1970 was.
+pub(super) fn age(created: u64) -> String {
+    let created = UNIX_EPOCH.checked_add(Duration::from_secs(created));
     roughly(created.and_then(|time| time.elapsed().ok()).unwrap_or_default())
 }
 

@@ -96,7 +96,7 @@ impl Command {
         for sandbox in context.berth.unfinished_restores().unwrap_or_default() {
             let is_meant = || context.sandbox().is_ok_and(|s| s.project() == sandbox.project());
             match self {
-                Self::Compose(_) | Self::Exec(_) | Self::Run(_) | Self::Smoke(_) if is_meant() => {
+                Self::Exec(_) | Self::Run(_) | Self::Smoke(_) if is_meant() => {
                     let progress = Progress::new();
                     sandbox.finish_restore(&|event| progress.show(event)).await?;
                 }

@@ -1,5 +1,3 @@
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
-
 use indicatif::DecimalBytes;
 use provision::data::{SaveOptions, Snapshot};
 
@@ -88,12 +86,10 @@ fn list(snapshots: &[Snapshot]) -> std::io::Result<()> {
 }
 
 fn row(snapshot: &Snapshot) -> [String; 5] {
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-    let age = humantime::format_duration(Duration::from_secs(now.saturating_sub(snapshot.created)));
     [
         snapshot.name.clone(),
         DecimalBytes(snapshot.bytes).to_string(),
-        age.to_string().split(' ').next().unwrap_or_default().to_owned(),
+        super::ls::age(snapshot.created),
         snapshot.branch.as_deref().unwrap_or("-").to_owned(),
         format!("{:.7}", snapshot.commit.as_deref().unwrap_or("-")),
     ]

@@ -60,6 +60,7 @@ fn each_sandbox_reaches_only_its_own_database_and_runs_its_own_image() {
         worker(sandbox, &format!("{git} status --short --branch"))
             .ok()
             .prints(&format!("## {branch}"));
+        worker(sandbox, "touch /src/.git").exits(1).says("Read-only");
         worker(sandbox, &format!("{git} branch from-inside")).exits(128).says("Read-only");
     }
     let [(_, a), (_, b)] = &sandboxes;

@@ -253,3 +253,21 @@ fn a_record_that_cannot_be_read_trusts_nothing() {
         assert_eq!(read(&record), text);
     }
 }
+
+#[test]
+fn done_runs_no_git_inside_a_repository_that_an_agent_added() {
+    let scene = Scene::new();
+    let (world, nested) = (&scene.world, scene.sandbox.dir.join("nested"));
+    write(nested.join("file"), "one");
+    write(nested.join(".gitattributes"), "file filter=mark");
+    world.git(&nested, "init -q").ok();
+    world.commit(&nested);
+    world.commit(&scene.sandbox.dir);
+    world.git(&nested, "config filter.mark.clean 'touch ../../ran; cat'").ok();
+    write(nested.join("file"), "two");
+
+    scene.berth("done").exits(1).says("nested repository");
+    assert!(!world.root.join("ran").exists());
+    world.git(&scene.sandbox.dir, "status").ok();
+    assert!(world.root.join("ran").exists());
+}

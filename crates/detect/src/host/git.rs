@@ -51,7 +51,8 @@ pub(super) fn tracked(root: &Path, paths: BTreeSet<&OsStr>) -> Result<BTreeSet<P
 
 fn git(root: &Path) -> Command {
     let mut command = Command::new("git");
-    command.arg("-C").arg(root);
+    // Reading an index starts its file-system monitor, which is any program that the config names.
+    command.args(["-c", "core.fsmonitor=", "-C"]).arg(root);
     for name in CLEARED {
         command.env_remove(name);
     }

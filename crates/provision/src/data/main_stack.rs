@@ -14,7 +14,7 @@ use crate::files::Ledger;
 use crate::git::Checkout;
 use crate::lifecycle::read::Reader;
 use crate::sandbox::SANDBOX_LABEL;
-use crate::secrets::{Reference, Secrets};
+use crate::secrets::Secrets;
 
 const COMPOSE_FOLDER: &str = "com.docker.compose.project.working_dir";
 
@@ -51,7 +51,7 @@ impl MainStack {
 
         let mut missing = Vec::new();
         let secrets = wanted_by.sandbox().secrets.iter();
-        for (name, entry) in secrets.filter(|(_, entry)| is_generated(entry.get_ref())) {
+        for (name, entry) in secrets.filter(|(_, entry)| entry.get_ref().is_generated()) {
             let default = || project.variables.iter().find(|v| v.name == *name)?.default.as_deref();
             match project.value(name).filter(|value| !value.is_empty()).or_else(default) {
                 Some(value) => drop(contents.generated.insert(name.clone(), value.to_owned())),
@@ -78,10 +78,6 @@ impl MainStack {
             reader.main(&secrets).map_or_else(|| reader.stock(&secrets, &ledger), Ok)
         })
     }
-}
-
-fn is_generated(reference: &Reference) -> bool {
-    Reference::parse("generate://").is_ok_and(|generate| generate.source == reference.source)
 }
 
 /// The name that the files give, unless the folder's containers were started under another.

@@ -18,6 +18,7 @@ use crate::berth::Berth;
 use crate::disk::{self, Stored};
 use crate::error::Result;
 use crate::event::Observer;
+use crate::git::Git;
 use crate::lifecycle::turn::Turn;
 use crate::names::{LETTERS_AND_DIGITS, random_text, slug};
 use crate::sandbox::{INSTALLATION_LABEL, Sandbox};
@@ -109,7 +110,6 @@ impl Sandbox {
             place: place.clone(),
             volume: format!("{prefix}-{id}-{number}"),
         };
-        let head = || git2::Repository::open(self.worktree()).ok()?.head().ok()?.target();
         Ok(Manifest {
             name: to.name.to_owned(),
             labels: label_map(&labels),
@@ -118,7 +118,7 @@ impl Sandbox {
             bytes: 0,
             created: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs()),
             branch: self.checkout()?.branch,
-            commit: head().map(|commit| commit.to_string()),
+            commit: Git::new(self.berth.env(), self.worktree()).head_commit()?,
         })
     }
 

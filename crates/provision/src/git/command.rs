@@ -73,7 +73,9 @@ impl<'a> Git<'a> {
         for name in LOCATION_VARIABLES {
             command.env_remove(name);
         }
-        command.env("GIT_OPTIONAL_LOCKS", "0").arg("-C").arg(self.dir).args(args);
+        // Reading an index starts its file-system monitor, which is any program that the config names.
+        command.env("GIT_OPTIONAL_LOCKS", "0").args(["-c", "core.fsmonitor=", "-C"]);
+        command.arg(self.dir).args(args);
         command
             .stdin(input)
             .output()

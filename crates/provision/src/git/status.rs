@@ -11,12 +11,25 @@ use crate::error::Result;
 pub(crate) struct Changes {
     pub(crate) uncommitted: Vec<PathBuf>,
     pub(crate) untracked: Vec<PathBuf>,
-    /// Ignored files that are not inside a wholly ignored folder.
-    pub(crate) loose: Vec<PathBuf>,
+    loose: Vec<PathBuf>,
 }
 
 impl Git<'_> {
+    /// It runs git inside each submodule, with that submodule's settings.
     pub(crate) fn changes(&self) -> Result<Changes> {
+        self.status("--ignore-submodules=none")
+    }
+
+    /// The ignored files that are not inside a wholly ignored folder. It enters no submodule.
+    pub(crate) fn loose_files(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.status("--ignore-submodules=all")?.loose)
+    }
+
+    pub(crate) fn head_commit(&self) -> Result<Option<String>> {
+        self.ask(&["rev-parse", "--verify", "--quiet", "HEAD"])
+    }
+
+    fn status(&self, submodules: &str) -> Result<Changes> {
         let output = self.run(&[
             "status",
             "--porcelain",
@@ -24,7 +37,7 @@ impl Git<'_> {
             "--no-renames",
             "--untracked-files=all",
             "--ignored=matching",
-            "--ignore-submodules=none",
+            submodules,
         ])?;
         let mut changes = Changes::default();
         for (code, name) in records(&output).filter_map(|record| record.split_at_checked(3)) {

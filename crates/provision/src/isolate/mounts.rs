@@ -137,6 +137,8 @@ fn for_git(input: &Input, service: &Service) -> Vec<Node> {
             let depth =
                 git_dir.strip_prefix(&repository.common_dir).map_or(0, |p| p.iter().count());
             let target = own.ancestors().nth(depth).unwrap_or(&own).to_owned();
+            // The host's git follows the pointer, so the service must not be able to change it.
+            added.insert(paths::normalize(&seen_at), dot_git.clone());
             // A mount of something above both checkouts shows the repository already.
             if !repository.common_dir.starts_with(source) {
                 added.insert(target, repository.common_dir.clone());

@@ -18,6 +18,7 @@ impl Sandbox {
     /// The command for Compose, lacking only its arguments. If the project has been edited since
     /// the last `up`, it is provisioned again first: a new port would otherwise not be isolated.
     pub async fn compose_command(&self, observer: Observer<'_>) -> Result<Command> {
+        self.finish_restore(observer).await?;
         if self.stack()?.is_stale() {
             let (_turn, sandbox) = self.turn("compose", observer).await?;
             let site = sandbox.site()?;

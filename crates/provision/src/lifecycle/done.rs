@@ -89,12 +89,12 @@ impl Sandbox {
     fn keep_loose_files(&self) -> Result<()> {
         let (root, ledger) = (self.worktree(), self.dir.ledger()?);
         ledger.restore_all(root)?;
-        let changes = Git::new(self.berth.env(), root).changes()?;
+        let loose = Git::new(self.berth.env(), root).loose_files()?;
         let data = self.dir.stack()?.unwrap_or_default().data_folders;
         let worth_keeping = |path: &&PathBuf| {
             !ledger.is_untouched(root, path) && !data.iter().any(|folder| path.starts_with(folder))
         };
-        trash::keep(self, changes.loose.iter().filter(worth_keeping).chain(ledger.edited(root)))
+        trash::keep(self, loose.iter().filter(worth_keeping).chain(ledger.edited(root)))
     }
 
     async fn remove_worktree(&self, observer: Observer<'_>) -> Result<()> {

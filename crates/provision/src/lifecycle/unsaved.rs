@@ -36,6 +36,7 @@ impl Sandbox {
     /// The work that removing this sandbox's worktree would lose.
     pub fn unsaved_work(&self) -> Result<Vec<Unsaved>> {
         let Some(checkout) = self.own_checkout() else { return Ok(Vec::new()) };
+        self.require_trusted_repositories(&checkout)?;
         let (root, git) = (&checkout.root, Git::new(self.berth.env(), &checkout.root));
         let (changes, ledger) = (git.changes()?, self.dir.ledger()?);
 
@@ -67,6 +68,9 @@ impl Sandbox {
 
     /// `None` if the worktree is gone, or another has taken its path.
     pub(crate) fn own_checkout(&self) -> Option<Checkout> {
-        self.checkout().ok().filter(|c| self.record.is_marked_in(&c.git_dir, &self.installation))
+        let checkout = self.checkout().ok()?;
+        let is_own = self.record.is_marked_in(&checkout.git_dir, &self.installation)
+            && self.refuse_redirected(&checkout).is_ok();
+        is_own.then_some(checkout)
     }
 }

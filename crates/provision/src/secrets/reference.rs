@@ -37,6 +37,10 @@ pub(crate) enum Source {
 }
 
 impl Reference {
+    pub(crate) fn is_generated(&self) -> bool {
+        self.source == Source::Generate
+    }
+
     pub(crate) fn is_optional(&self) -> bool {
         matches!(self.source, Source::Variable { optional: true, .. })
     }

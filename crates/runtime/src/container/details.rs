@@ -132,6 +132,7 @@ impl ContainerDetails {
             _ if state != ContainerState::Running => None,
             Some(HealthStatusEnum::STARTING) => Some(Health::Starting),
             Some(HealthStatusEnum::HEALTHY) => Some(Health::Healthy),
+            Some(HealthStatusEnum::UNHEALTHY) if lost_verdict(raw) => Some(Health::Starting),
             Some(HealthStatusEnum::UNHEALTHY) => Some(Health::Unhealthy),
             _ => None,
         };
@@ -195,6 +196,14 @@ fn read_ports(raw: &ContainerInspectResponse) -> Vec<PortBinding> {
     }
     ports.sort();
     ports
+}
+
+/// A pause leaves a container "unhealthy" until its next check, with no failure behind it.
+pub(crate) fn lost_verdict(raw: &ContainerInspectResponse) -> bool {
+    let health = raw.state.as_ref().and_then(|state| state.health.as_ref());
+    health.is_some_and(|health| {
+        health.status == Some(HealthStatusEnum::UNHEALTHY) && health.failing_streak == Some(0)
+    })
 }
 
 fn read_mount(mount: &MountPoint, binds: &[String]) -> ContainerMount {

@@ -5,8 +5,8 @@ mod summary;
 
 use serde::Serialize;
 
-pub(crate) use details::read_port;
 pub use details::{ContainerDetails, ContainerMount, MountKind, PortBinding, Protocol};
+pub(crate) use details::{lost_verdict, read_port};
 pub use summary::Container;
 
 /// Where a container is in its life.

@@ -3,7 +3,7 @@
 use bollard::models::ContainerSummary;
 use bollard::query_parameters::ListContainersOptions;
 
-use super::{ContainerState, Health};
+use super::{ContainerState, Health, lost_verdict};
 use crate::engine::QUERY;
 use crate::labels::{COMPOSE_ONE_OFF, COMPOSE_SERVICE};
 use crate::{Engine, Labels, Result};
@@ -35,13 +35,19 @@ pub struct Container {
 }
 
 impl Engine {
-    /// The containers that carry `labels`, in any state, ordered by name. It takes one request.
+    /// The containers that carry `labels`, in any state, ordered by name. It takes one request,
+    /// and one more for each that is listed as unhealthy.
     pub async fn containers(&self, labels: &Labels) -> Result<Vec<Container>> {
         let options =
             ListContainersOptions { all: true, filters: labels.filters(), ..Default::default() };
         let list = self.call("list containers", QUERY, |d| d.list_containers(Some(options)));
         let mut containers: Vec<_> = list.await?.into_iter().map(Container::read).collect();
         containers.sort_by(|a, b| a.name.cmp(&b.name));
+        for container in containers.iter_mut().filter(|c| c.health == Some(Health::Unhealthy)) {
+            if self.inspect(&container.id).await?.is_some_and(|raw| lost_verdict(&raw)) {
+                container.health = Some(Health::Starting);
+            }
+        }
         Ok(containers)
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bollard::models::{ContainerConfig, ContainerInspectResponse, RestartPolicyNameEnum};
 
-use crate::container::read_port;
+use crate::container::{lost_verdict, read_port};
 use crate::{ContainerDetails, Health, Protocol};
 
 /// The engine's defaults for a health check.
@@ -23,6 +23,8 @@ pub(super) struct Observation {
     /// The TCP ports that its image or its service exposes or publishes.
     pub(super) declared_ports: Vec<u16>,
     pub(super) check: Option<HealthCheck>,
+    /// Whether its check was passing when a pause took the engine's verdict away.
+    pub(super) lost_verdict: bool,
     /// What the check last printed, once it has used up its retries.
     pub(super) failed_check: Option<String>,
 }
@@ -37,6 +39,7 @@ pub(super) struct HealthCheck {
 impl Observation {
     pub(super) fn read(raw: ContainerInspectResponse) -> Self {
         let details = ContainerDetails::read(&raw);
+        let lost_verdict = lost_verdict(&raw);
         let config = raw.config.unwrap_or_default();
         let state = raw.state.unwrap_or_default();
         let health = state.health.unwrap_or_default();
@@ -60,6 +63,7 @@ impl Observation {
                 .filter_map(|(port, protocol)| (protocol == Protocol::Tcp).then_some(port))
                 .collect(),
             check,
+            lost_verdict,
             failed_check: used_up
                 .then(|| last_output.trim().lines().last().unwrap_or("").to_owned()),
         }

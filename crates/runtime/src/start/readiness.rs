@@ -154,6 +154,9 @@ impl Readiness {
         let (passed, pause) = match listening(engine, seen, &seen.declared_ports).await {
             Listening::Yes => (probe(engine, seen, check).await, self.backoff.pause()),
             Listening::NotYet => (Some(false), Duration::ZERO),
+            Listening::Unknowable if seen.lost_verdict => {
+                (probe(engine, seen, check).await, self.backoff.pause())
+            }
             Listening::Unknowable => (None, Duration::ZERO),
         };
         // Resting at least as long as the look took leaves the service half of a core.

@@ -50,7 +50,7 @@ pub(super) fn survey(
     let folders = folders.filter(|folder| folder.starts_with(root) && folder != root);
     let folders: Vec<_> =
         folders.map(Path::to_owned).collect::<BTreeSet<_>>().into_iter().collect();
-    let foreign = repositories::survey(subject, &folders, grants);
+    let foreign = repositories::survey(subject.checkout, &folders, grants);
     copied.retain(|path, _| !foreign.iter().any(|folder| path.starts_with(folder)));
 
     let is_written = |path: &Path| {

@@ -131,7 +131,7 @@ impl<'a> Subject<'a> {
         self.sandbox.refuse_redirected(self.checkout)?;
         let mut grants = Grants::default();
         settings::survey(self, &mut grants);
-        repositories::survey(self, submodules, &mut grants);
+        repositories::survey(self.checkout, submodules, &mut grants);
         Ok(Survey {
             settings: grants,
             hidden: self.config.agent().hide.iter().map(|p| crate::paths::normalize(p)).collect(),

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Subject;
 use super::grant::{Grant, Grants};
-use super::record::Trusted;
+use super::record::{Survey, Trusted};
+use crate::agent::git::Query;
 use crate::berth::{Berth, Scope};
-use crate::error::{Problem, Result, shell_path};
+use crate::error::{Error, Problem, Result, shell_path};
 use crate::git::Checkout;
 use crate::paths;
 use crate::sandbox::Sandbox;
@@ -15,11 +15,11 @@ use crate::slot::Stack;
 /// Adds a grant for each of `folders` that is a repository, and returns those. A submodule whose
 /// settings are under the worktree's git folder is none: they are beyond an agent's reach.
 pub(super) fn survey<'a>(
-    subject: &Subject,
+    checkout: &Checkout,
     folders: &'a [PathBuf],
     grants: &mut Grants,
 ) -> Vec<&'a Path> {
-    let guarded = subject.checkout.git_dir.join("modules");
+    let guarded = checkout.git_dir.join("modules");
     let mut foreign = Vec::new();
     for folder in folders {
         let Some(git_dir) = git_dir_of(folder).filter(|dir| !dir.starts_with(&guarded)) else {
@@ -53,8 +53,26 @@ impl Berth {
 }
 
 impl Sandbox {
+    /// Fails if `git status` here would enter a repository that is not on record.
+    pub(crate) fn require_trusted_repositories(&self, checkout: &Checkout) -> Result<()> {
+        let Some(trusted) = Trusted::load(&self.dir)? else { return Ok(()) };
+        let mut settings = Grants::default();
+        survey(
+            checkout,
+            &Query::new(self.berth.env(), &checkout.root).submodules()?,
+            &mut settings,
+        );
+        // The root covers every hidden path: those are not in question here.
+        let (project, hidden) = (Grants::default(), [PathBuf::new()].into_iter().collect());
+        let found = Survey { settings, project, hidden, is_whole: false, sensitive: Vec::new() };
+        match trusted.lacks(&found) {
+            changes if changes.is_empty() => Ok(()),
+            changes => Err(Error::Untrusted { name: self.name().clone(), changes }),
+        }
+    }
+
     /// Fails if `checkout` is where this sandbox's worktree now leads, and should not.
-    pub(super) fn refuse_redirected(&self, checkout: &Checkout) -> Result<()> {
+    pub(crate) fn refuse_redirected(&self, checkout: &Checkout) -> Result<()> {
         let own = &self.record.git_dir;
         let is_redirected = *own != checkout.git_dir
             && (self.worktree() == checkout.root
