@@ -79,7 +79,7 @@ fn table(all: &[Surveyed], terminal: Option<usize>) -> String {
         Column::of(all, "REPO", |each| is_mixed.then(|| repository(&each.status))),
         Column::of(all, "STATE", |each| Some(state(&each.status))),
         Column::of(all, "HEALTH", |each| Some(health(&each.status))),
-        Column::of(all, "AGE", |each| Some(age(&each.status))),
+        Column::of(all, "AGE", |each| Some(age(each.status.created))),
         Column::of(all, "UNSAVED", |each| Some(each.unsaved.as_ref()?.len().to_string())),
         Column::of(all, "MEMORY", |each| each.memory_bytes.map(size)),
         Column::of(all, "DISK", |each| each.disk_bytes.map(size)),
