@@ -52,6 +52,8 @@ pub enum Error {
     /// See [`Berth::review_trust`](crate::Berth::review_trust).
     #[error("an agent has run in `{name}`, and its files have since gained access to the host")]
     Untrusted { name: SandboxName, changes: Vec<Problem> },
+    #[error("`{name}` has no data to save")]
+    NoData { name: SandboxName },
     #[error("no {count} ports in a row are free between 1024 and 32767")]
     OutOfPorts { count: usize },
     #[error("no private /{prefix} subnet is free of the host's routes and the engine's networks")]
@@ -175,6 +177,9 @@ impl Error {
             }
             Self::Damaged { .. } | Self::RegistryLost { .. } => {
                 "rebuild it with `berth doctor --repair`".into()
+            }
+            Self::NoData { .. } => {
+                "data is in volumes and in writable git-ignored folders, after `berth up`".into()
             }
             Self::NewerFormat { .. } => "a newer berth wrote it; upgrade this one".into(),
             Self::Io { source, .. } if NO_ROOM.contains(&source.kind()) => {

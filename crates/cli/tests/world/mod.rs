@@ -12,7 +12,7 @@ use tempfile::TempDir;
 /// What reaches the programs under test from the environment of the tests.
 const KEPT: [&str; 5] = ["PATH", "HOME", "DOCKER_CONFIG", "DOCKER_CONTEXT", "BERTH_COMPOSE"];
 
-/// Dropping it removes every sandbox that was made in it.
+/// Dropping it removes every sandbox and snapshot that was made in it.
 #[derive(Debug)]
 pub struct World {
     /// The scratch folder.
@@ -154,6 +154,15 @@ impl Drop for World {
         }
         for slot in fs::read_dir(self.home.join("slots")).into_iter().flatten().flatten() {
             self.berth(&self.root, "done --force").arg(slot.file_name()).output();
+        }
+        // Snapshots outlive their sandboxes.
+        if self.home.join("snapshots").exists() {
+            let listed = self.berth(&self.main, "snapshot ls --json").output().stdout;
+            for snapshot in serde_json::from_str::<Vec<Value>>(&listed).unwrap_or_default() {
+                self.berth(&self.main, "snapshot rm")
+                    .arg(snapshot["name"].as_str().unwrap_or(""))
+                    .output();
+            }
         }
     }
 }

@@ -68,6 +68,12 @@ impl Config {
         &self.settings.agent
     }
 
+    /// What is accepted, and has no effect.
+    pub(crate) fn warnings(&self) -> impl Iterator<Item = Problem> {
+        let message = "[sandbox.otel] has no effect: berth runs no shared telemetry stack";
+        self.sandbox().otel.iter().map(move |otel| self.problem(otel, message))
+    }
+
     /// Where `value` stands in the file.
     pub(crate) fn locate<T>(&self, value: &Spanned<T>) -> Option<Location> {
         self.locate_span(value.span())

@@ -140,9 +140,7 @@ impl Sandbox {
         check_name(name)?;
         let (sandbox, from) = self.open_itself("snapshot save", observer).await?;
         if from.contents.places.is_empty() {
-            return Err(Problem::new(format!("`{}` has no data to save", self.name()))
-                .hint("data is in volumes and in writable git-ignored folders, after `berth up`")
-                .refused());
+            return Err(Error::NoData { name: self.name().clone() });
         }
         let shelf = Shelf::new(&self.berth, &sandbox.record.repository);
         let manifest = &shelf.manifest(name);

@@ -10,4 +10,5 @@ mod wanted;
 pub(crate) use copy::Copier;
 pub(crate) use env_file::{Substitution, is_env_file, with_block};
 pub(crate) use ledger::Ledger;
-pub(crate) use wanted::{Provided, provide};
+pub(crate) use mount_points::names_a_file;
+pub(crate) use wanted::{Provided, missing_in_main, provide};

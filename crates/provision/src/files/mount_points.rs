@@ -47,7 +47,7 @@ pub(super) fn create_folder(worktree: &Path, folder: &Path) -> Result<()> {
 }
 
 /// Whether a mount of something that exists nowhere means a file, going by its names.
-pub(super) fn names_a_file(source: &Path, target: &str) -> bool {
+pub(crate) fn names_a_file(source: &Path, target: &str) -> bool {
     let is_file = |path: &Path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         match path.extension().and_then(|ending| ending.to_str()) {

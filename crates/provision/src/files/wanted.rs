@@ -225,16 +225,27 @@ impl Provider<'_> {
             ))
             .hint(format!("commit it, or put this under [sandbox.files]: {name} = {name}"));
         }
-        let problem = Problem::new(format!("{shown} is missing in the main checkout"));
-        match self.sample(relative) {
-            Some(sample) => problem.hint(format!(
+        missing_in_main(relative, &original, self.sample(relative))
+    }
+}
+
+/// Says that `original` does not exist, and offers a sample: this one, or else one beside it.
+pub(crate) fn missing_in_main(
+    relative: &Path,
+    original: &Path,
+    sample: Option<PathBuf>,
+) -> Problem {
+    let hint = match sample.or_else(|| detect::sample_beside(original)) {
+        Some(sample) => {
+            format!(
                 "there is a sample beside it: cp -R {} {}",
                 shell_path(&sample),
-                shell_path(&original)
-            )),
-            None => problem.hint(format!("create {}", original.display())),
+                shell_path(original)
+            )
         }
-    }
+        None => format!("create {}", original.display()),
+    };
+    Problem::new(format!("{} is missing in the main checkout", relative.display())).hint(hint)
 }
 
 /// Whether a folder holds more than the placeholder that keeps it in git.

@@ -9,7 +9,8 @@ use walkdir::WalkDir;
 
 use super::survey::Survey;
 use super::{Entry, Gap, GapKind};
-use crate::error::{Problem, Result, shell_path};
+use crate::error::{Problem, Result};
+use crate::files::{missing_in_main, names_a_file};
 use crate::paths;
 
 #[derive(Default)]
@@ -61,7 +62,8 @@ impl Findings {
         if !path.original.exists() {
             let is_wanted = path.services().iter().any(|service| enabled.contains(service));
             if is_wanted && path.must_be_made() {
-                self.warnings.push(missing(path.relative, &path.original).at(&path.first.at));
+                self.warnings
+                    .push(missing_in_main(path.relative, &path.original, None).at(&path.first.at));
             }
         } else if path.original.is_dir() && path.is_writable() {
             let message = format!("{shown} is git-ignored data, so each sandbox starts it empty");
@@ -83,7 +85,7 @@ impl Ignored<'_> {
     /// Anything but what looks like a data folder, which a sandbox makes for itself.
     fn must_be_made(&self) -> bool {
         !self.is_writable()
-            || self.relative.extension().is_some()
+            || self.uses.iter().any(|used| matches!(&used.role, Role::Bind { target, .. } if names_a_file(self.relative, target)))
             || detect::sample_beside(&self.original).is_some()
     }
 
@@ -127,19 +129,8 @@ fn missing_sources(survey: &Survey) -> Vec<Problem> {
     let entries = survey.config.sandbox().files.values().filter_map(|entry| {
         let from = paths::normalize(entry.get_ref());
         let original = survey.main().join(&from);
-        (!original.exists()).then(|| missing(&from, &original).at(&survey.config.locate(entry)))
+        (!original.exists())
+            .then(|| missing_in_main(&from, &original, None).at(&survey.config.locate(entry)))
     });
     entries.collect()
-}
-
-fn missing(relative: &Path, original: &Path) -> Problem {
-    let problem = Problem::new(format!("{} is missing in the main checkout", relative.display()));
-    match detect::sample_beside(original) {
-        Some(sample) => problem.hint(format!(
-            "there is a sample beside it: cp -R {} {}",
-            shell_path(&sample),
-            shell_path(original)
-        )),
-        None => problem.hint(format!("create {}", original.display())),
-    }
 }

@@ -112,14 +112,11 @@ fn project_dir(survey: &Survey) -> Option<Gap> {
 /// What is wrong with the files themselves. Unset variables and missing files are said better
 /// beside their gaps.
 fn obstacles(survey: &Survey) -> impl Iterator<Item = Problem> {
-    let otel = survey.config.sandbox().otel.iter().map(|otel| {
-        let message = "[sandbox.otel] has no effect: berth runs no shared telemetry stack";
-        survey.config.problem(otel, message)
-    });
     let problems = survey.project.problems.iter().filter(|problem| match &problem.kind {
         ProblemKind::RequiredVariable { .. } | ProblemKind::MissingEnvFile { .. } => false,
         ProblemKind::InvalidValue { unset, .. } => !unset.iter().any(|v| survey.configures(v)),
         _ => true,
     });
-    otel.chain(problems.map(|problem| Problem::new(problem.kind.to_string()).at(&problem.at)))
+    let problems = problems.map(|problem| Problem::new(problem.kind.to_string()).at(&problem.at));
+    survey.config.warnings().chain(problems)
 }

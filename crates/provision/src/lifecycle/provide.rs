@@ -145,10 +145,7 @@ impl Work<'_> {
         if let Some(path) = config.path.clone() {
             observer(Event::Notice(Notice::Config { path }));
         }
-        if let Some(otel) = &config.sandbox().otel {
-            let message = "[sandbox.otel] has no effect: berth runs no shared telemetry stack";
-            observer(Event::Warning(config.problem(otel, message)));
-        }
+        config.warnings().map(Event::Warning).for_each(observer);
         if !checkout.is_main() && checkout.root.join(".gitmodules").exists() {
             trusted()?;
             let filled =

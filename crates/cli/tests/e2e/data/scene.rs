@@ -92,18 +92,6 @@ impl Deref for Scene {
     }
 }
 
-impl Drop for Scene {
-    fn drop(&mut self) {
-        // After a failure, a sandbox may still need a snapshot.
-        for name in names(&self.berth(&self.main, "ls --json").output()) {
-            self.berth(&self.main, "done --force").arg(name).output();
-        }
-        for name in names(&self.berth(&self.main, "snapshot ls --json").output()) {
-            self.berth(&self.main, "snapshot rm").arg(name).output();
-        }
-    }
-}
-
 #[track_caller]
 pub(super) fn wait_until(what: &str, every: Duration, mut holds: impl FnMut() -> bool) {
     let deadline = Instant::now() + Duration::from_secs(120);

@@ -56,7 +56,7 @@ impl Data {
         let observer = |event| self.progress.show_sandbox(event);
         match self.runtime.block_on(self.sandbox.save(&name, SaveOptions::default(), &observer)) {
             Ok(_) => self.progress.preserved(&name, self.sandbox.name()),
-            Err(Error::Refused(why)) if why.message.ends_with("has no data to save") => {}
+            Err(Error::NoData { .. }) => {}
             Err(error) => return Err(error),
         }
         Ok(())
