@@ -9,7 +9,8 @@ RUN rm -rf /usr/lib/postgresql/*/lib/llvmjit* /usr/lib/postgresql/*/lib/bitcode 
  && echo 'postgres:x:999:' >> /etc/group \
  && install -d -o postgres -g postgres -m 1777 /run/postgresql /var/lib/postgresql /var/lib/postgresql/data \
  && mkdir /docker-entrypoint-initdb.d
-ENV PGDATA=/var/lib/postgresql/data
+# Told no time zone, initdb spends seconds comparing every one that there is with the clock.
+ENV PGDATA=/var/lib/postgresql/data TZ=Etc/UTC
 VOLUME /var/lib/postgresql/data
 EXPOSE 5432
 STOPSIGNAL SIGINT

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use detect::{Service, Value};
 
 use super::{Input, Node, Plan};
+use crate::sandbox::INSTALLATION_LABEL;
 
 /// From a tag that the project builds to the service whose own tag replaces it.
 struct Tags<'a>(BTreeMap<String, &'a Service>);
@@ -55,7 +56,10 @@ pub(super) fn isolate(input: &Input, plan: &mut Plan) {
         }
 
         let Some(build) = &service.build else { continue };
-        plan.set(service, &["build", "labels"], input.label_node());
+        // A label of the sandbox's own would cost every new one a build step that no cache has.
+        if let Some(installation) = input.labels.get(INSTALLATION_LABEL) {
+            plan.set(service, &["build", "labels", INSTALLATION_LABEL], installation);
+        }
         if !build.tags.is_empty() {
             plan.set(service, &["build", "tags"], Node::Reset);
         }

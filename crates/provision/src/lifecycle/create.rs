@@ -53,7 +53,7 @@ impl Provisioned {
         self.sandbox.require_trust_now()?;
         self.sandbox.rejoin_agent_network().await?;
         if options.build {
-            engine.remove_replaced_images(&self.sandbox.labels()).await?;
+            engine.remove_replaced_images(&self.sandbox.installation.labels()).await?;
         }
         let inventory = engine.inventory(&everything).await?;
         self.stack.created = Some(created(&fingerprint, &inventory));

@@ -4,10 +4,26 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
+use crate::berth::Berth;
 use crate::disk;
 use crate::error::{IoContext, Result};
+use crate::names::{InstallationId, ProjectName};
 use crate::registry::{Phase, Registry};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{SANDBOX_LABEL, Sandbox};
+
+impl Berth {
+    /// Removes all that the engine has of one sandbox, whether or not it is registered.
+    pub(crate) async fn remove_project(
+        &self,
+        installation: &InstallationId,
+        project: &ProjectName,
+    ) -> Result<()> {
+        let (engine, own_tags) = (self.engine().await?, format!("{project}-"));
+        let labels = installation.labels().with(SANDBOX_LABEL, project.as_str());
+        engine.remove(&labels, Some(&own_tags)).await?;
+        Ok(engine.remove_tags(&installation.labels(), &own_tags).await?)
+    }
+}
 
 impl Sandbox {
     pub(crate) fn enter(&mut self, phase: Phase) -> Result<()> {
@@ -39,8 +55,7 @@ impl Sandbox {
     /// Checks that the engine has nothing left, takes every mention of the slot out of a worktree
     /// that stays, and frees the slot.
     pub(crate) async fn release(&self) -> Result<()> {
-        let own_tags = format!("{}-", self.project());
-        self.berth.engine().await?.remove(&self.labels(), Some(&own_tags)).await?;
+        self.berth.remove_project(&self.installation, self.project()).await?;
         if self.record.current_worktree(&self.installation).is_some() {
             self.dir.ledger()?.restore_all(self.worktree())?;
         }

@@ -49,7 +49,7 @@ impl Berth {
         if let Some(why) = objection(seen, now) {
             return Ok(Collected::Spared(why));
         }
-        self.engine().await?.remove(&labels, Some(&format!("{project}-"))).await?;
+        self.remove_project(&registry.installation, project).await?;
         disk::remove_dir(SlotDir::new(self.home(), project).path())?;
         Ok(Collected::Removed)
     }

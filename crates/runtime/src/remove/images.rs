@@ -15,6 +15,16 @@ impl Engine {
         self.remove_images(labels, &[]).await
     }
 
+    /// Removes the tags that begin with `prefix` from the images that carry `labels`. Several
+    /// stacks can tag one image: it goes with its last tag, and the layers beneath stay as cache.
+    pub async fn remove_tags(&self, labels: &Labels, prefix: &str) -> Result<()> {
+        labels.require_some("remove images")?;
+        for tag in self.own_tags(labels, Some(prefix)).await? {
+            self.remove_image(&tag).await?;
+        }
+        Ok(())
+    }
+
     pub(super) async fn own_tags(
         &self,
         labels: &Labels,
