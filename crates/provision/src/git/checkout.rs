@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::command::Git;
 use crate::environment::Environment;
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, IoContext, Problem, Result};
 use crate::paths;
 
 /// What all worktrees of a repository have in common. Paths have their links resolved.
@@ -37,7 +37,7 @@ struct Layout {
 impl Repository {
     /// The repository that `dir` is in. Unlike a [`Checkout`], a bare one will do.
     pub(crate) fn discover(env: &Environment, dir: &Path) -> Result<Self> {
-        Self::around(env, &Layout::of(env, dir)?)
+        Self::around(env, &Layout::found_from(env, dir)?)
     }
 
     fn around(env: &Environment, here: &Layout) -> Result<Self> {
@@ -88,7 +88,7 @@ impl Repository {
 impl Checkout {
     /// The worktree that `dir` is in.
     pub(crate) fn discover(env: &Environment, dir: &Path) -> Result<Self> {
-        let layout = Layout::of(env, dir)?;
+        let layout = Layout::found_from(env, dir)?;
         let repository = Repository::around(env, &layout)?;
         let root = layout.root.ok_or(Error::NoWorktree { dir: layout.common_dir })?;
         Ok(Self { repository, root, git_dir: layout.git_dir, branch: layout.branch })
@@ -133,6 +133,21 @@ impl Checkout {
 }
 
 impl Layout {
+    /// The layout around a folder that the user is in. A git folder that is committed to another
+    /// repository is refused: its settings name programs, and whoever pushed it wrote them.
+    fn found_from(env: &Environment, dir: &Path) -> Result<Self> {
+        let layout = Self::of(env, dir)?;
+        let git_dir = &layout.git_dir;
+        if let Some(parent) = git_dir.parent()
+            && paths::resolve(dir).starts_with(git_dir)
+            && Git::new(env, parent).tracks(&git_dir.join("HEAD"))?
+        {
+            let message = format!("{} is committed to another repository", git_dir.display());
+            return Err(Problem::new(message).hint("run berth outside that folder").refused());
+        }
+        Ok(layout)
+    }
+
     fn of(env: &Environment, dir: &Path) -> Result<Self> {
         let dir = dir.canonicalize().on("open", dir)?;
         // libgit2 cannot open every repository that git can, those with reftable among them.

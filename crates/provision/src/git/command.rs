@@ -25,6 +25,7 @@ pub(crate) struct Git<'a> {
 }
 
 impl<'a> Git<'a> {
+    /// `dir` is in a worktree, or is a git folder such as a repository's common one.
     pub(crate) fn new(env: &'a Environment, dir: &'a Path) -> Self {
         Self { env, dir, is_online: false }
     }
@@ -83,6 +84,11 @@ impl<'a> Git<'a> {
         if !self.is_online {
             command.env("GIT_ALLOW_PROTOCOL", "");
         }
+        // Under `explicit`, git refuses a git folder that it is merely started in. berth has named
+        // this one, and unlike `--git-dir` the setting leaves git's check of its owner in place.
+        if is_git_dir(self.dir) {
+            command.args(["-c", "safe.bareRepository=all"]);
+        }
         // Reading an index starts its file-system monitor, which is any program that the config names.
         command.env("GIT_OPTIONAL_LOCKS", "0").args(["-c", "core.fsmonitor=", "-C"]);
         command.arg(self.dir).args(args);
@@ -91,6 +97,12 @@ impl<'a> Git<'a> {
             .output()
             .map_err(|error| failure(args, &format!("cannot run git: {error}")))
     }
+}
+
+/// Whether `dir` is a repository's git folder, or a linked worktree's.
+fn is_git_dir(dir: &Path) -> bool {
+    let has = |name: &str| dir.join(name).exists();
+    has("HEAD") && (has("objects") || has("commondir")) && !has(".git")
 }
 
 fn failure<A: AsRef<OsStr>>(args: &[A], message: &str) -> Error {

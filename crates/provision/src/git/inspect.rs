@@ -28,6 +28,13 @@ impl Git<'_> {
         Ok(all)
     }
 
+    /// Whether the index has this file. Outside a worktree, nothing is tracked.
+    pub(super) fn tracks(&self, file: &Path) -> Result<bool> {
+        let file = file.to_string_lossy();
+        let query = ["--literal-pathspecs", "ls-files", "--error-unmatch", "--", &file];
+        Ok(self.ask(&query)?.is_some())
+    }
+
     fn gitlinks(&self) -> Result<Vec<PathBuf>> {
         let listed = self.run(&["ls-files", "--stage", "-z"])?;
         let links = records(&listed).filter(|record| record.starts_with(GITLINK));
