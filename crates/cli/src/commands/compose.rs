@@ -18,8 +18,8 @@ impl Args {
     pub(super) async fn run(self, context: &Context) -> Outcome {
         let mut command = {
             let progress = Progress::new();
-            context.sandbox()?.compose_command(&|event| progress.show(event)).await?
+            context.sandbox()?.compose_command(&self.args, &|event| progress.show(event)).await?
         };
-        Err(Failure::failed(format!("cannot run Compose: {}", command.args(self.args).exec())))
+        Err(Failure::failed(format!("cannot run Compose: {}", command.exec())))
     }
 }

@@ -14,4 +14,5 @@ mod installation;
 mod integrations;
 mod isolation;
 mod main_job;
+mod sharing;
 mod smoke;

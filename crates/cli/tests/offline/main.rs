@@ -12,6 +12,7 @@ mod integrations;
 mod overrides;
 mod remote;
 mod secrets;
+mod sharing;
 mod shell;
 mod trust;
 mod worktrees;

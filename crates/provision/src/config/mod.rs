@@ -5,6 +5,7 @@ pub(crate) mod check;
 mod mount;
 pub(crate) mod schema;
 mod settings;
+mod share;
 mod template;
 
 use std::ops::Range;
@@ -15,6 +16,7 @@ use toml::Spanned;
 
 pub(crate) use self::mount::MountSpec;
 pub(crate) use self::settings::{Health, Sandbox, Settings};
+pub(crate) use self::share::Namespace;
 pub(crate) use self::template::{Placeholder, Template};
 use crate::disk;
 use crate::error::{Error, Problem, Result, closest};

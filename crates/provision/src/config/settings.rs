@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::agent::Agent;
-use super::{MountSpec, Template};
+use super::{MountSpec, Namespace, Template};
 use crate::data::Source;
 use crate::secrets::Reference;
 
@@ -125,10 +125,14 @@ pub(crate) struct Mounts {
 pub(crate) struct Share {
     /// Volumes, by key or by name.
     pub(crate) volumes: Vec<String>,
-    /// Networks, by key or by name.
+    /// Networks, by key or by name. `host` is the host's, and `bridge` the engine's default one.
     pub(crate) networks: Vec<String>,
-    /// Writable mounts outside the worktree.
+    /// Writable mounts and sockets outside the worktree.
     pub(crate) paths: Vec<PathBuf>,
+    /// Containers outside the project that a service joins, links to or takes volumes from.
+    pub(crate) containers: Vec<String>,
+    /// The host's namespaces that a service may join, as with `pid: host`.
+    pub(crate) namespaces: Vec<Namespace>,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]

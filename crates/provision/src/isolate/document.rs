@@ -52,16 +52,31 @@ impl Document {
     /// Puts `value` at `path`, making the mappings on the way.
     pub(super) fn set(&mut self, path: &[&str], value: impl Into<Node>) {
         let Some((last, parents)) = path.split_last() else { return };
+        if let Some(map) = self.mapping(parents) {
+            map.insert((*last).to_owned(), value.into());
+        }
+    }
+
+    /// Adds `item` to the list at `path`, making that if need be.
+    pub(super) fn push(&mut self, path: &[&str], item: Node) {
+        let Some((last, parents)) = path.split_last() else { return };
+        let Some(map) = self.mapping(parents) else { return };
+        if let Node::List(items) = map.entry((*last).to_owned()).or_insert(Node::List(Vec::new())) {
+            items.push(item);
+        }
+    }
+
+    fn mapping(&mut self, path: &[&str]) -> Option<&mut BTreeMap<String, Node>> {
         let mut map = &mut self.0;
-        for key in parents {
+        for key in path {
             let mut node = map.entry((*key).to_owned()).or_insert(Node::Map(BTreeMap::new()));
             if let Node::Replace(inner) = node {
                 node = inner;
             }
-            let Node::Map(inner) = node else { return };
+            let Node::Map(inner) = node else { return None };
             map = inner;
         }
-        map.insert((*last).to_owned(), value.into());
+        Some(map)
     }
 }
 

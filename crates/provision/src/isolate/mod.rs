@@ -4,27 +4,34 @@
 //! pass takes one kind of host-wide thing, and adds to the same [`Plan`].
 
 mod addresses;
+mod boundary;
 mod document;
 mod environment;
+mod foreign_networks;
+mod git_mounts;
+mod host;
 mod images;
 mod mounts;
 mod names;
 mod networks;
 mod ports;
 mod report;
-mod unisolated;
+mod sharing;
 mod volumes;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use detect::{Project, Service, Value};
 
 pub(crate) use self::addresses::Addresses;
+pub(crate) use self::boundary::{Boundary, Reach};
 use self::document::{Document, Node};
-pub(crate) use self::mounts::{Boundary, Reach};
+use self::mounts::Bind;
 pub(crate) use self::networks::subnet_needs;
 pub(crate) use self::ports::port_needs;
 pub use self::report::{Doubt, Isolation, PublishedPort, Rewrite, Shared};
+use self::sharing::Refusal;
 use crate::config::Config;
 use crate::error::Problem;
 use crate::git::Checkout;
@@ -46,6 +53,8 @@ pub(crate) struct Input<'a> {
     pub(crate) config: &'a Config,
     pub(crate) checkout: &'a Checkout,
     pub(crate) boundary: &'a Boundary,
+    /// The folder in which [`Plan::files`] will be.
+    pub(crate) generated: &'a Path,
     pub(crate) name: &'a ProjectName,
     pub(crate) labels: &'a runtime::Labels,
     pub(crate) ports: &'a PortMap,
@@ -63,14 +72,20 @@ pub(crate) struct Plan {
     pub(crate) notices: Vec<Decision>,
     /// What keeps the stack from being provisioned.
     pub(crate) problems: Vec<Problem>,
-    /// What keeps it from being started: data that another stack would write to as well.
+    /// What keeps it from being started: whatever it would share with another stack unasked.
     pub(crate) hazards: Vec<Problem>,
+    /// The hazards as the passes find them, each with its service.
+    refusals: Vec<(String, Refusal)>,
+    /// The files that the override refers to, with their text.
+    pub(crate) files: BTreeMap<PathBuf, String>,
+    /// Each service's bind mounts, with those that the override adds.
+    pub(crate) binds: BTreeMap<String, Vec<Bind>>,
     /// The image that each service runs.
     pub(crate) images: BTreeMap<String, String>,
     /// For a service that runs an image which another one builds, that other one.
     pub(crate) builders: BTreeMap<String, String>,
-    /// The services that take their volumes from a container outside the project.
-    pub(crate) borrowers: BTreeSet<String>,
+    /// Each service and attribute, such as `pid`, that names a container which is shared on purpose.
+    pub(crate) joins: BTreeSet<(String, &'static str)>,
     /// The engine's names of the volumes that are shared on purpose.
     pub(crate) shared_volumes: BTreeSet<String>,
     /// Likewise for networks.
@@ -87,7 +102,9 @@ impl Plan {
         images::isolate(input, &mut plan);
         mounts::isolate(input, &mut plan);
         environment::isolate(input, &moves, &mut plan);
-        unisolated::list(input, &mut plan);
+        foreign_networks::isolate(input, &mut plan);
+        host::isolate(input, &mut plan);
+        plan.hazards = sharing::hazards(input, &plan.refusals);
         plan
     }
 
@@ -98,6 +115,17 @@ impl Plan {
 
     fn set(&mut self, service: &Service, path: &[&str], value: impl Into<Node>) {
         self.document.set(&[&["services", &service.name], path].concat(), value);
+    }
+
+    fn push(&mut self, service: &Service, attribute: &str, item: Node) {
+        self.document.push(&["services", &service.name, attribute], item);
+    }
+
+    /// Adds one of [`Self::files`], and returns its path.
+    fn generate(&mut self, input: &Input, name: &str, text: String) -> PathBuf {
+        let path = input.generated.join(name);
+        self.files.insert(path.clone(), text);
+        path
     }
 
     fn share(&mut self, service: Option<&Service>, what: impl Into<String>, reason: &str) {

@@ -1,96 +1,78 @@
-//! Bind mounts: the config's extra ones, a working git, and writable paths beyond the worktree.
+//! Bind mounts: the config's extra ones, the worktree in the main checkout's place, and paths beyond
+//! the worktree.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use detect::{Location, Mount, MountKind, Service};
 
-use super::volumes::ON_PURPOSE;
-use super::{Input, Node, Plan};
-use crate::config::{Config, toml_string};
-use crate::environment::Environment;
-use crate::error::{Problem, closest};
-use crate::git::Checkout;
+use super::sharing::{Refusal, ShareKey};
+use super::{Input, Node, Plan, Reach, git_mounts};
+use crate::error::closest;
 use crate::paths;
 
-/// The host's own fittings. They hold no project's data, so two stacks can both write to them.
-const FITTINGS: [&str; 7] =
-    ["/dev", "/etc/localtime", "/etc/timezone", "/lib/modules", "/proc", "/sys", "/tmp/.X11-unix"];
-
-/// Says which paths on the host a sandbox may write to. Links are followed.
-#[derive(Debug)]
-pub(crate) struct Boundary {
-    worktree: PathBuf,
-    shared: Vec<PathBuf>,
+/// A path of the host, and where a container sees it.
+#[derive(Clone, Debug)]
+pub(crate) struct Bind {
+    pub(crate) source: PathBuf,
+    pub(crate) target: PathBuf,
+    pub(crate) read_only: bool,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Reach {
-    Worktree,
-    /// Shared, for this reason.
-    Shared(&'static str),
-    Forbidden,
-}
-
-impl Boundary {
-    pub(crate) fn new(checkout: &Checkout, config: &Config, env: &Environment) -> Self {
-        let sandbox = config.sandbox();
-        let listed = sandbox.share.paths.iter().map(|p| checkout.root.join(env.expand_home(p)));
-        let main = checkout.source().unwrap_or(&checkout.root);
-        let mounted = sandbox.mounts.shared.iter().map(|spec| main.join(&spec.get_ref().source));
-        let shared = listed.chain(mounted).map(|path| paths::resolve(&path)).collect();
-        Self { worktree: checkout.root.clone(), shared }
+impl Bind {
+    fn of(mount: &Mount) -> Option<Self> {
+        let source = mount.source.as_ref().filter(|_| mount.kind == MountKind::Bind)?;
+        let target = PathBuf::from(&mount.target);
+        Some(Self { source: source.into(), target, read_only: mount.read_only })
     }
 
-    pub(crate) fn is_listed(&self, path: &Path) -> bool {
-        let real = paths::resolve(path);
-        self.shared.iter().any(|shared| real.starts_with(shared))
+    /// In the long form, a missing source is an error and not a new folder.
+    fn node(&self) -> Node {
+        Node::map([
+            ("type", "bind".into()),
+            ("source", self.source.to_string_lossy().into_owned().into()),
+            ("target", self.target.to_string_lossy().into_owned().into()),
+            ("read_only", Node::Bool(self.read_only)),
+        ])
     }
-
-    pub(crate) fn reach(&self, path: &Path) -> Reach {
-        let real = paths::resolve(path);
-        let is_socket = |path: &Path| path.extension().is_some_and(|ending| ending == "sock");
-        if real.starts_with(&self.worktree) {
-            Reach::Worktree
-        } else if is_engine_socket(path) {
-            Reach::Shared("through it, the service controls every container")
-        } else if self.is_listed(path) {
-            Reach::Shared(ON_PURPOSE)
-        } else if is_socket(path) || FITTINGS.iter().any(|fitting| path.starts_with(fitting)) {
-            Reach::Shared("it is part of the host")
-        } else {
-            Reach::Forbidden
-        }
-    }
-}
-
-fn is_engine_socket(path: &Path) -> bool {
-    ["docker.sock", "podman.sock"].iter().any(|name| path.ends_with(name))
 }
 
 pub(super) fn isolate(input: &Input, plan: &mut Plan) {
     check_targets(input, plan);
     for service in input.services() {
-        let added: Vec<_> = configured(input, service).chain(for_git(input, service)).collect();
-        if !added.is_empty() {
-            plan.set(service, &["volumes"], Node::List(added));
+        let written: Vec<_> = service.mounts.iter().filter_map(Bind::of).collect();
+        let is_free = |bind: &Bind| written.iter().all(|other| other.target != bind.target);
+        let stand_ins = written.iter().filter_map(|bind| in_place_of_main(input, bind));
+        let added: Vec<_> = stand_ins.filter(is_free).chain(configured(input, service)).collect();
+        let binds = [&written[..], &added].concat();
+        let for_git = git_mounts::needed(input, &binds, plan);
+        for bind in added.iter().chain(&for_git) {
+            plan.push(service, "volumes", bind.node());
         }
-        if input.is_enabled(service) {
-            service.mounts.iter().for_each(|mount| judge(input, service, mount, plan));
-        }
+        service.mounts.iter().for_each(|mount| judge(input, service, mount, plan));
+        plan.binds.insert(service.name.clone(), binds);
     }
 }
 
-fn bind(source: &Path, target: &str, read_only: bool) -> Node {
-    Node::map([
-        ("type", "bind".into()),
-        ("source", source.to_string_lossy().into_owned().into()),
-        ("target", target.into()),
-        ("read_only", Node::Bool(read_only)),
-    ])
+/// A mount of a folder above the worktree, such as a dev container's `../..:/workspaces`, is there
+/// to show the project under the main checkout's name. This mounts the worktree at that path.
+fn in_place_of_main(input: &Input, bind: &Bind) -> Option<Bind> {
+    let root = &input.checkout.root;
+    let main = input.checkout.source()?;
+    let depth = root.strip_prefix(&bind.source).ok()?.iter().count();
+    // A mount of `/` is for watching the host, and one that is refused needs nothing.
+    let is_refused = input.boundary.reach(&bind.source, bind.read_only) == Reach::WritesOutside;
+    if depth == 0 || bind.source.parent().is_none() || is_refused {
+        return None;
+    }
+    // Where the worktree is not beside the main checkout, the same `..` leads elsewhere from each.
+    let above_main =
+        if main.starts_with(&bind.source) { &bind.source } else { main.ancestors().nth(depth)? };
+    let target = bind.target.join(main.strip_prefix(above_main).ok()?);
+    Some(Bind { source: root.clone(), target, read_only: bind.read_only })
 }
 
-/// `[sandbox.mounts]`. In the long form, a missing source is an error and not a new folder.
-fn configured(input: &Input, service: &Service) -> impl Iterator<Item = Node> {
+/// `[sandbox.mounts]`.
+fn configured(input: &Input, service: &Service) -> impl Iterator<Item = Bind> {
     let (mounts, checkout) = (&input.config.sandbox().mounts, input.checkout);
     let kinds = [
         (&mounts.code, &mounts.code_targets, checkout.root.as_path()),
@@ -100,8 +82,10 @@ fn configured(input: &Input, service: &Service) -> impl Iterator<Item = Node> {
         .into_iter()
         .filter(|(_, targets, _)| targets.iter().any(|target| *target.get_ref() == service.name));
     kinds.flat_map(|(specs, _, root)| {
-        specs.iter().map(toml::Spanned::get_ref).map(|spec| {
-            bind(&paths::normalize(&root.join(&spec.source)), &spec.target, spec.read_only)
+        specs.iter().map(toml::Spanned::get_ref).map(|spec| Bind {
+            source: paths::normalize(&root.join(&spec.source)),
+            target: PathBuf::from(&spec.target),
+            read_only: spec.read_only,
         })
     })
 }
@@ -123,57 +107,25 @@ fn check_targets(input: &Input, plan: &mut Plan) {
     }
 }
 
-/// In a linked worktree `.git` is a file that points at the repository, so that must be there too.
-fn for_git(input: &Input, service: &Service) -> Vec<Node> {
-    let Checkout { root, git_dir, repository, .. } = input.checkout;
-    let Some(pointer) = input.checkout.pointer() else { return Vec::new() };
-    let dot_git = root.join(".git");
-    let mut added = std::collections::BTreeMap::new();
-    for mount in service.mounts.iter().filter(|mount| mount.kind == MountKind::Bind) {
-        let source = Path::new(mount.source.as_deref().unwrap_or_default());
-        if let Ok(inner) = dot_git.strip_prefix(source) {
-            let seen_at = Path::new(&mount.target).join(inner);
-            let own = paths::normalize(&seen_at.join("..").join(&pointer));
-            let depth =
-                git_dir.strip_prefix(&repository.common_dir).map_or(0, |p| p.iter().count());
-            let target = own.ancestors().nth(depth).unwrap_or(&own).to_owned();
-            // The host's git follows the pointer, so the service must not be able to change it.
-            added.insert(paths::normalize(&seen_at), dot_git.clone());
-            // A mount of something above both checkouts shows the repository already.
-            if !repository.common_dir.starts_with(source) {
-                added.insert(target, repository.common_dir.clone());
-            }
-        } else if let Ok(inner) = source.strip_prefix(&dot_git) {
-            let own = git_dir.join(inner);
-            let found = if own.exists() { own } else { repository.common_dir.join(inner) };
-            added.insert(mount.target.clone().into(), found);
-        }
-    }
-    added.iter().map(|(target, source)| bind(source, &target.to_string_lossy(), true)).collect()
-}
-
 fn judge(input: &Input, service: &Service, mount: &Mount, plan: &mut Plan) {
     let Some((path, at)) = host_side(input, mount) else { return };
-    if mount.read_only && !is_engine_socket(&path) {
-        return;
-    }
-    match input.boundary.reach(&path) {
-        Reach::Worktree => {}
-        Reach::Shared(reason) => plan.share(Some(service), path.to_string_lossy(), reason),
-        Reach::Forbidden => {
-            let message = format!(
-                "{} writes to {}, outside the worktree, where other stacks would write too",
-                service.name,
-                paths::resolve(&path).display()
-            );
-            let hint = format!(
-                "use a volume or a path in the project, mount it `:ro`, or share it on purpose \
-                 under [sandbox.share]: paths = [{}]",
-                toml_string(path.to_string_lossy())
-            );
-            plan.hazards.push(Problem::new(message).at(at).hint(hint));
+    let deed = |verb: &str, harm: &str| {
+        format!("{verb} {}, outside the worktree, {harm}", paths::resolve(&path).display())
+    };
+    let deed = match input.boundary.reach(&path, mount.read_only) {
+        Reach::Shared(reason) if input.is_enabled(service) => {
+            return plan.share(Some(service), path.to_string_lossy(), reason);
         }
-    }
+        Reach::Harmless | Reach::Shared(_) => return,
+        Reach::WritesOutside => deed("writes to", "where other stacks would write too"),
+        Reach::Socket => deed("mounts", "whose socket leads to a server that other stacks use"),
+    };
+    let entry = path.to_string_lossy().into_owned();
+    plan.refuse(
+        input,
+        service,
+        Refusal { deed, at: Some(at.clone()), key: ShareKey::Paths, entry },
+    );
 }
 
 /// The path that a mount reaches on the host, or through a volume's driver on a file server.

@@ -4,17 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use detect::{Service, Value};
 
+use super::sharing::{ON_PURPOSE, Refusal, ShareKey};
 use super::{Input, Node, Plan, strings};
 
 const NAMESPACES: [&str; 3] = ["network_mode", "ipc", "pid"];
-const FOREIGN: &str = "it is not one of this project's";
 
 pub(super) fn isolate(input: &Input, plan: &mut Plan) {
     let mut renamed = BTreeMap::new();
+    let main = input.main_name();
     for service in input.services() {
-        let own = format!("{}-{}-1", input.name, service.name);
-        let by_default = format!("{}-{}-1", input.main_name(), service.name);
-        for old in fixed_names(input, service).into_iter().map(Into::into).chain([by_default]) {
+        let name = &service.name;
+        let own = format!("{}-{name}-1", input.name);
+        let by_default = [format!("{main}-{name}-1"), format!("{main}_{name}_1"), own.clone()];
+        for old in fixed_names(input, service).into_iter().map(Into::into).chain(by_default) {
             renamed.insert(old, own.clone());
         }
     }
@@ -52,17 +54,18 @@ fn follow_references(
     renamed: &BTreeMap<String, String>,
     plan: &mut Plan,
 ) {
-    let follow = |plan: &mut Plan, name: &str| {
-        if !renamed.contains_key(name) && input.is_enabled(service) {
-            plan.share(Some(service), format!("the container {name}"), FOREIGN);
+    let mut foreign = Vec::new();
+    let mut follow = |attribute: &'static str, name: &str| {
+        if !renamed.contains_key(name) {
+            foreign.push((attribute, name.to_owned()));
         }
-        renamed.get(name).cloned()
+        renamed.get(name)
     };
 
     for attribute in NAMESPACES {
         let mode = service.attributes.get(attribute).and_then(Value::as_str);
         let name = mode.and_then(|mode| mode.strip_prefix("container:"));
-        if let Some(own) = name.and_then(|name| follow(plan, name)) {
+        if let Some(own) = name.and_then(|name| follow(attribute, name)) {
             plan.set(service, &[attribute], format!("container:{own}"));
         }
     }
@@ -74,14 +77,35 @@ fn follow_references(
             let (name, rest) = reference.split_once(':').unzip();
             let name = name.unwrap_or(reference);
             let rest = rest.unwrap_or(if prefix.is_empty() { name } else { "rw" });
-            Some(format!("{prefix}{}:{rest}", follow(plan, name)?))
+            Some(format!("{prefix}{}:{rest}", follow(attribute, name)?))
         };
         let new: Vec<_> = entries.iter().map(|e| followed(e).unwrap_or((*e).to_owned())).collect();
-        let is_foreign =
-            |entry: &String| entry.starts_with("container:") && entries.contains(&&**entry);
-        plan.borrowers.extend(new.iter().any(is_foreign).then(|| service.name.clone()));
         if new != entries {
             plan.set(service, &[attribute], Node::list(new).replacing());
         }
+    }
+    for (attribute, container) in foreign {
+        share_or_refuse(input, service, attribute, container, plan);
+    }
+}
+
+fn share_or_refuse(
+    input: &Input,
+    service: &Service,
+    attribute: &'static str,
+    container: String,
+    plan: &mut Plan,
+) {
+    if !input.config.sandbox().share.containers.contains(&container) {
+        let refusal = Refusal {
+            deed: format!("has `{attribute}` with {container}, a container outside its stack"),
+            at: service.location_of(attribute).cloned(),
+            key: ShareKey::Containers,
+            entry: container,
+        };
+        plan.refuse(input, service, refusal);
+    } else if input.is_enabled(service) {
+        plan.share(Some(service), format!("the container {container}"), ON_PURPOSE);
+        plan.joins.insert((service.name.clone(), attribute));
     }
 }

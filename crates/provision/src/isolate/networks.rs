@@ -7,7 +7,7 @@ use detect::{IpamPool, Network, Project, Value};
 use ipnet::IpNet;
 use regex::{Captures, Regex};
 
-use super::volumes::ON_PURPOSE;
+use super::sharing::ON_PURPOSE;
 use super::{Input, Node, Plan, first_key, is_listed, strings};
 use crate::config::Config;
 use crate::names::digest;
@@ -29,24 +29,37 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Debug, Default)]
 pub(super) struct Moves(Vec<(IpNet, IpNet)>);
 
-enum Treatment {
+pub(super) enum Treatment<'a> {
     Own,
-    /// It is the sandbox's own, but its addresses are those of a real network.
-    OwnName,
-    Shared(&'static str),
+    /// `[sandbox.share]` lists it.
+    Shared,
+    /// The engine's network of this name, which no sandbox can have a copy of.
+    BuiltIn(&'a str),
+    /// With this driver, a copy would have the addresses of a real network.
+    Physical(&'a str),
 }
 
-fn treatment(key: &String, network: &Network, config: &Config) -> Treatment {
-    let name = network.name.as_ref();
-    let built_in = name.is_some_and(|name| ["bridge", "host", "none"].contains(&name.as_str()));
-    match network.driver.as_deref() {
-        _ if is_listed(&config.sandbox().share.networks, (key, name)) => {
-            Treatment::Shared(ON_PURPOSE)
-        }
-        _ if network.external && built_in => Treatment::Shared("it is built into the engine"),
-        None | Some("bridge" | "overlay") => Treatment::Own,
-        Some(_) => Treatment::OwnName,
+pub(super) fn treatment<'a>(key: &String, network: &'a Network, config: &Config) -> Treatment<'a> {
+    if is_listed(&config.sandbox().share.networks, (key, network.name.as_ref())) {
+        return Treatment::Shared;
     }
+    match (network.name.as_deref(), network.driver.as_deref()) {
+        (Some(name @ ("bridge" | "host" | "none")), _) if network.external => {
+            Treatment::BuiltIn(name)
+        }
+        (_, None | Some("bridge" | "overlay")) => Treatment::Own,
+        (_, Some(driver)) => Treatment::Physical(driver),
+    }
+}
+
+/// The engine's name for the main stack's network.
+pub(super) fn name_in_main(input: &Input, key: &str, network: &Network) -> String {
+    network.name.clone().unwrap_or(format!("{}_{key}", input.main_name()))
+}
+
+/// The engine's name for the sandbox's copy of a network.
+pub(super) fn own_name(input: &Input, key: &String, network: &Network) -> String {
+    format!("{}_{}", input.name, leader(input.project, key, network))
 }
 
 fn leader<'a>(project: &'a Project, key: &'a String, network: &'a Network) -> &'a String {
@@ -132,20 +145,16 @@ pub(super) fn isolate(input: &Input, plan: &mut Plan) -> Moves {
     for (key, network) in &input.project.networks {
         let leader = leader(input.project, key, network);
         match treatment(key, network, input.config) {
-            Treatment::Shared(reason) => {
-                let name = network.name.clone().unwrap_or(format!("{}_{key}", input.main_name()));
+            Treatment::Shared => {
+                let name = name_in_main(input, key, network);
                 plan.document.set(&["networks", key, "name"], name.as_str());
-                plan.share(None, format!("the network {name}"), reason);
+                plan.share(None, format!("the network {name}"), ON_PURPOSE);
                 plan.shared_networks.insert(name);
             }
-            Treatment::OwnName => {
-                rename(input, key, leader, network, plan);
-                let driver = network.driver.as_deref().unwrap_or_default();
-                let reason = format!("its driver, {driver}, may put it on a real network");
-                plan.share(None, format!("the addresses of the network {key}"), &reason);
-            }
+            Treatment::BuiltIn(_) => {}
+            Treatment::Physical(_) => rename(input, key, network, plan),
             Treatment::Own => {
-                rename(input, key, leader, network, plan);
+                rename(input, key, network, plan);
                 let own = claims.clone().filter(|claim| claim.network == *leader).map(|claim| {
                     let pool = pools(network).find(|(subnet, _)| Some(*subnet) == claim.replaces);
                     pool_node(claim.subnet, pool.and_then(|(_, pool)| pool), &moves)
@@ -161,8 +170,8 @@ pub(super) fn isolate(input: &Input, plan: &mut Plan) -> Moves {
     moves
 }
 
-fn rename(input: &Input, key: &str, leader: &str, network: &Network, plan: &mut Plan) {
-    let name = format!("{}_{leader}", input.name);
+fn rename(input: &Input, key: &String, network: &Network, plan: &mut Plan) {
+    let name = own_name(input, key, network);
     if network.external {
         plan.document.set(&["networks", key], Node::map([]).replacing());
         let name = network.name.clone().unwrap_or(key.to_owned());

@@ -37,6 +37,7 @@ fn plan(compose: &str, config: &str) -> String {
         config: &config,
         checkout: &checkout,
         boundary: &Boundary::new(&checkout, &config, &Environment::default()),
+        generated: Path::new("/slot/generated"),
         name: &ProjectName("app-a-12345".into()),
         labels: &runtime::Labels::new(),
         ports: &PortMap::default().assign(&needs, 0, |_| false, |_| true).unwrap(),

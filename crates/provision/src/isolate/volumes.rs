@@ -1,9 +1,8 @@
 //! Named volumes.
 
+use super::sharing::ON_PURPOSE;
 use super::{Input, Node, Plan, first_key, is_listed};
 use crate::notice::Decision;
-
-pub(super) const ON_PURPOSE: &str = "[sandbox.share] lists it";
 
 pub(super) fn isolate(input: &Input, plan: &mut Plan) {
     let all = || input.project.volumes.iter().map(|(key, volume)| (key, volume.name.as_ref()));

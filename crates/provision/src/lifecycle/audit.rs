@@ -6,12 +6,10 @@ use std::path::Path;
 use runtime::{ContainerDetails, ContainerMount, Inventory, MountKind, PortBinding};
 
 use super::provide::Provisioned;
+use crate::config::Namespace;
 use crate::error::{Error, Problem, Result};
 use crate::event::{Event, Observer, Step};
 use crate::isolate::Reach;
-
-/// The plan lists a service on one of these as shared, or it is no network at all.
-const BUILT_IN_NETWORKS: [&str; 3] = ["bridge", "host", "none"];
 
 impl Provisioned {
     pub(super) fn audit(&mut self, inventory: &Inventory, observer: Observer<'_>) -> Result<()> {
@@ -61,9 +59,40 @@ impl Provisioned {
         for network in container.networks.iter().filter(|name| !self.may_join(name, inventory)) {
             findings.push(format!("is on the network {network}, which is not this sandbox's"));
         }
-        if !self.plan.borrowers.contains(service) {
+        findings.extend(self.foreign_namespaces(service, container, inventory));
+        if !self.plan.joins.contains(&(service.to_owned(), "volumes_from")) {
             findings
                 .extend(container.mounts.iter().filter_map(|m| self.foreign_mount(m, inventory)));
+        }
+        findings
+    }
+
+    fn foreign_namespaces(
+        &self,
+        service: &str,
+        container: &ContainerDetails,
+        inventory: &Inventory,
+    ) -> Vec<String> {
+        let is_host_shared =
+            |namespace| self.config.sandbox().share.namespaces.contains(&namespace);
+        let modes = [
+            ("network_mode", &container.network_mode, self.plan.shared_networks.contains("host")),
+            ("ipc", &container.ipc_mode, is_host_shared(Namespace::Ipc)),
+            ("pid", &container.pid_mode, is_host_shared(Namespace::Pid)),
+            ("uts", &container.uts_mode, is_host_shared(Namespace::Uts)),
+        ];
+        let is_own = |other| inventory.containers.iter().any(|c| c.id == other || c.name == other);
+        let mut findings = Vec::new();
+        for (attribute, mode, is_host_shared) in modes {
+            let is_allowed = match mode.strip_prefix("container:") {
+                Some(other) => {
+                    is_own(other) || self.plan.joins.contains(&(service.to_owned(), attribute))
+                }
+                None => mode != "host" || is_host_shared,
+            };
+            if !is_allowed {
+                findings.push(format!("has `{attribute}: {mode}`, which is not this sandbox's"));
+            }
         }
         findings
     }
@@ -83,7 +112,7 @@ impl Provisioned {
         let mut known = inventory.networks.iter().chain(earlier);
         known.any(|network| network.name == name && network.labels.contains(&self.sandbox.labels()))
             || self.plan.shared_networks.contains(name)
-            || BUILT_IN_NETWORKS.contains(&name)
+            || name == "none"
     }
 
     fn foreign_mount(&self, mount: &ContainerMount, inventory: &Inventory) -> Option<String> {
@@ -97,9 +126,15 @@ impl Provisioned {
                     .any(|v| v.name == *source && v.labels.contains(&labels));
                 (!own).then(|| format!("mounts the volume {source}, which is not this sandbox's"))
             }
-            MountKind::Bind if mount.writable => (self.boundary.reach(Path::new(source))
-                == Reach::Forbidden)
-                .then(|| format!("can write to {source}, outside the worktree")),
+            MountKind::Bind => match self.boundary.reach(Path::new(source), !mount.writable) {
+                Reach::WritesOutside => {
+                    Some(format!("can write to {source}, outside the worktree"))
+                }
+                Reach::Socket => {
+                    Some(format!("reaches a socket at {source}, outside the worktree"))
+                }
+                Reach::Harmless | Reach::Shared(_) => None,
+            },
             _ => None,
         }
     }

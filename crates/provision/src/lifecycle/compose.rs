@@ -1,31 +1,113 @@
 //! `compose`: Docker Compose itself, aimed at a sandbox.
 
+use std::ffi::OsString;
 use std::process::Command;
 
 use super::UpOptions;
+use super::provide::Provisioned;
 use crate::error::{Error, Result};
 use crate::event::{Event, Observer};
 use crate::sandbox::Sandbox;
 
+/// Compose's commands that create or start containers.
+const STARTING: [&str; 8] =
+    ["create", "restart", "run", "scale", "start", "unpause", "up", "watch"];
+/// The flags that come before Compose's command and take a value.
+const FLAGS_WITH_VALUE: [&str; 10] = [
+    "--ansi",
+    "--env-file",
+    "--file",
+    "--parallel",
+    "--profile",
+    "--progress",
+    "--project-directory",
+    "--project-name",
+    "-f",
+    "-p",
+];
+
 impl Sandbox {
-    /// The command for Compose, lacking only its arguments. If the project has been edited since
-    /// the last `up`, it is provisioned again first: a new port would otherwise not be isolated.
-    pub async fn compose_command(&self, observer: Observer<'_>) -> Result<Command> {
+    /// The command that runs Compose with `args`. If the project has been edited since the last
+    /// `up`, it is provisioned again first: a new port would otherwise not be isolated. A command
+    /// that would start what `up` refuses is refused too.
+    pub async fn compose_command(
+        &self,
+        args: &[OsString],
+        observer: Observer<'_>,
+    ) -> Result<Command> {
         self.finish_restore(observer).await?;
-        if self.stack()?.is_stale() {
-            let (_turn, sandbox) = self.turn("compose", observer).await?;
-            let site = sandbox.site()?;
-            match self.berth.provide(&site, &UpOptions::default().no_start(true), observer).await {
-                // The override is written all the same, and Compose may not need what is missing.
-                Err(Error::Provisioning { problems, .. }) => {
-                    problems.into_iter().map(Event::Warning).for_each(observer);
-                }
-                outcome => drop(outcome?),
+        let stack = self.stack()?;
+        let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
+        let (verb, rest) = split_command(&words).unwrap_or_default();
+        if STARTING.contains(&verb) {
+            let named = rest.iter().filter(|word| stack.services.contains(*word));
+            // A hazard is about to be an error, and need not be a warning first.
+            let quiet = |event| match event {
+                Event::Warning(_) => {}
+                event => observer(event),
+            };
+            let outcome = self.provide_for_compose(named.cloned().collect(), &quiet).await;
+            if let Some(provisioned) = warn_of_problems(outcome, observer)? {
+                provisioned.refuse_hazards()?;
             }
+        } else if stack.is_stale() {
+            warn_of_problems(self.provide_for_compose(Vec::new(), observer).await, observer)?;
         }
         // Even with no file edited, a link may lead elsewhere now.
         self.require_trust_now()?;
         let compose = self.berth.checked_compose().await?;
-        Ok(compose.command(&self.compose_project(&self.stack()?)?))
+        let mut command = compose.command(&self.compose_project(&self.stack()?)?);
+        command.args(args);
+        Ok(command)
+    }
+
+    async fn provide_for_compose(
+        &self,
+        services: Vec<String>,
+        observer: Observer<'_>,
+    ) -> Result<Provisioned> {
+        let (_turn, sandbox) = self.turn("compose", observer).await?;
+        let options = UpOptions::default().services(services).no_start(true);
+        self.berth.provide(&sandbox.site()?, &options, observer).await
+    }
+}
+
+/// Compose may not need what is missing. The override is written all the same, with what keeps a
+/// refused service from being created.
+fn warn_of_problems(
+    outcome: Result<Provisioned>,
+    observer: Observer<'_>,
+) -> Result<Option<Provisioned>> {
+    match outcome {
+        Err(Error::Provisioning { problems, .. }) => {
+            problems.into_iter().map(Event::Warning).for_each(observer);
+            Ok(None)
+        }
+        outcome => outcome.map(Some),
+    }
+}
+
+impl Provisioned {
+    fn refuse_hazards(&self) -> Result<()> {
+        if self.plan.hazards.is_empty() {
+            return Ok(());
+        }
+        Err(Error::Provisioning {
+            name: self.sandbox.name().clone(),
+            worktree: self.sandbox.worktree().to_owned(),
+            problems: self.plan.hazards.clone(),
+        })
+    }
+}
+
+/// Compose's command, such as `up`, and the words after it.
+fn split_command(words: &[String]) -> Option<(&str, &[String])> {
+    let (first, rest) = words.split_first()?;
+    if FLAGS_WITH_VALUE.contains(&first.as_str()) {
+        split_command(rest.get(1..)?)
+    } else if first.starts_with('-') {
+        split_command(rest)
+    } else {
+        Some((first, rest))
     }
 }

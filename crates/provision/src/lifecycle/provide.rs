@@ -12,7 +12,6 @@ use super::site::Site;
 use super::{UpOptions, findings, start, variables};
 use crate::berth::Berth;
 use crate::config::Config;
-use crate::disk;
 use crate::error::{Error, Problem, Result};
 use crate::event::{Event, Observer, Step};
 use crate::files::{self, Ledger, Provided};
@@ -238,6 +237,7 @@ impl Work<'_> {
             config: self.config,
             checkout: self.checkout,
             boundary,
+            generated: &sandbox.dir.generated_folder(),
             name: sandbox.project(),
             labels: &sandbox.labels(),
             ports: &claimed.moved,
@@ -246,7 +246,7 @@ impl Work<'_> {
         });
         plan.hidden.exposed().for_each(|(name, value)| claimed.secrets.insert(name, value));
         claimed.secrets.store(&sandbox.dir)?;
-        disk::write_private(&sandbox.dir.override_file(), plan.override_text().as_bytes())?;
+        sandbox.dir.save_override(&plan)?;
         Ok(plan)
     }
 
@@ -270,7 +270,8 @@ impl Work<'_> {
         self.problems.extend(provided.problems.iter().cloned().chain(plan.problems.drain(..)));
 
         let in_main = findings::in_main_checkout(self.checkout, provided, boundary);
-        let hazards = plan.hazards.drain(..).chain(in_main);
+        plan.hazards.extend(in_main);
+        let hazards = plan.hazards.iter().cloned();
         match self.options.no_start {
             true => hazards.map(Event::Warning).for_each(self.observer),
             false => self.problems.extend(hazards),

@@ -1,6 +1,8 @@
 //! A slot's private folder.
 
 use std::collections::BTreeMap;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +11,7 @@ use super::Stack;
 use crate::disk::{self, Stored};
 use crate::error::Result;
 use crate::files::Ledger;
+use crate::isolate::Plan;
 use crate::names::{InstallationId, ProjectName};
 use crate::registry::Record;
 
@@ -43,6 +46,11 @@ impl SlotDir {
 
     pub(crate) fn override_file(&self) -> PathBuf {
         self.0.join("override.yml")
+    }
+
+    /// Holds the files that the override refers to, such as a Dockerfile with other tags.
+    pub(crate) fn generated_folder(&self) -> PathBuf {
+        self.0.join("generated")
     }
 
     pub(crate) fn variables_file(&self) -> PathBuf {
@@ -91,6 +99,16 @@ impl SlotDir {
         disk::create_private_dir(&self.0)?;
         let spare = Spare { installation: installation.clone(), record: record.clone() };
         disk::save(&self.spare_file(), &spare)
+    }
+
+    /// Writes the override, after the files that it refers to.
+    pub(crate) fn save_override(&self, plan: &Plan) -> Result<()> {
+        for (path, text) in &plan.files {
+            disk::create_private_dir(&self.generated_folder())?;
+            // A container's user may have to read it. The folder keeps the host's users out.
+            disk::write(path, text.as_bytes(), Permissions::from_mode(0o644))?;
+        }
+        disk::write_private(&self.override_file(), plan.override_text().as_bytes())
     }
 
     pub(crate) fn stack(&self) -> Result<Option<Stack>> {

@@ -44,6 +44,12 @@ pub struct ContainerDetails {
     pub networks: Vec<String>,
     /// A network's name, `host`, `none` or `container:ID`.
     pub network_mode: String,
+    /// Whose shared memory it has: `host`, `container:ID`, or anything else for its own.
+    pub ipc_mode: String,
+    /// Whose processes it sees: `host`, `container:ID`, or empty for its own.
+    pub pid_mode: String,
+    /// `host` if it has the host's name.
+    pub uts_mode: String,
     /// Whether it is privileged.
     pub privileged: bool,
 }
@@ -158,6 +164,9 @@ impl ContainerDetails {
             mounts,
             networks,
             network_mode: host.and_then(|host| host.network_mode.clone()).unwrap_or_default(),
+            ipc_mode: host.and_then(|host| host.ipc_mode.clone()).unwrap_or_default(),
+            pid_mode: host.and_then(|host| host.pid_mode.clone()).unwrap_or_default(),
+            uts_mode: host.and_then(|host| host.uts_mode.clone()).unwrap_or_default(),
             privileged: host.and_then(|host| host.privileged).unwrap_or_default(),
         }
     }

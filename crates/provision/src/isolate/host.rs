@@ -1,0 +1,56 @@
+//! What belongs to the host: its namespaces are refused, and its devices are listed.
+
+use detect::{Service, Value};
+
+use super::sharing::{ON_PURPOSE, Refusal, ShareKey};
+use super::{Input, Plan};
+use crate::config::Namespace;
+
+/// An attribute that shares something whenever it is set.
+const GRANTS: [(&str, &str); 5] = [
+    ("privileged", "all of the host's devices"),
+    ("devices", "devices of the host"),
+    ("gpus", "the host's GPUs"),
+    ("use_api_socket", "the Docker engine"),
+    ("provider", "whatever its provider makes"),
+];
+
+pub(super) fn isolate(input: &Input, plan: &mut Plan) {
+    for service in input.services() {
+        for namespace in Namespace::ALL {
+            if service.attributes.get(namespace.name()).and_then(Value::as_str) == Some("host") {
+                share_or_refuse(input, service, namespace, plan);
+            }
+        }
+        for (attribute, what) in GRANTS {
+            if input.is_enabled(service) && service.attributes.get(attribute).is_some_and(is_set) {
+                plan.share(Some(service), what, &format!("it has `{attribute}`"));
+            }
+        }
+    }
+}
+
+fn share_or_refuse(input: &Input, service: &Service, namespace: Namespace, plan: &mut Plan) {
+    let what = match namespace {
+        Namespace::Cgroup => "the host's control groups",
+        Namespace::Ipc => "the host's shared memory",
+        Namespace::Pid => "the host's processes",
+        Namespace::Uts => "the host's name",
+    };
+    let attribute = namespace.name();
+    if !input.config.sandbox().share.namespaces.contains(&namespace) {
+        let refusal = Refusal {
+            deed: format!("has `{attribute}: host`, so it shares {what} with other stacks"),
+            at: service.location_of(attribute).cloned(),
+            key: ShareKey::Namespaces,
+            entry: attribute.to_owned(),
+        };
+        plan.refuse(input, service, refusal);
+    } else if input.is_enabled(service) {
+        plan.share(Some(service), what, ON_PURPOSE);
+    }
+}
+
+fn is_set(value: &Value) -> bool {
+    !value.is_null() && value.as_bool() != Some(false) && value.as_list() != Some(&[])
+}
