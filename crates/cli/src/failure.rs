@@ -1,6 +1,7 @@
 //! How a command fails: what is shown, and the exit code.
 
 use std::io;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use detect::Location;
@@ -30,6 +31,8 @@ struct Inner {
     details: Vec<String>,
     problems: Vec<Problem>,
     hints: Vec<String>,
+    /// The worktree whose files lack trust, if that is the cause.
+    untrusted: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -43,7 +46,7 @@ enum Kind {
 impl Failure {
     fn new(kind: Kind, message: String) -> Self {
         let (details, problems, hints) = Default::default();
-        Self(Box::new(Inner { kind, message, at: None, details, problems, hints }))
+        Self(Box::new(Inner { kind, message, at: None, details, problems, hints, untrusted: None }))
     }
 
     pub(crate) fn failed(message: impl Into<String>) -> Self {
@@ -84,9 +87,13 @@ impl Failure {
         self
     }
 
+    pub(crate) fn untrusted_worktree(&self) -> Option<&Path> {
+        self.0.untrusted.as_deref()
+    }
+
     /// Shows the failure on standard error, and gives its exit code.
     pub(crate) fn report(&self, passes_on_exit_code: bool) -> ExitCode {
-        let Inner { kind, message, at, details, problems, hints } = &*self.0;
+        let Inner { kind, message, at, details, problems, hints, .. } = &*self.0;
         let code = match kind {
             Kind::Signalled(number) => {
                 hints.iter().for_each(|hint| ui::say(ui::diagnostic::hint(hint)));
@@ -119,7 +126,19 @@ impl From<Error> for Failure {
             _ => (error.to_string(), Vec::new()),
         };
         let (at, problems) = (error.location().cloned(), error.problems().to_vec());
-        Self(Box::new(Inner { kind, message, at, details, problems, hints: error.hints() }))
+        let untrusted = match &error {
+            Error::Untrusted { worktree, .. } => Some(worktree.clone()),
+            _ => None,
+        };
+        Self(Box::new(Inner {
+            kind,
+            message,
+            at,
+            details,
+            problems,
+            hints: error.hints(),
+            untrusted,
+        }))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod command_line;
 mod commands;
+mod consent;
 mod context;
 mod failure;
 mod flags;
@@ -33,7 +34,7 @@ fn main() -> ExitCode {
 fn run(globals: Globals, work: Work) -> Outcome {
     let context = Context::new(globals)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(work.run(&context));
+    let outcome = runtime.block_on(consent::run(work, &context));
     // A read of standard input cannot be cancelled, and must not hold up the exit.
     runtime.shutdown_background();
     outcome

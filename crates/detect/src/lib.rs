@@ -37,7 +37,8 @@
 //! | See how much input is too much | [`Limit`] |
 //!
 //! This is not a validator: an attribute that Compose's schema would refuse is kept in
-//! [`Service::attributes`]. Files included from a git or OCI address are reported, not fetched.
+//! [`Service::attributes`]. It fetches nothing: a file at a git or OCI address is read from the
+//! copy that [`Loader::remote_with`] names, or else reported.
 
 pub mod dotenv;
 mod error;
@@ -62,7 +63,7 @@ pub use location::Location;
 pub use model::{
     Attachment, Build, Condition, Dependency, EnvFile, EnvValue, FileObject, FileSource, HostPath,
     IpamPool, Mount, MountKind, Network, Origin, Passthrough, Port, PortRange, Project, Protocol,
-    Role, Service, Variable, Volume,
+    RemoteFile, Role, Service, Variable, Volume,
 };
 pub use problem::{Problem, ProblemKind};
 pub use template::interpolate;

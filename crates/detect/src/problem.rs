@@ -115,7 +115,10 @@ impl fmt::Display for ProblemKind {
                 services.join(", ")
             ),
             Self::RemoteFile { written } => {
-                write!(f, "`{written}` is remote and was not read; use a local copy")
+                write!(
+                    f,
+                    "`{written}` is remote and has not been fetched, so its services are missing"
+                )
             }
         }
     }

@@ -117,6 +117,7 @@ impl Sandbox {
 
     /// A program to run on the host with this sandbox's variables, secrets included.
     pub fn host_command(&self, program: impl AsRef<std::ffi::OsStr>) -> Result<Command> {
+        self.require_trust_if_edited()?;
         self.note_use();
         let mut command = self.berth.env().command(program);
         for name in self.stale_variables()? {

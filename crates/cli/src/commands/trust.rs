@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::failure::Outcome;
 use crate::ui;
 
-/// Show and accept an agent's changes that give more access to the host
+/// Show and accept the access to the host that a worktree's files ask for
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  berth trust --check\n  berth trust")]
 pub(crate) struct Args {

@@ -9,7 +9,7 @@ use crate::limits::Budget;
 use crate::passes::{self, Anchor, Resets};
 use crate::text::Wanted;
 use crate::yaml::{self, Map, Mark, Node};
-use crate::{ErrorKind, Location, ProblemKind, Result};
+use crate::{ErrorKind, Location, ProblemKind, RemoteFile, Result};
 
 /// The surroundings of the main project, or of an included one.
 pub(super) struct Scope<'a> {
@@ -73,12 +73,19 @@ impl Load<'_> {
         passes::resolve_paths(document, Anchor { dir, home: self.home }, &mut self.ledger);
     }
 
-    /// The file that `node` names from `dir`. `None`, with a problem, if it is remote or an unset
-    /// variable is why it cannot be read.
+    /// The file that `node` names from `dir`. `None`, with a problem, if it is remote and has no
+    /// copy, or if an unset variable is why it cannot be read.
     pub(super) fn referenced_file(&mut self, node: &Node, dir: &Path) -> Result<Option<Wanted>> {
         let text = node.text().ok_or_else(|| node.misshapen("this must be the path of a file"))?;
         let file = node.wants(lexical::resolve(dir, text));
         let problem = if passes::is_remote(text) {
+            let copy = (self.remote)(text);
+            let remote =
+                RemoteFile { address: text.to_owned(), copy: copy.clone(), at: node.location() };
+            self.ledger.remote_files.push(remote);
+            if let Some(copy) = copy {
+                return Ok(Some(node.wants(copy)));
+            }
             ProblemKind::RemoteFile { written: node.written().to_owned() }.at(&node.at)
         } else if !node.unset_variables().is_empty() && self.reader.text(&file).is_err() {
             node.invalid("names no file")

@@ -21,6 +21,7 @@ pub(crate) use environment::{Environment, Setting};
 pub(crate) use reader::Reader;
 
 type ReadFn = dyn Fn(&Path) -> io::Result<Vec<u8>> + Send + Sync;
+type RemoteFn = dyn Fn(&str) -> Option<PathBuf> + Send + Sync;
 
 /// Reads a project. Each builder stands for a flag of `docker compose`, or for its surroundings.
 #[derive(Clone)]
@@ -33,6 +34,7 @@ pub struct Loader {
     project_name: Option<String>,
     ceiling: Option<PathBuf>,
     read: Arc<ReadFn>,
+    remote: Arc<RemoteFn>,
 }
 
 /// The state of one load.
@@ -40,6 +42,7 @@ pub(crate) struct Load<'a> {
     pub(crate) reader: Reader<'a>,
     pub(crate) ledger: Ledger,
     home: Option<&'a Path>,
+    remote: &'a RemoteFn,
 }
 
 impl Loader {
@@ -53,6 +56,7 @@ impl Loader {
             project_name: None,
             ceiling: None,
             read: Arc::new(text::read_bounded),
+            remote: Arc::new(|_| None),
         }
     }
 
@@ -101,6 +105,16 @@ impl Loader {
         self
     }
 
+    /// Reads a file at a git or OCI address from the local copy that `copy_of` names. A file that
+    /// has none is a [`ProblemKind::RemoteFile`](crate::ProblemKind::RemoteFile).
+    pub fn remote_with(
+        mut self,
+        copy_of: impl Fn(&str) -> Option<PathBuf> + Send + Sync + 'static,
+    ) -> Self {
+        self.remote = Arc::new(copy_of);
+        self
+    }
+
     /// Reads the project, with all of its profiles.
     ///
     /// # Errors
@@ -114,6 +128,7 @@ impl Loader {
             reader: Reader::new(&*self.read),
             ledger: Ledger::default(),
             home: self.env.get("HOME").map(Path::new).filter(|home| home.is_absolute()),
+            remote: &*self.remote,
         };
         let discover::Found { dir, files, mut env } = load.discover(self, &cwd)?;
         let documents = load.parse_all(&files)?;

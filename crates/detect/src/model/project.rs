@@ -9,7 +9,8 @@ use super::{consistency, host_path, variable};
 use crate::load::{Environment, Load};
 use crate::yaml::Node;
 use crate::{
-    FileObject, HostPath, Network, Passthrough, Problem, Result, Service, Value, Variable, Volume,
+    FileObject, HostPath, Network, Passthrough, Problem, RemoteFile, Result, Service, Value,
+    Variable, Volume,
 };
 
 /// A Compose project, with the services of all its profiles. Paths are absolute and hold no `..`.
@@ -43,6 +44,8 @@ pub struct Project {
     pub passthrough: Vec<Passthrough>,
     /// Every bind mount, env file, and file of a secret or config.
     pub host_paths: Vec<HostPath>,
+    /// The files that are named by a git or OCI address, in reading order.
+    pub remote_files: Vec<RemoteFile>,
     /// What would stop Compose, sorted by file and line.
     pub problems: Vec<Problem>,
     /// A [`Value`], because its `Debug` hides text.
@@ -53,6 +56,12 @@ impl Project {
     /// The value of a variable, as substitution in the top-level files saw it.
     pub fn value(&self, name: &str) -> Option<&str> {
         self.environment.get(name)?.as_str()
+    }
+
+    /// Every variable that [`value`](Self::value) knows, with its value.
+    pub fn values(&self) -> impl Iterator<Item = (&str, &str)> {
+        let all = self.environment.as_map().into_iter().flatten();
+        all.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
     }
 
     /// The services of `docker compose --profile PROFILE… up NAMED…`.
@@ -126,6 +135,7 @@ pub(crate) fn build(tree: &Node, outline: Outline, mut load: Load<'_>) -> Result
         variables: variable::variables(tree, &ledger.templates),
         passthrough: variable::passthrough(tree),
         host_paths: host_path::collect(tree),
+        remote_files: ledger.remote_files,
         problems,
         environment: Value::Map(env.values().map(|(k, v)| (k, Value::String(v))).collect()),
     })

@@ -24,15 +24,16 @@ pub(crate) use substitute::substitute;
 
 use std::rc::Rc;
 
-use crate::Problem;
 use crate::limits::Budget;
 use crate::yaml::Template;
+use crate::{Problem, RemoteFile};
 
 /// What the passes of one load add up between them.
 #[derive(Default)]
 pub(crate) struct Ledger {
     pub(crate) budget: Budget,
     pub(crate) problems: Vec<Problem>,
+    pub(crate) remote_files: Vec<RemoteFile>,
     /// Every text that refers to variables, in reading order, even if a later file replaces it.
     pub(crate) templates: Vec<Rc<Template>>,
 }

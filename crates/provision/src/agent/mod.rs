@@ -2,8 +2,8 @@
 //!
 //! [`Sandbox::agent`] prepares a sandbox's own, from `[agent]` in `infra.toml`, and
 //! [`Berth::default_agent`] the shared one, which has nothing of the host in it. Either runs any
-//! number of commands, also at once. Once a sandbox's has been asked for, edits that gain access to
-//! the host are refused until they are accepted through [`Berth::review_trust`].
+//! number of commands, also at once. Edits that gain access to the host, an agent's or anyone
+//! else's, are refused until they are accepted through [`Berth::review_trust`].
 //!
 //! ```no_run
 //! # async fn example(sandbox: provision::Sandbox) -> provision::Result<()> {
@@ -33,7 +33,8 @@ use std::path::PathBuf;
 
 use runtime::agent::{DefaultContainer, Run, RunRequest, Workspace};
 
-pub use self::trust::{Baseline, Review};
+pub use self::trust::Review;
+pub(crate) use self::trust::{Baseline, TrustCheck};
 use crate::berth::Berth;
 use crate::config::Config;
 pub use crate::config::agent::Network;

@@ -11,6 +11,7 @@ use runtime::{Endpoint, Engine};
 use tokio::sync::OnceCell;
 
 pub use self::find::{Scope, Target};
+use crate::agent::Baseline;
 use crate::environment::Environment;
 use crate::error::Result;
 use crate::paths;
@@ -25,6 +26,8 @@ struct Inner {
     home: PathBuf,
     env: Environment,
     engine: OnceCell<Engine>,
+    /// Set if the calls are an agent's.
+    baseline: Option<Baseline>,
 }
 
 impl Berth {
@@ -36,7 +39,16 @@ impl Berth {
     ) -> Self {
         let home = std::path::absolute(&home).unwrap_or_else(|_| home.as_ref().to_owned());
         let (home, env) = (paths::resolve(&home), env.into_iter().collect());
-        Self(Arc::new(Inner { home, env, engine: OnceCell::new() }))
+        Self(Arc::new(Inner { home, env, engine: OnceCell::new(), baseline: None }))
+    }
+
+    pub(crate) fn with_baseline(&self, baseline: Baseline) -> Self {
+        let (home, env) = (self.0.home.clone(), self.0.env.clone());
+        Self(Arc::new(Inner { home, env, engine: self.0.engine.clone(), baseline: Some(baseline) }))
+    }
+
+    pub(crate) fn baseline(&self) -> Option<&Baseline> {
+        self.0.baseline.as_ref()
     }
 
     /// The state directory.

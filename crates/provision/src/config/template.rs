@@ -31,6 +31,11 @@ pub(crate) enum Placeholder<'a> {
 }
 
 impl Template {
+    /// The value as it is written.
+    pub(crate) fn text(&self) -> &str {
+        &self.0
+    }
+
     /// The value, if it is the same in every slot.
     pub(crate) fn constant(&self) -> Option<&str> {
         self.render(|_| Err(())).is_ok().then_some(&self.0)

@@ -55,7 +55,7 @@ impl Error {
                 )
             }
             Self::Untrusted { name, .. } => format!(
-                "take these changes back, or accept them with: berth trust --sandbox {}",
+                "look these over, and take them out or accept them with: berth trust --sandbox {}",
                 shell_word(name.as_str())
             ),
             Self::OutOfPorts { .. } | Self::OutOfSubnets { .. } => {

@@ -127,12 +127,14 @@ pub enum Error {
     },
     /// Edits wait for the user's consent: see
     /// [`Berth::review_trust`](crate::Berth::review_trust).
-    #[error("an agent has run in `{name}`, and its files have since gained access to the host")]
+    #[error("the files of `{name}` ask for access to the host that you have not trusted")]
     #[non_exhaustive]
     Untrusted {
         /// The sandbox.
         name: SandboxName,
-        /// What has gained access.
+        /// Its worktree.
+        worktree: PathBuf,
+        /// What asks for access.
         changes: Vec<Problem>,
     },
     /// A sandbox has no volume and no data folder.

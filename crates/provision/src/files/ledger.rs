@@ -67,6 +67,17 @@ impl Ledger {
         Ok(Substitution::undo(&bare, edits.map_or(&[], Vec::as_slice)).into_bytes())
     }
 
+    /// A file of the worktree at `root` with its addresses as they were, and its block left in.
+    pub(crate) fn with_block(&self, root: &Path, path: &Path) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(READ_LIMIT).read_to_end(&mut bytes)?;
+        let edits = path.strip_prefix(root).ok().and_then(|relative| self.edits.get(relative));
+        match (edits, std::str::from_utf8(&bytes)) {
+            (Some(edits), Ok(text)) => Ok(Substitution::undo(text, edits).into_bytes()),
+            _ => Ok(bytes),
+        }
+    }
+
     /// All that [`Self::pristine`] needs, without the copies, which may be many.
     pub(crate) fn edits_only(&self) -> Self {
         Self { copies: BTreeMap::new(), edits: self.edits.clone() }

@@ -4,6 +4,7 @@
 mod adding;
 mod checkout;
 mod command;
+mod gitmodules;
 mod inspect;
 mod status;
 mod submodules;
@@ -12,4 +13,5 @@ mod worktrees;
 pub(crate) use adding::Adding;
 pub(crate) use checkout::{Checkout, Repository};
 pub(crate) use command::Git;
+pub(crate) use gitmodules::submodule_urls;
 pub(crate) use worktrees::Start;

@@ -22,6 +22,7 @@ pub(crate) mod provide;
 pub(crate) mod read;
 mod refill;
 mod release;
+pub(crate) mod remote;
 mod reserve;
 pub(crate) mod site;
 mod start;
@@ -32,7 +33,7 @@ pub(crate) mod trash;
 pub(crate) mod turn;
 mod unsaved;
 mod up;
-mod variables;
+pub(crate) mod variables;
 
 pub use done::{DoneOptions, Removed};
 pub use logs::LogLine;

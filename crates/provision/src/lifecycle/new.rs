@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use super::site::Site;
 use super::{Status, UpOptions};
-use crate::agent::Baseline;
 use crate::berth::Berth;
 use crate::config::Config;
 use crate::error::{Error, Problem, Result, shell_path};
@@ -21,14 +20,13 @@ pub struct NewOptions {
     base: Option<String>,
     fetch: bool,
     up: UpOptions,
-    baseline: Option<Baseline>,
 }
 
 impl NewOptions {
     /// A sandbox for `branch`: the local one, else a remote's, else a new one at `HEAD`.
     pub fn new(branch: impl Into<String>) -> Self {
         let (branch, up) = (branch.into(), UpOptions::default());
-        Self { branch, base: None, fetch: false, up, baseline: None }
+        Self { branch, base: None, fetch: false, up }
     }
 
     /// Makes the branch at this revision. The branch must not exist.
@@ -44,12 +42,6 @@ impl NewOptions {
     /// How to bring the sandbox up.
     pub fn up(self, up: UpOptions) -> Self {
         Self { up, ..self }
-    }
-
-    /// Makes the sandbox for an agent: it has to pass [`Berth::admit`] with this baseline. A failed
-    /// start then keeps the slot, which holds the record of what is trusted.
-    pub fn for_agent(self, baseline: Baseline) -> Self {
-        Self { baseline: Some(baseline), ..self }
     }
 }
 
@@ -168,8 +160,9 @@ impl Berth {
         let mut up = options.up.clone();
         up.data.in_new_worktree = added.start.is_some() && self.sandbox_of(&checkout)?.is_none();
         let site = Site { checkout, asked_in: home.asked_in.clone() };
-        if let Some(baseline) = &options.baseline {
-            self.admit_site(&site, added.start.as_ref(), baseline, observer).await?;
+        if self.baseline().is_some() {
+            // An agent gets its files without an engine too, and the logs of a failed start.
+            self.admit_site(&site, observer).await?;
             up.keep = true;
         }
         self.bring_up(site, &up, observer).await

@@ -9,7 +9,8 @@ use super::health::Gate;
 use super::localize::{Localized, Localizer};
 use super::read::Reader;
 use super::site::Site;
-use super::{UpOptions, findings, start, variables};
+use super::{UpOptions, findings, remote, start, variables};
+use crate::agent::TrustCheck;
 use crate::berth::Berth;
 use crate::config::Config;
 use crate::error::{Error, Problem, Result};
@@ -107,10 +108,11 @@ impl Berth {
         };
 
         // Each step can change what the project resolves to, so trust is checked before the next.
-        let trusted = || known.iter().try_for_each(|known| known.require_trust(site, &config));
+        let trust = TrustCheck::new(self, site, &config);
+        let trusted = || trust.require(known.as_ref());
         let stock = work.read(site, &trusted)?;
         let mut claimed = work.claim(stock).await?;
-        let trusted = |claimed: &Claimed| claimed.sandbox.require_trust(site, &config);
+        let trusted = |claimed: &Claimed| trust.require(Some(&claimed.sandbox));
         trusted(&claimed)?;
         let furnished = work.furnish(&claimed)?;
         trusted(&claimed)?;
@@ -168,6 +170,8 @@ impl Work<'_> {
             }
             outcome => outcome?,
         };
+        let reload = || self.reader.first(&fallbacks, &mut self.ledger, trusted, observer);
+        let stock = remote::complete(self.berth, &checkout.repository, stock, reload)?;
         self.stack.services = stock.services.keys().cloned().collect();
         self.stack.check_services(&self.options.services)?;
         Ok(stock)

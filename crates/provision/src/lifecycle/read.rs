@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use detect::{Loader, Project};
 
+use super::remote;
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -18,12 +19,15 @@ use crate::files::{Copier, Ledger};
 use crate::git::Checkout;
 use crate::names::ProjectName;
 use crate::paths;
-use crate::sandbox::{STEERING, Sandbox};
+use crate::sandbox::STEERING;
 use crate::secrets::Secrets;
 use crate::slot::Stack;
 
 /// A copied file can name another, and so on, but not for ever.
-const COPY_ROUNDS: usize = 16;
+pub(crate) const COPY_ROUNDS: usize = 16;
+
+/// Gives the path that a file is really read from.
+type Redirect = dyn Fn(&Path) -> PathBuf + Send + Sync;
 
 pub(crate) struct Reader<'a> {
     env: &'a Environment,
@@ -36,6 +40,7 @@ pub(crate) struct Reader<'a> {
     sandbox: Option<(ProjectName, Secrets)>,
     /// Every path that a load in the worktree asked for.
     asked: Arc<Mutex<BTreeSet<PathBuf>>>,
+    redirect: Arc<Redirect>,
 }
 
 impl Stack {
@@ -57,7 +62,16 @@ impl<'a> Reader<'a> {
             stackless: false,
             sandbox: None,
             asked: Arc::default(),
+            redirect: Arc::new(Path::to_owned),
         }
+    }
+
+    /// Reads each file from the path that `redirect` gives for it.
+    pub(crate) fn redirected(
+        self,
+        redirect: impl Fn(&Path) -> PathBuf + Send + Sync + 'static,
+    ) -> Self {
+        Self { redirect: Arc::new(redirect), ..self }
     }
 
     /// Where Compose would be run, relative to the worktree.
@@ -176,31 +190,22 @@ impl<'a> Reader<'a> {
         self.pristine(&Ledger::default())
     }
 
-    /// The project as Compose would read it for `sandbox` now, if it can be read. This changes
-    /// nothing, and goes through every light of `up`, so that [`Self::asked`] lacks no file.
-    pub(crate) fn preview(
-        &mut self,
-        sandbox: &Sandbox,
-        asked_in: &Path,
-    ) -> Result<Option<Project>> {
-        let (ledger, stack) = (sandbox.dir.ledger()?, sandbox.dir.stack()?.unwrap_or_default());
-        let mut secrets = Secrets::stored(&sandbox.dir)?;
-        let declared = &self.config.sandbox().secrets;
-        secrets.retain(|name| declared.contains_key(name) || name.starts_with("BERTH_"));
-
-        let fallbacks = [stack.start_dir.as_path(), asked_in];
-        let bare = self.search(&fallbacks, |reader| reader.stock(&Secrets::default(), &ledger));
-        let Ok(stock) = self.stock(&secrets, &ledger).or(bare) else { return Ok(None) };
-        let (variables, _) = super::variables::render(self.config, sandbox, &stock);
-        self.enter(sandbox.project(), &variables, &secrets);
-        let Ok(pristine) = self.pristine(&ledger) else { return Ok(None) };
-
-        // Compose reads berth's block in `.env` too, and an agent can write there.
-        let values = variables.iter().map(|(name, value)| (name.as_str(), value.as_str()));
-        let loader = self.loader(&self.checkout.root).project_name(sandbox.project().as_str());
-        let discovered =
-            pristine.files.iter().filter(|_| self.config.sandbox().compose_file.is_empty());
-        Ok(Some(loader.env(values.chain(secrets.exposed())).files(discovered).load()?))
+    /// The files of `pristine` with berth's block left in `.env`, as Compose reads that too.
+    pub(crate) fn with_block(&self, pristine: &Project, ledger: &Ledger) -> Result<Project> {
+        let mut loader = self.loader(&self.checkout.root);
+        if let Some((name, values)) = &self.sandbox {
+            loader = loader.project_name(name.as_str()).env(values.exposed());
+        }
+        if self.config.sandbox().compose_file.is_empty() {
+            loader = loader.files(&pristine.files);
+        }
+        let (root, edits) = (self.checkout.root.clone(), ledger.edits_only());
+        let (asked, redirect) = (self.asked.clone(), self.redirect.clone());
+        let read = move |path: &Path| {
+            asked.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+            edits.with_block(&root, &redirect(path))
+        };
+        Ok(loader.read_with(read).load()?)
     }
 
     /// Notes in `stack` how Compose is to be run for `project`.
@@ -237,7 +242,9 @@ impl<'a> Reader<'a> {
         let sandbox = self.config.sandbox();
         let own = |name: &str| STEERING.contains(&name) || sandbox.env.contains_key(name);
         let shell = self.env.pairs().filter(|(name, _)| !own(name));
+        let repository = self.checkout.repository.clone();
         Loader::new(root.join(&self.start_dir))
+            .remote_with(move |address| remote::copy_of(&repository, address))
             .files(&sandbox.compose_file)
             .ceiling(root)
             .env(shell)
@@ -247,12 +254,13 @@ impl<'a> Reader<'a> {
         let (root, asked, edits) =
             (self.checkout.root.clone(), self.asked.clone(), ledger.edits_only());
         let stand_in = self.stackless.then(|| root.join("compose.yaml"));
+        let redirect = self.redirect.clone();
         loader.read_with(move |path| {
             asked.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
             if stand_in.as_deref() == Some(path) {
                 return Ok(b"services: {}".to_vec());
             }
-            edits.pristine(&root, path)
+            edits.pristine(&root, &redirect(path))
         })
     }
 }

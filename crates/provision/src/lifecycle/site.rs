@@ -9,6 +9,7 @@ use crate::paths;
 use crate::sandbox::Sandbox;
 
 /// A worktree, and the folder in it where the command was given.
+#[derive(Clone, Debug)]
 pub(crate) struct Site {
     pub(crate) checkout: Checkout,
     pub(crate) asked_in: PathBuf,

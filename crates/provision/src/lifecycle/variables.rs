@@ -9,7 +9,7 @@ use crate::error::Problem;
 use crate::sandbox::Sandbox;
 
 /// The variables, and a problem for each that names a port which there is not.
-pub(super) fn render(
+pub(crate) fn render(
     config: &Config,
     sandbox: &Sandbox,
     stock: &Project,

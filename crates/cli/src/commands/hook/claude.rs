@@ -67,7 +67,8 @@ async fn read_event() -> Result<Event, Failure> {
 
 /// Claude Code gives up the session if this fails, so only the lack of a worktree is a failure.
 async fn create(berth: &Berth, dir: &Path, name: String) -> Result<(), Failure> {
-    let options = NewOptions::new(name).for_agent(berth.baseline(&Target::at(dir))?);
+    let berth = berth.for_agent(&Target::at(dir))?;
+    let options = NewOptions::new(name);
     let progress = Progress::new();
     let NewWorktree { path: root, sandbox, .. } =
         berth.create_worktree(dir, &options, &|e| progress.show(e)).await?;

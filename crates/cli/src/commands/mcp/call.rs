@@ -70,9 +70,8 @@ impl Call {
 
     /// The sandbox, for a tool that may act on its worktree's files.
     pub(super) async fn admitted(&self, name: Option<&str>) -> Result<Sandbox, Refusal> {
-        let Session { berth, baseline, .. } = &*self.session;
         let (sandbox, target) = (self.session.sandbox(name)?, self.session.target(name)?);
-        berth.admit(&target, baseline, &|event| self.observe(event)).await?;
+        self.session.berth.admit(&target, &|event| self.observe(event)).await?;
         Ok(sandbox)
     }
 

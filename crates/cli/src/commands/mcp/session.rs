@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use provision::agent::Baseline;
 use provision::{Berth, Sandbox, Scope, Target};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
@@ -20,7 +19,6 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub(super) struct Session {
     pub(super) berth: Berth,
     pub(super) dir: PathBuf,
-    pub(super) baseline: Baseline,
     /// What a call that names no sandbox means.
     own: Target,
     /// Each call holds a share of it.
@@ -35,15 +33,14 @@ impl Session {
     ) -> Result<Self, Failure> {
         let berth = Berth::new(home, env::vars_os().chain(without_git_hooks()));
         let own = Target::at(&dir).named(sandbox);
-        let baseline = berth.baseline(&own)?;
+        let berth = berth.for_agent(&own)?;
         // The agent's first edit here may come long before its first call.
         if berth.find(&own).is_ok()
-            && let Ok(Err(error)) =
-                tokio::time::timeout(PATIENCE, berth.admit(&own, &baseline, &drop)).await
+            && let Ok(Err(error)) = tokio::time::timeout(PATIENCE, berth.admit(&own, &drop)).await
         {
             ui::say(ui::diagnostic::error(&error.to_string(), error.location()));
         }
-        Ok(Self { berth, dir, baseline, own, busy: Arc::default() })
+        Ok(Self { berth, dir, own, busy: Arc::default() })
     }
 
     /// Unlike the command line, it finds no sandbox of another repository by its project's name.

@@ -1,72 +1,89 @@
 //! One way in which a project's files reach the host.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::PathBuf;
 
 use detect::Location;
 
+use super::kind::Kind;
+use super::level::Level;
 use crate::error::Problem;
 use crate::names::digest;
 
 /// Shorter values turn up by chance.
 const SHORTEST_MASKED: usize = 4;
 
-/// Access to a path, as a grant's level.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Access {
-    Read = 1,
-    Write = 2,
-}
-
 #[must_use]
 pub(super) struct Grant {
-    /// What it is, whatever its level and wherever it is written.
+    /// The kind's id and the values that tell this grant from others, whatever its level and
+    /// wherever it is written.
     identity: String,
-    /// Trust in one level covers those below it.
-    pub(super) level: u64,
-    /// A sentence of berth's, with names but no values.
-    what: String,
-    /// The value, into which variables may have gone.
+    pub(super) level: Level,
+    message: String,
+    /// The value that is shown, into which variables may have gone.
     detail: Option<String>,
     at: Option<Location>,
-    /// False for what would take effect only if the host had something that it now lacks.
-    pub(super) in_effect: bool,
+    pub(super) effect: Effect,
+}
+
+/// Whether a grant takes effect now. git is asked only about one that is not trusted anyway.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Effect {
+    /// It would, if the host had something that it now lacks.
+    Dormant,
+    /// If git ignores this path of the worktree.
+    IfIgnored(PathBuf),
+    /// If git does not ignore this folder, and the main checkout has ignored files in it.
+    IfHoldsIgnored(PathBuf),
+    /// If the worktree's `.worktreeinclude` matches a file that the main checkout's does not.
+    IfListsMore,
+    /// If it came after an agent did. No commit can bring it.
+    IfAgentMadeIt,
+    Active,
 }
 
 impl Grant {
-    pub(super) fn new(what: impl Into<String>) -> Self {
-        let what = what.into();
-        Self { identity: what.clone(), level: 0, what, detail: None, at: None, in_effect: true }
-    }
-
-    /// `who` has `access` to `path`, whose links have been followed.
-    pub(super) fn path(who: &str, access: Access, path: &Path, place: &str) -> Self {
-        let verb = if access == Access::Write { "writes" } else { "reads" };
-        let grant = Self::new(who).showing(path.to_string_lossy());
-        grant.ranked(access as u64, format!("{who} {verb} {place}"))
+    pub(super) fn new(kind: Kind<'_>) -> Self {
+        Self {
+            identity: kind.id(),
+            level: Level::Whole,
+            message: kind.message(),
+            detail: None,
+            at: None,
+            effect: Effect::Active,
+        }
     }
 
     /// Adds a value that is shown, and that makes it another grant if it changes.
     pub(super) fn showing(self, detail: impl Into<String>) -> Self {
         let detail = detail.into();
-        Self { detail: Some(detail.clone()), ..self.depending_on(&detail) }
+        self.depending_on(&detail).described_by(detail)
     }
 
-    /// The same for a value that may hold a secret, and is not shown.
+    /// Adds a value that makes it another grant if it changes, and is not shown.
     pub(super) fn depending_on(self, value: &str) -> Self {
         Self { identity: format!("{}\0{value}", self.identity), ..self }
     }
 
-    pub(super) fn ranked(self, level: u64, what: String) -> Self {
-        Self { level, what, ..self }
+    /// Adds a value that is shown, and is no part of the identity.
+    pub(super) fn described_by(self, detail: impl Into<String>) -> Self {
+        Self { detail: Some(detail.into()), ..self }
+    }
+
+    pub(super) fn level(self, level: Level) -> Self {
+        Self { level, ..self }
     }
 
     pub(super) fn at<'a>(self, at: impl Into<Option<&'a Location>>) -> Self {
         Self { at: at.into().cloned(), ..self }
     }
 
-    pub(super) fn only_if(self, in_effect: bool) -> Self {
-        Self { in_effect, ..self }
+    pub(super) fn effect(self, effect: Effect) -> Self {
+        Self { effect, ..self }
+    }
+
+    pub(super) fn only_if(self, is_active: bool) -> Self {
+        if is_active { self } else { self.effect(Effect::Dormant) }
     }
 
     /// Each `sensitive` value is shown as `${NAME}`.
@@ -78,10 +95,10 @@ impl Grant {
             text.replace(value, &format!("${{{name}}}"))
         };
         let message = match self.detail.clone() {
-            Some(detail) => format!("{}: {}", self.what, values.into_iter().fold(detail, mask)),
-            None => self.what.clone(),
+            Some(detail) => format!("{}: {}", self.message, values.into_iter().fold(detail, mask)),
+            None => self.message.clone(),
         };
-        // An agent wrote this text, and must not be able to redraw the list that it stands in.
+        // Its author must not be able to redraw the list that this text stands in.
         Problem::new(message.replace(char::is_control, "\u{fffd}")).at(&self.at)
     }
 }
@@ -91,11 +108,21 @@ impl Grant {
 pub(super) struct Grants(pub(super) BTreeMap<String, Grant>);
 
 impl Grants {
+    /// Of two grants with one identity, the one that gives more stays.
     pub(super) fn add(&mut self, grant: Grant) {
         let id = digest(&grant.identity);
-        let weight = |grant: &Grant| (grant.in_effect, grant.level);
-        if self.0.get(&id).is_none_or(|known| weight(known) < weight(&grant)) {
+        let gives_more = self.0.get(&id).is_none_or(|known| {
+            let is_wider = !grant.level.is_covered_by(known.level.stored());
+            grant.effect > known.effect || grant.effect == known.effect && is_wider
+        });
+        if gives_more {
             self.0.insert(id, grant);
         }
+    }
+}
+
+impl Extend<Grant> for Grants {
+    fn extend<I: IntoIterator<Item = Grant>>(&mut self, grants: I) {
+        grants.into_iter().for_each(|grant| self.add(grant));
     }
 }

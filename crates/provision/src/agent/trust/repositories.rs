@@ -1,15 +1,35 @@
-//! Repositories that an agent may have made. git obeys their settings, which can name programs.
+//! Other repositories: submodules that git would fetch, and those that an agent may have made.
+//! git obeys their settings, which can name programs.
 
 use std::path::{Path, PathBuf};
 
-use super::grant::{Grant, Grants};
-use super::record::{Survey, Trusted};
+use super::grant::{Effect, Grant, Grants};
+use super::kind::{Kind, optional};
+use super::record::Trusted;
+use super::survey::Subject;
 use crate::berth::{Berth, Scope};
 use crate::error::{Error, Problem, Result, shell_path};
-use crate::git::{Checkout, Git};
-use crate::paths;
+use crate::git::{Checkout, Git, submodule_urls};
 use crate::sandbox::Sandbox;
 use crate::slot::Stack;
+use crate::{disk, paths};
+
+/// git fetches a submodule with the user's keys, from wherever `.gitmodules` says.
+pub(super) fn survey_submodules(subject: &Subject, grants: &mut Grants) {
+    let file = subject.files_root().join(".gitmodules");
+    let Some(digest) = subject.digest_of(&file) else { return };
+    let Some(submodules) = submodule_urls(&file) else {
+        return grants.add(Grant::new(Kind::Submodule).depending_on(&digest));
+    };
+    for (path, url) in submodules {
+        let is_empty = !disk::has_entries(&subject.checkout.root.join(&path));
+        let main = subject.checkout.source();
+        let is_used = main.is_none_or(|main| main.join(&path).join(".git").exists());
+        // The address is not shown, as it may hold a token.
+        let grant = Grant::new(Kind::Submodule).depending_on(&url);
+        grants.add(grant.described_by(path.to_string_lossy()).only_if(is_empty && is_used));
+    }
+}
 
 /// Adds a grant for each of `folders` that is a repository, and returns those. A submodule whose
 /// settings are under the worktree's git folder is none: they are beyond an agent's reach.
@@ -25,9 +45,10 @@ pub(super) fn survey<'a>(
             continue;
         };
         let files = ["config", "config.worktree", "commondir"];
-        let settings = files.map(|name| Stack::digest_of(&git_dir.join(name)));
-        let grant = Grant::new("git on the host would obey the settings of a nested repository");
-        grants.add(grant.showing(git_dir.to_string_lossy()).depending_on(&format!("{settings:?}")));
+        let settings = files.map(|name| optional(Stack::digest_of(&git_dir.join(name)).as_deref()));
+        let grant = Grant::new(Kind::NestedRepository).showing(git_dir.to_string_lossy());
+        let grant = grant.depending_on(&format!("[{}]", settings.join(", ")));
+        grants.add(grant.effect(Effect::IfAgentMadeIt));
         foreign.push(folder.as_path());
     }
     foreign
@@ -54,20 +75,21 @@ impl Berth {
 impl Sandbox {
     /// Fails if `git status` here would enter a repository that is not on record.
     pub(crate) fn require_trusted_repositories(&self, checkout: &Checkout) -> Result<()> {
-        let Some(trusted) = Trusted::load(&self.dir)? else { return Ok(()) };
-        let mut settings = Grants::default();
-        survey(
-            checkout,
-            &Git::new(self.berth.env(), &checkout.root).submodule_folders()?,
-            &mut settings,
-        );
-        // The root covers every hidden path: those are not in question here.
-        let (project, hidden) = (Grants::default(), [PathBuf::new()].into_iter().collect());
-        let found = Survey { settings, project, hidden, is_whole: false, sensitive: Vec::new() };
-        match trusted.lacks(&found) {
-            changes if changes.is_empty() => Ok(()),
-            changes => Err(Error::Untrusted { name: self.name().clone(), changes }),
+        let record = Trusted::load(&self.dir)?;
+        let Some(record) = record.filter(|record| record.has_agent) else { return Ok(()) };
+        let gitlinks = Git::new(self.berth.env(), &checkout.root).submodule_folders()?;
+        let mut grants = Grants::default();
+        survey(checkout, &gitlinks, &mut grants);
+        let new = grants.0.iter().filter(|(id, grant)| !record.covers(id, grant));
+        let changes: Vec<_> = new.map(|(_, grant)| grant.describe(&[])).collect();
+        if changes.is_empty() {
+            return Ok(());
         }
+        Err(Error::Untrusted {
+            name: self.name().clone(),
+            worktree: checkout.root.clone(),
+            changes,
+        })
     }
 
     /// Fails if `checkout` is where this sandbox's worktree now leads, and should not.
@@ -77,7 +99,7 @@ impl Sandbox {
             && (self.worktree() == checkout.root
                 || git_dir_of(self.worktree()).as_ref() == Some(&checkout.git_dir))
             && self.record.is_marked_in(own, &self.installation);
-        if !is_redirected || Trusted::load(&self.dir)?.is_none() {
+        if !is_redirected || !self.has_had_agent()? {
             return Ok(());
         }
         let (name, pointer) = (self.name(), self.worktree().join(".git"));

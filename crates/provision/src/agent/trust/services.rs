@@ -4,11 +4,13 @@
 
 use std::path::Path;
 
-use detect::{Build, Project, Service, Value};
+use detect::{Build, Project, Service, Value, Volume};
 use serde_json::json;
 
-use super::Subject;
-use super::grant::{Access, Grant, Grants};
+use super::grant::{Grant, Grants};
+use super::kind::{Kind, PathUser, optional, quoted};
+use super::level::Access;
+use super::survey::Subject;
 
 /// They act inside the container, or are judged by their paths, ports and variables.
 const HARMLESS: &str = "attach blkio_config cap_drop command configs container_name cpu_count \
@@ -23,19 +25,21 @@ const HARMLESS_IN_BUILD: &str = "additional_contexts args context dockerfile doc
 /// Their values are shown. Those of other attributes can hold passwords.
 const PLAIN: &str = "cap_add cgroup cgroup_parent device_cgroup_rules devices ipc network_mode pid \
     runtime security_opt userns_mode uts volumes_from";
+/// The folders through which a service reaches the engine's socket.
+const HOLD_A_SOCKET: &str = "/ /run /var /var/run";
 
 pub(super) fn survey(subject: &Subject, project: &Project, grants: &mut Grants) {
     for service in project.services.values() {
         let powers = powers(service);
-        let has_socket = service
-            .mounts
-            .iter()
-            .any(|mount| mount.source.as_ref().is_some_and(|source| source.ends_with(".sock")));
+        let mut sources = service.mounts.iter().filter_map(|mount| mount.source.as_deref());
+        let has_socket =
+            sources.any(|source| source.ends_with(".sock") || lists(HOLD_A_SOCKET, source));
         if has_socket || !powers.is_empty() {
             grants.add(program(service));
         }
-        let others = paths(subject, project, service).chain(ports(subject, service));
-        powers.into_iter().chain(others).for_each(|grant| grants.add(grant));
+        grants.extend(powers);
+        grants.extend(paths(subject, project, service));
+        grants.extend(ports(subject, service));
     }
     resources(subject, project, grants);
 }
@@ -59,7 +63,7 @@ fn settings(definition: &Value) -> impl Iterator<Item = (&str, &Value)> {
 }
 
 fn powers(service: &Service) -> Vec<Grant> {
-    let has = |key: &str| Grant::new(format!("{} has `{key}`", service.name));
+    let has = |key: &str| Grant::new(Kind::ServiceAttribute { service: &service.name, key });
     let mut grants = Vec::new();
     for (key, value) in settings(&service.attributes).filter(|(_, value)| !value.is_null()) {
         let (at, whole) = (service.location_of(key), json!(value).to_string());
@@ -116,24 +120,25 @@ fn is_harmless_in_build(key: &str, value: &Value) -> bool {
 fn program(service: &Service) -> Grant {
     let keys = ["image", "build", "entrypoint", "command", "healthcheck", "post_start", "volumes"];
     let program = json!(keys.map(|key| service.attributes.get(key))).to_string();
-    let grant = Grant::new(format!("{} runs something new with access to the host", service.name));
+    let grant = Grant::new(Kind::ServiceProgram { service: &service.name });
     grant.depending_on(&program).at(&service.at)
 }
 
 /// The folders that are built from or watched. Mounts and files are among the project's inputs.
 fn paths(subject: &Subject, project: &Project, service: &Service) -> impl Iterator<Item = Grant> {
-    let (mut grants, who) = (Vec::new(), format!("the build of {}", service.name));
+    let mut grants = Vec::new();
     if let Some(Build { context, dockerfile, additional_contexts, at, .. }) = &service.build {
         let recipe = Path::new(context).join(dockerfile.as_deref().unwrap_or("Dockerfile"));
         let recipe = recipe.is_absolute().then(|| recipe.to_string_lossy().into_owned());
         for source in [context].into_iter().chain(additional_contexts.values()).chain(&recipe) {
             let grant = if source.starts_with('/') {
-                subject.reach(&who, Access::Read, source.as_ref())
+                subject.reach(PathUser::Build(&service.name), Access::Read, source.as_ref())
             } else if source.starts_with("service:") || source.starts_with("docker-image://") {
                 None
             } else {
                 // The host fetches it with the user's keys, and the address may hold a token.
-                Some(Grant::new(format!("{who} fetches its context")).depending_on(source))
+                let kind = Kind::RemoteBuildContext { service: &service.name };
+                Some(Grant::new(kind).depending_on(source))
             };
             grants.extend(grant.map(|grant| grant.at(at)));
         }
@@ -141,7 +146,8 @@ fn paths(subject: &Subject, project: &Project, service: &Service) -> impl Iterat
     let rules =
         service.attributes.get("develop").and_then(|develop| develop.get("watch")?.as_list());
     for path in rules.into_iter().flatten().filter_map(|rule| rule.get("path")?.as_str()) {
-        let grant = subject.reach(&service.name, Access::Read, &project.dir.join(path));
+        let grant =
+            subject.reach(PathUser::Service(&service.name), Access::Read, &project.dir.join(path));
         grants.extend(grant.map(|grant| grant.at(service.location_of("develop"))));
     }
     grants.into_iter()
@@ -151,8 +157,8 @@ fn ports(subject: &Subject, service: &Service) -> impl Iterator<Item = Grant> {
     service.ports.iter().filter_map(|port| {
         let address =
             port.host_ip.or(subject.config.sandbox().bind).filter(|ip| !ip.is_loopback())?;
-        let what = format!("{} publishes its port {} on {address}", service.name, port.target);
-        Some(Grant::new(what).at(&port.at))
+        let kind = Kind::PublicPort { service: &service.name, port: port.target, address };
+        Some(Grant::new(kind).at(&port.at))
     })
 }
 
@@ -163,9 +169,9 @@ fn resources(subject: &Subject, project: &Project, grants: &mut Grants) {
         list.contains(key) || name.as_ref().is_some_and(|name| list.contains(name))
     };
     for (key, volume) in &project.volumes {
-        let of = |what: &str| Grant::new(format!("the volume {key} {what}")).at(&volume.at);
         if is_shared(&share.volumes, key, &volume.name) {
-            grants.add(of("is the engine's").showing(volume.name.as_ref().unwrap_or(key)));
+            let name = volume.name.as_ref().unwrap_or(key);
+            grants.add(Grant::new(Kind::EngineVolume { key }).showing(name).at(&volume.at));
         }
         let options = &volume.driver_opts;
         // With `o: bind`, the type counts for nothing.
@@ -173,24 +179,34 @@ fn resources(subject: &Subject, project: &Project, grants: &mut Grants) {
             && options.get("device").is_none_or(|device| device == "tmpfs");
         let is_local = volume.driver.as_deref().is_none_or(|driver| driver == "local");
         if !is_local || !(options.is_empty() || in_memory) {
-            let device =
-                options.get("device").map(|path| crate::paths::resolve(&project.dir.join(path)));
-            let storage = format!("{:?}", (&volume.driver, options, device));
-            grants.add(of("has a driver or driver_opts").depending_on(&storage));
+            let storage = storage(subject, project, volume);
+            grants
+                .add(Grant::new(Kind::VolumeDriver { key }).depending_on(&storage).at(&volume.at));
         }
     }
     for (key, network) in &project.networks {
-        let of = |what: &str| Grant::new(format!("the network {key} {what}")).at(&network.at);
         let name = network.name.as_ref().unwrap_or(key);
         if is_shared(&share.networks, key, &network.name)
             || network.external && lists("bridge host", name)
         {
-            grants.add(of("is the engine's").showing(name));
+            grants.add(Grant::new(Kind::EngineNetwork { key }).showing(name).at(&network.at));
         }
         let options = network.attributes.get("driver_opts");
         if options.is_some() || network.driver.as_deref().is_some_and(|driver| driver != "bridge") {
             let setup = json!([network.driver, options]).to_string();
-            grants.add(of("has a driver or driver_opts").depending_on(&setup));
+            grants
+                .add(Grant::new(Kind::NetworkDriver { key }).depending_on(&setup).at(&network.at));
         }
     }
+}
+
+/// A volume's driver, its options and where its device leads, as a part of a grant's identity.
+fn storage(subject: &Subject, project: &Project, volume: &Volume) -> String {
+    let options = volume.driver_opts.iter();
+    let options: Vec<_> =
+        options.map(|(name, value)| format!("{}: {}", quoted(name), quoted(value))).collect();
+    let device = volume.driver_opts.get("device");
+    let device = device.map(|path| subject.real_path(&project.dir.join(path)));
+    let device = optional(device.as_deref().map(Path::to_string_lossy).as_deref());
+    format!("({}, {{{}}}, {device})", optional(volume.driver.as_deref()), options.join(", "))
 }

@@ -1,17 +1,22 @@
 //! The grants of `infra.toml`.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use detect::Location;
 use regex::Regex;
 use toml::Spanned;
 
-use super::Subject;
-use super::grant::{Access, Grant, Grants};
+use super::grant::{Grant, Grants};
+use super::kind::{Kind, PathUser, quoted};
+use super::level::{Access, Level};
+use super::survey::Subject;
+use crate::config::Config;
 use crate::config::agent::{GitAccess, Network};
+use crate::registry::Phase;
 use crate::secrets::Source;
-use crate::{paths, pattern};
+use crate::{data, paths, pattern};
 
 /// A sandbox's variables reach Compose, `berth exec --host` and the shell that takes `berth env`.
 /// These make one of them load or run something.
@@ -28,76 +33,73 @@ static STEERS_PROGRAMS: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) fn survey(subject: &Subject, grants: &mut Grants) {
     secrets(subject, grants);
-    sandbox(subject, grants);
-    agent(subject, grants);
+    steering_variables(subject.config, grants);
+    copies(subject, grants);
+    extra_mounts(subject, grants);
+    shares(subject, grants);
+    agent_settings(subject, grants);
+    agent_paths(subject, grants);
 }
 
-impl Subject<'_> {
-    fn main(&self) -> &Path {
-        self.checkout.source().unwrap_or(&self.checkout.root)
-    }
-
-    /// The grant in a use of `path`, unless that stays among the worktree's own files.
-    pub(super) fn reach(&self, who: &str, access: Access, path: &Path) -> Option<Grant> {
-        let (real, root) = (paths::resolve(path), &self.checkout.root);
-        let git = &self.checkout.repository.common_dir;
-        let touches_git = real.starts_with(git)
-            || git.starts_with(&real)
-            || real.strip_prefix(root).is_ok_and(|inner| inner.iter().any(|part| part == ".git"));
-        let place = if !real.starts_with(root) {
-            "outside the worktree"
-        } else if access == Access::Write && touches_git {
-            "to git's own files"
-        } else {
-            return None;
-        };
-        Some(Grant::path(who, access, &real, place))
-    }
-
-    fn locate<T>(&self, value: &Option<Spanned<T>>) -> Option<Location> {
-        self.config.locate(value.as_ref()?)
-    }
+/// The paths of `[agent] hide`.
+pub(super) fn hidden(config: &Config) -> BTreeSet<PathBuf> {
+    config.agent().hide.iter().map(|path| paths::normalize(path)).collect()
 }
 
 fn secrets(subject: &Subject, grants: &mut Grants) {
-    let env = subject.sandbox.berth.env();
-    let real = |file| paths::resolve(&subject.main().join(env.expand_home(file)));
-    for (name, entry) in &subject.config.sandbox().secrets {
-        let comes = |how: &str| Grant::new(format!("the secret {name} {how}"));
+    for (secret, entry) in &subject.config.sandbox().secrets {
         let grant = match &entry.get_ref().source {
             Source::Generate | Source::Literal(_) => continue,
             Source::Variable { name, .. } | Source::Shell(name) => {
-                comes("takes a variable of the host").showing(name)
+                Grant::new(Kind::SecretFromVariable { secret }).showing(name)
             }
             Source::Dotenv { file, .. } | Source::File(file) => {
-                comes("reads a file of the host").showing(real(file).to_string_lossy())
+                let real = paths::resolve(&subject.main().join(subject.env.expand_home(file)));
+                Grant::new(Kind::SecretFromFile { secret }).showing(real.to_string_lossy())
             }
-            Source::OnePassword(item) => comes("reads 1Password").showing(item),
+            Source::OnePassword(item) => {
+                Grant::new(Kind::SecretFromOnePassword { secret }).showing(item)
+            }
             // The command is not shown, as it may hold a password.
-            Source::Command(_) => comes("runs the cmd:// on this line, on the host"),
+            Source::Command(_) => Grant::new(Kind::SecretFromCommand { secret }),
         };
         grants.add(grant.depending_on(&entry.get_ref().digest).at(&subject.config.locate(entry)));
     }
 }
 
-fn sandbox(subject: &Subject, grants: &mut Grants) {
-    let (config, table) = (subject.config, subject.config.sandbox());
-    let env = table.env.iter().map(|(n, v)| (n, format!("{:?}", v.get_ref()), config.locate(v)));
-    let secrets =
-        table.secrets.iter().map(|(n, v)| (n, v.get_ref().digest.clone(), config.locate(v)));
-    for (name, value, at) in env.chain(secrets).filter(|(name, ..)| STEERS_PROGRAMS.is_match(name))
-    {
-        let grant =
-            Grant::new(format!("the sandbox sets {name}, which steers programs on the host"));
-        grants.add(grant.depending_on(&value).at(&at));
+fn steering_variables(config: &Config, grants: &mut Grants) {
+    let mut add = |name: &str, value: &str, at: Option<Location>| {
+        if STEERS_PROGRAMS.is_match(name) {
+            grants.add(Grant::new(Kind::SteeringVariable { name }).depending_on(value).at(&at));
+        }
+    };
+    for (name, entry) in &config.sandbox().env {
+        let value = format!("Template({})", quoted(entry.get_ref().text()));
+        add(name, &value, config.locate(entry));
     }
-    for (to, entry) in &table.files {
+    for (name, entry) in &config.sandbox().secrets {
+        add(name, &entry.get_ref().digest, config.locate(entry));
+    }
+}
+
+/// The files and data that the sandbox gets from elsewhere.
+fn copies(subject: &Subject, grants: &mut Grants) {
+    let config = subject.config;
+    for (to, entry) in &config.sandbox().files {
         let from = paths::normalize(entry.get_ref());
-        let grant = Grant::new("[sandbox.files] copies from the main checkout");
-        let grant = grant.showing(from.to_string_lossy()).depending_on(&to.to_string_lossy());
-        grants.add(grant.at(&config.locate(entry)));
+        let grant = Grant::new(Kind::ListedFile).showing(from.to_string_lossy());
+        grants.add(grant.depending_on(&to.to_string_lossy()).at(&config.locate(entry)));
     }
-    let mounts = &table.mounts;
+    let from = config.sandbox().from.as_ref();
+    if let Some(entry) = from.filter(|entry| *entry.get_ref() != data::Source::Empty) {
+        let is_first_start = subject.sandbox.is_none_or(|s| s.record.phase == Phase::Claimed);
+        let grant = Grant::new(Kind::DataSource).showing(entry.get_ref().to_string());
+        grants.add(grant.at(&config.locate(entry)).only_if(is_first_start));
+    }
+}
+
+fn extra_mounts(subject: &Subject, grants: &mut Grants) {
+    let mounts = &subject.config.sandbox().mounts;
     let kinds = [
         (&mounts.code, &mounts.code_targets, subject.checkout.root.as_path()),
         (&mounts.shared, &mounts.shared_targets, subject.main()),
@@ -107,64 +109,78 @@ fn sandbox(subject: &Subject, grants: &mut Grants) {
             specs.iter().flat_map(|spec| services.iter().map(move |s| (spec, s)))
         {
             let spec = entry.get_ref();
-            let who = format!("through [sandbox.mounts], {service}");
-            let grant = subject.reach(&who, access(spec.read_only), &root.join(&spec.source));
-            grant.into_iter().for_each(|grant| grants.add(grant.at(&config.locate(entry))));
+            let user = PathUser::ExtraMount(service.get_ref());
+            let grant =
+                subject.reach(user, Access::of_mount(spec.read_only), &root.join(&spec.source));
+            grants.extend(grant.map(|grant| grant.at(&subject.config.locate(entry))));
         }
     }
-    for (kind, names) in [("volume", &table.share.volumes), ("network", &table.share.networks)] {
-        let shares = |name| Grant::new(format!("[sandbox.share] shares a {kind}")).showing(name);
-        names.iter().for_each(|name| grants.add(shares(name)));
+}
+
+fn shares(subject: &Subject, grants: &mut Grants) {
+    let share = &subject.config.sandbox().share;
+    grants.extend(share.volumes.iter().map(|name| Grant::new(Kind::SharedVolume).showing(name)));
+    grants.extend(share.networks.iter().map(|name| Grant::new(Kind::SharedNetwork).showing(name)));
+    for name in &share.containers {
+        grants.add(Grant::new(Kind::SharedContainer).showing(name));
     }
-    for path in &table.share.paths {
-        let real = paths::resolve(&subject.sandbox.host_path(path));
-        grants.add(Grant::new("[sandbox.share] shares a path").showing(real.to_string_lossy()));
+    for namespace in &share.namespaces {
+        grants.add(Grant::new(Kind::SharedNamespace).showing(namespace.name()));
+    }
+    for path in &share.paths {
+        let real = subject.real_path(&subject.host_path(path));
+        grants.add(Grant::new(Kind::SharedPath).showing(real.to_string_lossy()));
     }
 }
 
-fn agent(subject: &Subject, grants: &mut Grants) {
-    let (config, table) = (subject.config, subject.config.agent());
-    let (network, git, limits) =
-        (table.network().unwrap_or(Network::Stack), table.git(), table.limits());
-    let git_access = if git == GitAccess::Commit { "commit" } else { "read" };
-    let mebibytes = |bytes: u64| format!("{} MiB", bytes >> 20);
-    let ranked = [
-        ("network", network as u64, network.to_string(), subject.locate(&table.network)),
-        ("git", git as u64, git_access.to_owned(), subject.locate(&table.git)),
-        ("memory", limits.memory, mebibytes(limits.memory), subject.locate(&table.memory)),
-        ("tmp", limits.tmp, mebibytes(limits.tmp), subject.locate(&table.tmp)),
-        ("cpus", (limits.cpus * 1e3) as u64, limits.cpus.to_string(), subject.locate(&table.cpus)),
-        (
-            "processes",
-            limits.processes.into(),
-            limits.processes.to_string(),
-            subject.locate(&table.processes),
-        ),
-    ];
-    for (key, level, value, at) in ranked {
-        let what = format!("[agent] raises `{key}` to {value}");
-        grants.add(Grant::new(format!("[agent] {key}")).ranked(level, what).at(&at));
+fn agent_settings(subject: &Subject, grants: &mut Grants) {
+    fn locate<T>(config: &Config, value: &Option<Spanned<T>>) -> Option<Location> {
+        config.locate(value.as_ref()?)
     }
-    for name in &table.secrets {
-        grants
-            .add(Grant::new(format!("the agent gets the secret {name}")).at(&config.locate(name)));
-    }
+    let config = subject.config;
+    let table = config.agent();
+    let mut add = |key, level, value: &str, at: Option<Location>| {
+        let grant = Grant::new(Kind::AgentSetting { key, value }).level(level).at(&at);
+        // An old branch lacks the main checkout's stricter settings, which matters only to a run.
+        grants.add(grant.only_if(subject.has_agent || at.is_some()));
+    };
+    let network = table.network().unwrap_or(Network::Stack);
+    add("network", Level::Network(network), &network.to_string(), locate(config, &table.network));
+    let git = if table.git() == GitAccess::Commit { "commit" } else { "read" };
+    add("git", Level::Git(table.git()), git, locate(config, &table.git));
 
-    let mounts = table.mounts.iter().map(|entry| {
-        (entry.get_ref().source.clone(), access(entry.get_ref().read_only), config.locate(entry))
-    });
-    let read =
-        |entry: &Spanned<PathBuf>| (entry.get_ref().clone(), Access::Read, config.locate(entry));
-    let recipe =
-        table.build.iter().map(read).map(|(dir, how, at)| (dir.join("Dockerfile"), how, at));
-    for (path, access, at) in
-        mounts.chain(table.plugins.iter().chain(&table.build).map(read)).chain(recipe)
+    let limits = table.limits();
+    for (key, bytes, entry) in
+        [("memory", limits.memory, &table.memory), ("tmp", limits.tmp, &table.tmp)]
     {
-        let grant = subject.reach("the agent", access, &subject.sandbox.host_path(&path));
-        grant.into_iter().for_each(|grant| grants.add(grant.at(&at)));
+        add(key, Level::Amount(bytes), &format!("{} MiB", bytes >> 20), locate(config, entry));
+    }
+    let millicpus = Level::Amount((limits.cpus * 1e3) as u64);
+    add("cpus", millicpus, &limits.cpus.to_string(), locate(config, &table.cpus));
+    let processes = Level::Amount(limits.processes.into());
+    add("processes", processes, &limits.processes.to_string(), locate(config, &table.processes));
+
+    for entry in &table.secrets {
+        let kind = Kind::AgentSecret { secret: entry.get_ref() };
+        grants.add(Grant::new(kind).at(&config.locate(entry)));
     }
 }
 
-pub(super) fn access(read_only: bool) -> Access {
-    if read_only { Access::Read } else { Access::Write }
+fn agent_paths(subject: &Subject, grants: &mut Grants) {
+    let config = subject.config;
+    let table = config.agent();
+    let mut add = |path: &std::path::Path, access, at: Option<Location>| {
+        let grant = subject.reach(PathUser::Agent, access, &subject.host_path(path));
+        grants.extend(grant.map(|grant| grant.at(&at)));
+    };
+    for entry in &table.mounts {
+        let spec = entry.get_ref();
+        add(&spec.source, Access::of_mount(spec.read_only), config.locate(entry));
+    }
+    for entry in table.plugins.iter().chain(&table.build) {
+        add(entry.get_ref(), Access::Read, config.locate(entry));
+    }
+    if let Some(entry) = &table.build {
+        add(&entry.get_ref().join("Dockerfile"), Access::Read, config.locate(entry));
+    }
 }

@@ -27,10 +27,9 @@ impl Tool for Create {
     type Output = Details;
 
     async fn run(self, call: &Call) -> Result<Details, Refusal> {
-        let Session { berth, dir, baseline, .. } = &*call.session;
+        let Session { berth, dir, .. } = &*call.session;
         let up = UpOptions::default().from(self.from.map(Source::from));
-        let options =
-            NewOptions::new(self.branch).base(self.base).up(up).for_agent(baseline.clone());
+        let options = NewOptions::new(self.branch).base(self.base).up(up);
         let status = berth.create(dir, &options, &|event| call.observe(event)).await?;
         Ok(Details::of(&status, call))
     }
@@ -53,11 +52,11 @@ impl Tool for Up {
     type Output = Details;
 
     async fn run(self, call: &Call) -> Result<Details, Refusal> {
-        let Session { berth, baseline, .. } = &*call.session;
+        let berth = &call.session.berth;
         let (target, observer) =
             (call.session.target(self.sandbox.as_deref())?, |e| call.observe(e));
-        berth.admit(&target, baseline, &observer).await?;
-        // A failed first start keeps its logs for the model, and the record of what is trusted.
+        berth.admit(&target, &observer).await?;
+        // A failed first start keeps its logs for the model.
         let options = UpOptions::default().services(self.services).build(self.build).keep(true);
         Ok(Details::of(&berth.up(&target, &options, &observer).await?, call))
     }

@@ -81,6 +81,7 @@ impl Stage {
     }
 
     fn on_host(dir: &Path, sandbox: Option<&Sandbox>) -> Result<Self, Failure> {
+        sandbox.map(Sandbox::require_trust_if_edited).transpose()?;
         let variables = sandbox.map(|sandbox| sandbox.variables(Reveal::Secrets));
         let variables = variables.transpose()?.unwrap_or_default();
         Ok(Self {
