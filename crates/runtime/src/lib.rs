@@ -26,6 +26,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Start each service the moment its dependencies are ready | [`Engine::start`] |
+//! | Wait until running services have finished initialising | [`Engine::wait_until_ready`] |
 //! | See what there is | [`Engine::containers`], [`Engine::inventory`], [`Engine::logs`] |
 //! | Run a command in a container | [`Engine::exec`] |
 //! | Stop a stack, or remove it | [`Engine::stop`], [`Engine::remove`] |
@@ -69,5 +70,7 @@ pub use inventory::{Inventory, Network, Volume};
 pub use labels::Labels;
 pub use logs::LogOptions;
 pub use output::Chunk;
-pub use start::{Condition, Failure, Phase, ServicePlan, StartEvent, StartPlan, StartReport};
+pub use start::{
+    Condition, FailedService, Failure, Phase, ServicePlan, StartEvent, StartPlan, StartReport,
+};
 pub use usage::Activity;

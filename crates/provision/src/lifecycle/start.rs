@@ -43,8 +43,8 @@ impl Provisioned {
             }
             observer(Event::Service(event));
         };
-        berth.engine().await?.start(&plan, report).await?;
-        Ok(())
+        let failed = berth.engine().await?.start(&plan, report).await?.failed;
+        failed.into_iter().next().map_or(Ok(()), |first| Err(runtime::Error::from(first).into()))
     }
 }
 

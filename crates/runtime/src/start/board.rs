@@ -1,12 +1,13 @@
 //! Where the services of one start see how far the others are.
 
+use std::mem::discriminant;
 use std::sync::{Mutex, PoisonError};
 
 use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::plan::Dependency;
-use super::{Condition, Phase, ServicePlan, StartEvent, StartPlan};
+use super::{Condition, Failure, Phase, ServicePlan, StartEvent, StartPlan};
 
 pub(super) struct Board<'a> {
     rows: watch::Sender<Vec<Row>>,
@@ -14,30 +15,65 @@ pub(super) struct Board<'a> {
     on_event: Mutex<Box<dyn FnMut(StartEvent) + Send + 'a>>,
 }
 
+#[derive(Default)]
 struct Row {
     service: String,
     phase: Option<Phase>,
     /// Whether this start had to start it.
     launched: bool,
+    /// Whether it has been running at some point.
+    started: bool,
+    health: HealthSoFar,
+}
+
+/// What has become of a service's health check during the start.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum HealthSoFar {
+    #[default]
+    Awaited,
+    Passed,
+    NoCheck,
+}
+
+/// Whether a dependency meets its condition.
+enum Answer {
+    Met,
+    NotYet,
+    Never(Failure),
+}
+
+/// A required dependency that can no longer meet its condition.
+pub(super) struct Blocker {
+    pub(super) service: String,
+    pub(super) cause: Failure,
 }
 
 impl Row {
     fn is_settled(&self) -> bool {
-        matches!(self.phase, Some(Phase::Ready | Phase::Completed))
+        matches!(self.phase, Some(Phase::Ready | Phase::Completed | Phase::Failed(_)))
     }
 
-    fn meets(&self, condition: Condition) -> bool {
-        match condition {
-            Condition::Started => self.is_settled() || self.phase == Some(Phase::Probing),
-            Condition::Healthy => self.is_settled(),
-            Condition::Completed => self.phase == Some(Phase::Completed),
+    fn answer(&self, dependency: &Dependency) -> Answer {
+        match (dependency.condition, &self.phase) {
+            (Condition::Started, _) if self.started => Answer::Met,
+            (Condition::Healthy, _) if self.health == HealthSoFar::Passed => Answer::Met,
+            (Condition::Healthy, _) if self.health == HealthSoFar::NoCheck => {
+                Answer::Never(Failure::NoHealthCheck)
+            }
+            (_, Some(Phase::Completed)) => Answer::Met,
+            (_, Some(Phase::Failed(cause))) => Answer::Never(cause.clone()),
+            // Compose goes on without an optional dependency as soon as that is unhealthy.
+            (Condition::Healthy, Some(Phase::Recovering(cause))) if !dependency.required => {
+                Answer::Never(cause.clone())
+            }
+            _ => Answer::NotYet,
         }
     }
 }
 
 impl<'a> Board<'a> {
     pub(super) fn new(plan: &StartPlan, on_event: impl FnMut(StartEvent) + Send + 'a) -> Self {
-        let row = |s: &ServicePlan| Row { service: s.name.clone(), phase: None, launched: false };
+        let row = |service: &ServicePlan| Row { service: service.name.clone(), ..Row::default() };
         Self {
             rows: watch::Sender::new(plan.services.iter().map(row).collect()),
             began: Instant::now(),
@@ -45,28 +81,54 @@ impl<'a> Board<'a> {
         }
     }
 
-    /// Records and reports the phase of `service`, unless it is in that phase already.
+    /// Records the phase of `service`, and reports it if it is news.
     pub(super) fn enter(&self, service: &str, phase: Phase) {
-        let changed = self.rows.send_if_modified(|rows| {
-            rows.iter_mut().find(|row| row.service == service).is_some_and(|row| {
-                row.launched |= phase == Phase::Starting;
-                row.phase.replace(phase.clone()).as_ref() != Some(&phase)
-            })
+        let before = self.phase(service);
+        if before.as_ref() == Some(&phase) {
+            return;
+        }
+        self.update(service, |row| {
+            row.launched |= phase == Phase::Starting;
+            row.started |= matches!(phase, Phase::Probing | Phase::Recovering(_) | Phase::Ready);
+            row.phase = Some(phase.clone());
         });
-        if changed {
-            let event =
-                StartEvent { service: service.to_owned(), phase, elapsed: self.began.elapsed() };
-            self.on_event.lock().unwrap_or_else(PoisonError::into_inner)(event);
+        // One more restart, or other words from a failing check, are no news.
+        if let (Some(Phase::Recovering(old)), Phase::Recovering(new)) = (&before, &phase)
+            && discriminant(old) == discriminant(new)
+        {
+            return;
+        }
+        let event =
+            StartEvent { service: service.to_owned(), phase, elapsed: self.began.elapsed() };
+        self.on_event.lock().unwrap_or_else(PoisonError::into_inner)(event);
+    }
+
+    pub(super) fn record_health(&self, service: &str, health: HealthSoFar) {
+        let is_news = |row: &Row| row.service == service && row.health != health;
+        if self.rows.borrow().iter().any(is_news) {
+            self.update(service, |row| row.health = health);
         }
     }
 
-    /// Returns once every condition of `service` holds.
-    pub(super) async fn wait_for_dependencies(&self, service: &ServicePlan) {
+    fn update(&self, service: &str, change: impl FnOnce(&mut Row)) {
+        self.rows.send_modify(|rows| {
+            if let Some(row) = rows.iter_mut().find(|row| row.service == service) {
+                change(row);
+            }
+        });
+    }
+
+    pub(super) fn phase(&self, service: &str) -> Option<Phase> {
+        self.rows.borrow().iter().find(|row| row.service == service)?.phase.clone()
+    }
+
+    /// Returns once each dependency of `service` meets its condition, or is optional and never will.
+    pub(super) async fn wait_for_dependencies(&self, service: &ServicePlan) -> Result<(), Blocker> {
         let mut changes = self.rows.subscribe();
         loop {
-            let unmet = self.dependencies(service, |row, each| !row.meets(each.condition));
+            let unmet = self.unmet_dependencies(service)?;
             if unmet.is_empty() {
-                return;
+                return Ok(());
             }
             self.enter(&service.name, Phase::Waiting(unmet));
             // The sender is `self.rows`, so the channel cannot close.
@@ -74,7 +136,25 @@ impl<'a> Board<'a> {
         }
     }
 
-    /// Returns once every service is ready or has completed.
+    fn unmet_dependencies(&self, service: &ServicePlan) -> Result<Vec<String>, Blocker> {
+        let rows = self.rows.borrow();
+        let mut unmet = Vec::new();
+        for dependency in &service.dependencies {
+            let Some(row) = rows.iter().find(|row| row.service == dependency.service) else {
+                continue;
+            };
+            match row.answer(dependency) {
+                Answer::NotYet => unmet.push(row.service.clone()),
+                Answer::Never(cause) if dependency.required => {
+                    return Err(Blocker { service: row.service.clone(), cause });
+                }
+                Answer::Met | Answer::Never(_) => {}
+            }
+        }
+        Ok(unmet)
+    }
+
+    /// Returns once every service is ready, has completed or has failed.
     pub(super) async fn wait_until_settled(&self) {
         let _ = self.rows.subscribe().wait_for(|rows| rows.iter().all(Row::is_settled)).await;
     }
@@ -83,35 +163,22 @@ impl<'a> Board<'a> {
         self.rows.borrow().iter().all(Row::is_settled)
     }
 
-    pub(super) fn dependencies_settled(&self, service: &ServicePlan) -> bool {
-        self.dependencies(service, |row, _| !row.is_settled()).is_empty()
+    /// Whether some service is on its way up, which one that keeps crashing may be waiting for.
+    pub(super) fn is_any_starting(&self) -> bool {
+        self.rows.borrow().iter().any(|row| match &row.phase {
+            Some(Phase::Starting | Phase::Probing) => true,
+            Some(Phase::Recovering(cause)) => !matches!(cause, Failure::CrashLoop { .. }),
+            _ => false,
+        })
     }
 
     pub(super) fn dependency_launched(&self, service: &ServicePlan) -> bool {
-        !self.dependencies(service, |row, _| row.launched).is_empty()
+        let launched = self.launched();
+        service.dependencies.iter().any(|dependency| launched.contains(&dependency.service))
     }
 
     pub(super) fn launched(&self) -> Vec<String> {
         let rows = self.rows.borrow();
         rows.iter().filter(|row| row.launched).map(|row| row.service.clone()).collect()
-    }
-
-    /// A service that is late by its own fault, not because it waits for another.
-    pub(super) fn straggler(&self) -> Option<String> {
-        let rows = self.rows.borrow();
-        let late = |row: &&Row| !row.is_settled() && !matches!(row.phase, Some(Phase::Waiting(_)));
-        rows.iter().find(late).map(|row| row.service.clone())
-    }
-
-    fn dependencies(
-        &self,
-        service: &ServicePlan,
-        select: impl Fn(&Row, &Dependency) -> bool,
-    ) -> Vec<String> {
-        let rows = self.rows.borrow();
-        let selected = |each: &&Dependency| {
-            rows.iter().any(|row| row.service == each.service && select(row, each))
-        };
-        service.dependencies.iter().filter(selected).map(|each| each.service.clone()).collect()
     }
 }

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use crate::Error;
+
 /// A service has entered a new phase.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -25,11 +27,13 @@ pub enum Phase {
     Starting,
     /// It runs, and is watched until it is ready or has finished.
     Probing,
+    /// It is unhealthy or keeps crashing, and is given time to recover.
+    Recovering(Failure),
     /// It is up. It can still complete or fail while others start.
     Ready,
     /// It has exited with 0, now or earlier, or it has no containers to run.
     Completed,
-    /// It has failed, and the start with it.
+    /// It has failed, or was not started because of another that has.
     Failed(Failure),
 }
 
@@ -53,6 +57,14 @@ pub enum Failure {
         /// What the check last printed.
         output: String,
     },
+    /// The program of its health check is missing, or cannot be run.
+    #[non_exhaustive]
+    CheckCannotRun {
+        /// What the attempt printed.
+        output: String,
+    },
+    /// It was not started, because this service did not meet its condition.
+    Dependency(String),
     /// Another service waits for it to be healthy, and it has no health check.
     NoHealthCheck,
     /// Something else holds a port that it publishes. Another port may work.
@@ -91,9 +103,14 @@ impl fmt::Display for Failure {
             Self::Exited(0) => write!(f, "exited before it was healthy"),
             Self::Exited(code) => write!(f, "exited with code {code}"),
             Self::OutOfMemory => write!(f, "ran out of memory"),
+            Self::CrashLoop { restarts: ..=1 } => write!(f, "has exited and been restarted"),
             Self::CrashLoop { restarts } => write!(f, "keeps crashing ({restarts} restarts)"),
             Self::Unhealthy { output } if output.is_empty() => write!(f, "is unhealthy"),
             Self::Unhealthy { output } => write!(f, "is unhealthy (its check says: {output})"),
+            Self::CheckCannotRun { output } => {
+                write!(f, "is unhealthy: its health check cannot be run ({output})")
+            }
+            Self::Dependency(other) => write!(f, "was not started, as it waits for `{other}`"),
             Self::NoHealthCheck => {
                 write!(f, "has no health check, but another service waits for it to be healthy")
             }
@@ -108,12 +125,38 @@ impl fmt::Display for Failure {
     }
 }
 
-/// What a successful start did.
+/// What a start did.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StartReport {
     /// The services that had to be started, in the plan's order. Empty if nothing changed.
     pub started: Vec<String>,
+    /// The services that did not come up, in the plan's order. The others are up.
+    pub failed: Vec<FailedService>,
+}
+
+/// A service that did not come up. It displays as a sentence, followed by the end of its log.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FailedService {
+    /// The service.
+    pub service: String,
+    /// What happened to it.
+    pub cause: Failure,
+    /// The last lines of its log.
+    pub logs: Vec<String>,
+}
+
+impl From<FailedService> for Error {
+    fn from(FailedService { service, cause, logs }: FailedService) -> Self {
+        Self::ServiceFailed { service, cause, logs }
+    }
+}
+
+impl fmt::Display for FailedService {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Error::from(self.clone()).fmt(f)
+    }
 }
 
 #[cfg(test)]

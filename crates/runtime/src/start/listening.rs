@@ -7,25 +7,32 @@ use super::observation::Observation;
 use crate::{Engine, ExecSpec};
 
 const LISTEN_STATE: &str = "0A";
+/// The flags of a Unix socket that accepts connections.
+const UNIX_LISTEN_FLAGS: &str = "00010000";
+/// Docker's own resolver listens here, in every container.
+const RESOLVER: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 11);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Listening {
+    /// A declared port listens beyond loopback.
     Yes,
+    /// None does, but something listens on loopback or on a Unix socket.
+    Locally,
     NotYet,
     /// It declares no port, shares the host's, or has no `cat` to show its sockets with.
     Unknowable,
 }
 
-/// Whether one of `ports` listens on an address other than loopback.
-pub(super) async fn listening(engine: &Engine, seen: &Observation, ports: &[u16]) -> Listening {
-    if ports.is_empty() || seen.details.network_mode == "host" {
+/// Whether one of the container's declared ports listens on an address other than loopback.
+pub(super) async fn listening(engine: &Engine, seen: &Observation) -> Listening {
+    if seen.program.ports.is_empty() || seen.details.network_mode == "host" {
         return Listening::Unknowable;
     }
     let tables = match tables_from_host(seen) {
         Some(tables) => tables,
         None => tables_from_inside(engine, seen).await,
     };
-    judge(&tables, ports)
+    judge(&tables, &seen.program.ports)
 }
 
 /// Where the engine shares this kernel, the tables cost a file read instead of an exec.
@@ -33,20 +40,25 @@ fn tables_from_host(seen: &Observation) -> Option<String> {
     let read = |file: &str| fs::read_to_string(format!("/proc/{}/{file}", seen.pid)).ok();
     // With an engine in a virtual machine, that number belongs to some other process here.
     read("cgroup").filter(|groups| groups.contains(&seen.details.id))?;
-    Some(read("net/tcp")? + &read("net/tcp6").unwrap_or_default())
+    let others = ["net/tcp6", "net/unix"].into_iter().filter_map(read);
+    Some(read("net/tcp")? + &others.collect::<String>())
 }
 
 async fn tables_from_inside(engine: &Engine, seen: &Observation) -> String {
     // The exit code says nothing: a kernel without IPv6 lacks the second file.
-    let cat = ExecSpec::new(["cat", "/proc/net/tcp", "/proc/net/tcp6"]);
+    let cat = ExecSpec::new(["cat", "/proc/net/tcp", "/proc/net/tcp6", "/proc/net/unix"]);
     engine.capture(&seen.details.id, &cat).await.map(|(_, tables)| tables).unwrap_or_default()
 }
 
 fn judge(tables: &str, ports: &[u16]) -> Listening {
-    let mut listeners = tables.lines().filter_map(listener);
-    // Docker's own resolver listens on 127.0.0.11, so it never counts.
-    if listeners.any(|(ip, port)| !ip.to_canonical().is_loopback() && ports.contains(&port)) {
+    let listeners = tables.lines().filter_map(listener).filter(|(ip, _)| *ip != RESOLVER);
+    let (local, reachable): (Vec<_>, Vec<_>) =
+        listeners.partition(|(ip, _)| ip.to_canonical().is_loopback());
+    let is_unix_listener = |line: &str| line.split_whitespace().nth(3) == Some(UNIX_LISTEN_FLAGS);
+    if reachable.iter().any(|(_, port)| ports.contains(port)) {
         Listening::Yes
+    } else if !local.is_empty() || tables.lines().any(is_unix_listener) {
+        Listening::Locally
     } else if tables.contains("local_address") {
         Listening::NotYet
     } else {
@@ -84,16 +96,20 @@ mod tests {
         for reachable in ["00000000", "020012AC", "00000000000000000000000000000000"] {
             assert_eq!(check(&format!("{reachable}:1538"), "0A"), Listening::Yes);
         }
-        for loopback in [
-            "0100007F",
-            "0B00007F",
-            "00000000000000000000000001000000",
-            "0000000000000000FFFF00000100007F",
-        ] {
-            assert_eq!(check(&format!("{loopback}:1538"), "0A"), Listening::NotYet);
+        for loopback in
+            ["0100007F", "00000000000000000000000001000000", "0000000000000000FFFF00000100007F"]
+        {
+            assert_eq!(check(&format!("{loopback}:1538"), "0A"), Listening::Locally);
         }
+        assert_eq!(check("0B00007F:1538", "0A"), Listening::NotYet);
         assert_eq!(check("00000000:1F90", "0A"), Listening::NotYet);
         assert_eq!(check("020012AC:1538", "01"), Listening::NotYet);
+    }
+
+    #[test]
+    fn a_unix_socket_is_local() {
+        let socket = "0000000000000000: 00000002 00000000 00010000 0001 01 4711 /run/mysqld.sock";
+        assert_eq!(judge(socket, &[3306]), Listening::Locally);
     }
 
     #[test]

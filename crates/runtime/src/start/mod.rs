@@ -2,35 +2,44 @@
 
 mod board;
 mod event;
+mod health_check;
 mod listening;
 mod observation;
+mod patience;
 mod plan;
+mod processes;
 mod readiness;
+mod running;
 mod service;
+mod startup;
 
 use futures_util::future::try_join_all;
 
-pub use event::{Failure, Phase, StartEvent, StartReport};
+pub use event::{FailedService, Failure, Phase, StartEvent, StartReport};
 pub use plan::{Condition, ServicePlan, StartPlan};
 
 use self::board::Board;
-use self::service::{Halt, Service};
-use crate::{Container, Engine, Error, Result};
+use self::service::Service;
+use crate::{Container, ContainerDetails, Engine, Health, Result};
 
 const LOG_LINES: u32 = 20;
 
 impl Engine {
-    /// Starts the services of `plan`, and returns when each is ready or has completed.
+    /// Starts the services of `plan`, and returns when each is ready, has completed or has failed.
     ///
     /// A service with a health check is ready when that passes. The check is run early, without
     /// using up its retries, from the moment that a declared port listens beyond loopback. A
-    /// service without one is ready when it has stayed up for a moment.
+    /// service without one is ready from that moment, or once its command and its processes show
+    /// that it will not listen. One that is unhealthy or keeps crashing is given time to recover.
     ///
     /// What runs is left alone, and what is paused is unpaused. A finished one-shot runs again only
     /// if it is [named](ServicePlan::named), if a dependency had to be started, or if the whole
     /// stack was down.
     ///
-    /// The first service to fail gives [`Error::ServiceFailed`]. The others are left as they are.
+    /// Where `compose up -d` would fail, because a service cannot be started or a required
+    /// dependency has failed, this ends at once with
+    /// [`Error::ServiceFailed`](crate::Error::ServiceFailed). Any other failure leaves the rest of
+    /// the stack to come up, and is in [`StartReport::failed`].
     pub async fn start(
         &self,
         plan: &StartPlan,
@@ -39,43 +48,68 @@ impl Engine {
         plan.validate()?;
         let mut containers = self.containers(&plan.labels).await?;
         containers.retain(|container| container.service.is_some() && !container.one_off);
+        // One service may be scaled to nothing. If all are, the stack was never created.
+        if containers.is_empty()
+            && let Some(first) = plan.services.iter().find(|service| !service.by_compose)
+        {
+            let missing = describe_failure(self, &[], first.name.clone(), Failure::Missing);
+            return Err(missing.await.into());
+        }
+
         let board = Board::new(plan, on_event);
         let services: Vec<_> = (plan.services.iter())
             .map(|service| Service::new(self, plan, service, &containers, &board))
             .collect();
-
-        // One service may be scaled to nothing. If all are, the stack was never created.
-        let outcome = match services.iter().find(|service| !service.spec.by_compose) {
-            Some(first) if containers.is_empty() => Err(first.fail(None, Failure::Missing)),
-            _ => {
-                let all = try_join_all(services.iter().map(Service::bring_up));
-                match tokio::time::timeout(plan.timeout, all).await {
-                    Ok(outcome) => outcome.map(drop),
-                    Err(_) => Err(timed_out(plan, &board, &containers)),
-                }
-            }
-        };
-        match outcome {
-            Ok(()) => Ok(StartReport { started: board.launched() }),
-            Err(Halt::Engine(error)) => Err(error),
-            Err(Halt::Service { service, container, cause }) => {
-                board.enter(&service, Phase::Failed(cause.clone()));
-                let logs = match container {
-                    Some(id) => self.last_lines(&id, LOG_LINES).await,
-                    None => Vec::new(),
-                };
-                Err(Error::ServiceFailed { service, cause, logs })
-            }
+        let all = try_join_all(services.iter().map(Service::bring_up));
+        if let Ok(result) = tokio::time::timeout(plan.timeout, all).await {
+            result?;
         }
+
+        let mut failed = Vec::new();
+        for ServicePlan { name, .. } in &plan.services {
+            let cause = match board.phase(name) {
+                Some(Phase::Ready | Phase::Completed) => continue,
+                Some(Phase::Failed(cause) | Phase::Recovering(cause)) => cause,
+                Some(Phase::Waiting(others)) => Failure::Dependency(others.join("`, `")),
+                _ => Failure::TimedOut(plan.timeout),
+            };
+            board.enter(name, Phase::Failed(cause.clone()));
+            failed.push(describe_failure(self, &containers, name.clone(), cause).await);
+        }
+        Ok(StartReport { started: board.launched(), failed })
     }
 }
 
-fn timed_out(plan: &StartPlan, board: &Board<'_>, containers: &[Container]) -> Halt {
-    let Some(service) = board.straggler() else {
-        let operation = "start the stack".to_owned();
-        return Halt::Engine(Error::Deadline { operation, after: plan.timeout });
-    };
-    let container = containers.iter().find(|each| each.service.as_ref() == Some(&service));
-    let container = container.map(|container| container.id.clone());
-    Halt::Service { service, container, cause: Failure::TimedOut(plan.timeout) }
+/// Adds the end of a failed service's log to its cause.
+async fn describe_failure(
+    engine: &Engine,
+    stack: &[Container],
+    service: String,
+    cause: Failure,
+) -> FailedService {
+    let mut logs = Vec::new();
+    let has_run = !matches!(
+        cause,
+        Failure::Dependency(_) | Failure::NotStarted(_) | Failure::PortTaken { .. }
+    );
+    if has_run && let Some(replica) = worst_replica(engine, stack, &service).await {
+        logs = engine.last_lines(replica, LOG_LINES).await;
+    }
+    FailedService { service, cause, logs }
+}
+
+/// The id of the first container of `service` that is down or unhealthy, or else of its first.
+async fn worst_replica<'a>(
+    engine: &Engine,
+    stack: &'a [Container],
+    service: &str,
+) -> Option<&'a str> {
+    let replicas: Vec<_> = stack.iter().filter(|c| c.service.as_deref() == Some(service)).collect();
+    for replica in &replicas {
+        let now = ContainerDetails::read(&engine.inspect(&replica.id).await.ok()??);
+        if now.exit_code.is_some_and(|code| code != 0) || now.health == Some(Health::Unhealthy) {
+            return Some(&replica.id);
+        }
+    }
+    replicas.first().map(|replica| replica.id.as_str())
 }

@@ -1,39 +1,36 @@
 //! One look at a container: the facts on which a start decides.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use bollard::models::{ContainerConfig, ContainerInspectResponse, RestartPolicyNameEnum};
+use bollard::models::{ContainerInspectResponse, RestartPolicyNameEnum};
+use tokio::time::Instant;
 
+use super::Failure;
+use super::health_check::HealthCheck;
+use super::patience::Program;
 use crate::container::{lost_verdict, read_port};
-use crate::{ContainerDetails, Health, Protocol};
-
-/// The engine's defaults for a health check.
-const DEFAULT_RETRIES: i64 = 3;
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::engine::QUERY;
+use crate::{ContainerDetails, Engine, Protocol};
 
 #[derive(Debug)]
 pub(super) struct Observation {
     pub(super) details: ContainerDetails,
     /// The id of its main process on the engine's host.
     pub(super) pid: i64,
+    /// How long ago that process was started, by the engine's clock.
+    pub(super) uptime: Duration,
     pub(super) restarts: i64,
     pub(super) oom_killed: bool,
     /// Whether its restart policy revives it even after an exit with 0.
     pub(super) always_restarts: bool,
-    /// The TCP ports that its image or its service exposes or publishes.
-    pub(super) declared_ports: Vec<u16>,
+    pub(super) program: Program,
+    /// Whether it sets `PGDATA`, as the images of PostgreSQL do.
+    pub(super) keeps_postgres_data: bool,
     pub(super) check: Option<HealthCheck>,
     /// Whether its check was passing when a pause took the engine's verdict away.
     pub(super) lost_verdict: bool,
-    /// What the check last printed, once it has used up its retries.
-    pub(super) failed_check: Option<String>,
-}
-
-#[derive(Debug)]
-pub(super) struct HealthCheck {
-    pub(super) command: Vec<String>,
-    pub(super) timeout: Duration,
-    retries: i64,
+    /// What the engine's own runs of the check have found wrong.
+    pub(super) check_failure: Option<Failure>,
 }
 
 impl Observation {
@@ -42,50 +39,53 @@ impl Observation {
         let lost_verdict = lost_verdict(&raw);
         let config = raw.config.unwrap_or_default();
         let state = raw.state.unwrap_or_default();
-        let health = state.health.unwrap_or_default();
         let check = HealthCheck::read(&config);
-        // A pause also leaves a container unhealthy until its next check, with no failure behind it.
-        let used_up = details.health == Some(Health::Unhealthy)
-            && check.as_ref().is_some_and(|check| health.failing_streak >= Some(check.retries));
-        let last_output = health.log.and_then(|mut log| log.pop()?.output).unwrap_or_default();
+        let health = state.health.unwrap_or_default();
+        let started = state.started_at.and_then(|time| humantime::parse_rfc3339(&time).ok());
+        let uptime = started.and_then(|time| SystemTime::now().duration_since(time).ok());
         let policy = raw.host_config.and_then(|host| host.restart_policy?.name);
         Self {
             details,
             pid: state.pid.unwrap_or_default(),
+            uptime: uptime.unwrap_or_default(),
             restarts: raw.restart_count.unwrap_or_default(),
             oom_killed: state.oom_killed.unwrap_or_default(),
             always_restarts: matches!(
                 policy,
                 Some(RestartPolicyNameEnum::ALWAYS | RestartPolicyNameEnum::UNLESS_STOPPED)
             ),
-            declared_ports: (config.exposed_ports.iter().flatten())
-                .filter_map(|key| read_port(key))
-                .filter_map(|(port, protocol)| (protocol == Protocol::Tcp).then_some(port))
-                .collect(),
-            check,
+            keeps_postgres_data: config.env.iter().flatten().any(|set| set.starts_with("PGDATA=")),
+            program: Program {
+                entrypoint: config.entrypoint.unwrap_or_default(),
+                command: config.cmd.unwrap_or_default(),
+                ports: tcp_ports(config.exposed_ports),
+                declares_volume: config.volumes.is_some_and(|volumes| !volumes.is_empty()),
+            },
             lost_verdict,
-            failed_check: used_up
-                .then(|| last_output.trim().lines().last().unwrap_or("").to_owned()),
+            check_failure: check.as_ref().and_then(|check| check.failure_in(&health)),
+            check,
         }
+    }
+
+    /// When its main process was started.
+    pub(super) fn started(&self) -> Instant {
+        Instant::now().checked_sub(self.uptime).unwrap_or_else(Instant::now)
     }
 }
 
-impl HealthCheck {
-    fn read(config: &ContainerConfig) -> Option<Self> {
-        let check = config.healthcheck.as_ref()?;
-        let (kind, words) = check.test.as_ref()?.split_first()?;
-        let mut command = match (kind.as_str(), &config.shell) {
-            ("CMD", _) => Vec::new(),
-            ("CMD-SHELL", Some(shell)) if !shell.is_empty() => shell.clone(),
-            ("CMD-SHELL", _) => vec!["/bin/sh".to_owned(), "-c".to_owned()],
-            _ => return None,
-        };
-        command.extend_from_slice(words);
-        let nanos = check.timeout.and_then(|nanos| u64::try_from(nanos).ok()).filter(|n| *n > 0);
-        Some(Self {
-            command,
-            timeout: nanos.map_or(DEFAULT_TIMEOUT, Duration::from_nanos),
-            retries: check.retries.filter(|retries| *retries > 0).unwrap_or(DEFAULT_RETRIES),
-        })
-    }
+/// What `image` runs by default, or `None` if the engine does not tell.
+pub(super) async fn image_program(engine: &Engine, image: &str) -> Option<Program> {
+    let inspect = engine.call("inspect an image", QUERY, |d| d.inspect_image(image));
+    let config = inspect.await.ok()?.config?;
+    Some(Program {
+        entrypoint: config.entrypoint.unwrap_or_default(),
+        command: config.cmd.unwrap_or_default(),
+        ports: tcp_ports(config.exposed_ports),
+        declares_volume: config.volumes.is_some_and(|volumes| !volumes.is_empty()),
+    })
+}
+
+fn tcp_ports(exposed: Option<Vec<String>>) -> Vec<u16> {
+    let ports = exposed.iter().flatten().filter_map(|key| read_port(key));
+    ports.filter_map(|(port, protocol)| (protocol == Protocol::Tcp).then_some(port)).collect()
 }

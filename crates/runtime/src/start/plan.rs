@@ -5,8 +5,6 @@ use std::time::Duration;
 
 use crate::{Compose, ComposeProject, Container, Error, Labels, Result};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
-
 /// What a service needs of a dependency before it starts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
@@ -35,6 +33,7 @@ pub struct ServicePlan {
     pub(super) dependencies: Vec<Dependency>,
     pub(super) by_compose: bool,
     pub(super) named: bool,
+    pub(super) optional: bool,
     is_job: bool,
 }
 
@@ -42,7 +41,7 @@ pub struct ServicePlan {
 pub(super) struct Dependency {
     pub(super) service: String,
     pub(super) condition: Condition,
-    required: bool,
+    pub(super) required: bool,
 }
 
 impl ServicePlan {
@@ -53,6 +52,7 @@ impl ServicePlan {
             dependencies: Vec::new(),
             by_compose: false,
             named: false,
+            optional: false,
             is_job: false,
         }
     }
@@ -64,7 +64,7 @@ impl ServicePlan {
         self
     }
 
-    /// Waits for `service` to meet `condition` if it is in the plan.
+    /// Waits for `service` to meet `condition` if it is in the plan, and starts without it if it fails.
     #[must_use]
     pub fn after_optional(mut self, service: impl Into<String>, condition: Condition) -> Self {
         self.dependencies.push(Dependency { service: service.into(), condition, required: false });
@@ -84,6 +84,13 @@ impl ServicePlan {
         Self { is_job: true, ..self }
     }
 
+    /// Says that the stack can do without it. Its failure is only reported, and it is not given time
+    /// to recover unless another service requires it.
+    #[must_use]
+    pub fn optional(self) -> Self {
+        Self { optional: true, ..self }
+    }
+
     /// Says that the user asked for it by name, so that it runs again if it has finished.
     #[must_use]
     pub fn named(self) -> Self {
@@ -92,9 +99,12 @@ impl ServicePlan {
 }
 
 impl StartPlan {
+    /// How long a start may take unless it is told otherwise.
+    pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
+
     /// An empty plan for the containers that carry `labels`.
     pub fn new(labels: Labels) -> Self {
-        Self { labels, services: Vec::new(), timeout: DEFAULT_TIMEOUT, compose: None }
+        Self { labels, services: Vec::new(), timeout: Self::DEFAULT_TIMEOUT, compose: None }
     }
 
     /// Adds a service, or replaces the one of the same name.
@@ -117,7 +127,7 @@ impl StartPlan {
         services.fold(self, Self::service)
     }
 
-    /// How long the whole start may take. The default is five minutes.
+    /// How long the whole start may take. The default is [five minutes](Self::DEFAULT_TIMEOUT).
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
@@ -131,9 +141,17 @@ impl StartPlan {
 
     /// Whether another service or the caller waits for `service` to meet `condition`.
     pub(super) fn awaits(&self, service: &ServicePlan, condition: Condition) -> bool {
-        let mut all = self.services.iter().flat_map(|each| &each.dependencies);
         service.is_job && condition == Condition::Completed
-            || all.any(|each| each.service == service.name && each.condition == condition)
+            || self.dependencies_on(service).any(|each| each.condition == condition)
+    }
+
+    /// The entries of `depends_on` that name `service`.
+    pub(super) fn dependencies_on(
+        &self,
+        service: &ServicePlan,
+    ) -> impl Iterator<Item = &Dependency> {
+        let all = self.services.iter().flat_map(|each| &each.dependencies);
+        all.filter(|each| each.service == service.name)
     }
 
     /// Refuses a plan that could never finish.

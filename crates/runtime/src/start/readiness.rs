@@ -2,92 +2,118 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
 use super::Failure;
+use super::health_check::{HealthCheck, Probe};
 use super::listening::{Listening, listening};
-use super::observation::{HealthCheck, Observation};
+use super::observation::Observation;
+use super::startup::Startup;
 use crate::backoff::Backoff;
-use crate::{ContainerState, Engine, ExecSpec, Health, Protocol};
+use crate::{ContainerState, Engine, Health};
 
 /// How long a container without a health check must stay up.
 const SETTLE: Duration = Duration::from_millis(400);
-/// How long it must stay up after a crash, or while its published port does not listen.
+/// How long it must stay up after a crash.
 const LONG_SETTLE: Duration = Duration::from_secs(2);
-/// How long the engine's "healthy" is doubted while no declared port listens.
-const DOUBT: Duration = Duration::from_secs(10);
-/// An early probe that takes longer than this saves no time, and is not tried again.
-const LONGEST_PROBE: Duration = Duration::from_secs(10);
-/// So many restarts make a crash loop.
-const CRASH_LOOP: i64 = 3;
+/// When a check that had no reason to be run early is run once, to see whether it can run at all.
+const TRIAL_AFTER: Duration = Duration::from_secs(5);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// How far a container has come.
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) enum Verdict {
+    /// It is unhealthy or keeps crashing, and may yet recover.
+    Troubled(Failure),
     Pending,
     Ready,
     Completed,
 }
 
+impl Verdict {
+    /// Orders the verdicts from the furthest behind to the furthest ahead.
+    pub(super) fn rank(&self) -> u8 {
+        match self {
+            Self::Troubled(_) => 0,
+            Self::Pending => 1,
+            Self::Ready => 2,
+            Self::Completed => 3,
+        }
+    }
+}
+
 /// What other services wait for.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Goal {
-    Up,
-    Healthy,
-    Completed,
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Goal {
+    pub(super) healthy: bool,
+    pub(super) completed: bool,
 }
 
 #[derive(Debug)]
 pub(super) struct Readiness {
     goal: Goal,
-    pub(super) verdict: Verdict,
-    /// When its present process began, unless that was before this start.
-    since: Option<Instant>,
+    /// Whether it was started while it was watched. If not, the engine's "healthy" is believed.
+    pub(super) is_new: bool,
+    /// Its count of restarts at the last look.
     restarts: Option<i64>,
-    crashes: i64,
-    healthy_since: Option<Instant>,
+    /// Whether its restart policy has brought it back while it was watched.
+    has_crashed: bool,
+    /// Whether its health check has passed, in this run or an earlier one.
+    pub(super) was_healthy: bool,
+    run: Run,
+}
+
+/// What is known of the container's present run.
+#[derive(Debug)]
+struct Run {
+    began: Instant,
+    is_ready: bool,
+    startup: Startup,
     /// When the next early probe is due, or `None` when no more are to be run.
     next_probe: Option<Instant>,
+    has_probed: bool,
     backoff: Backoff,
 }
 
-impl Readiness {
-    pub(super) fn new(goal: Goal, launched: bool) -> Self {
+impl Run {
+    fn new(began: Instant) -> Self {
         Self {
-            goal,
-            verdict: Verdict::Pending,
-            since: launched.then(Instant::now),
-            restarts: launched.then_some(0),
-            crashes: 0,
-            healthy_since: None,
-            next_probe: Some(Instant::now()),
+            began,
+            is_ready: false,
+            startup: Startup::new(began),
+            next_probe: Some(began),
+            has_probed: false,
             backoff: Backoff::millis(50, 2000),
         }
     }
+}
 
-    /// Crashing until a dependency is up is how many services wait for it, so that is not counted.
-    pub(super) fn forgive_crashes(&mut self) {
-        self.crashes = 0;
+impl Readiness {
+    /// `is_new` says that the container has just been started.
+    pub(super) fn new(goal: Goal, is_new: bool) -> Self {
+        let restarts = is_new.then_some(0);
+        let run = Run::new(Instant::now());
+        Self { goal, is_new, restarts, has_crashed: false, was_healthy: false, run }
     }
 
+    /// Judges the container by another look. An error is a failure that waiting cannot mend.
     pub(super) async fn update(
         &mut self,
         engine: &Engine,
         seen: &Observation,
-    ) -> Result<(), Failure> {
-        let restarted =
-            seen.restarts - self.restarts.replace(seen.restarts).unwrap_or(seen.restarts);
-        if restarted > 0 || seen.details.state == ContainerState::Restarting {
-            self.crashes += restarted.max(0);
-            self.verdict = Verdict::Pending;
-            self.since = Some(Instant::now());
-            self.healthy_since = None;
+    ) -> Result<Verdict, Failure> {
+        let before = self.restarts.replace(seen.restarts);
+        if before.is_none() {
+            self.run = Run::new(seen.started());
         }
-        if self.crashes >= CRASH_LOOP {
-            return Err(Failure::CrashLoop { restarts: seen.restarts });
+        let has_restarted = before.is_some_and(|before| seen.restarts > before);
+        if has_restarted || seen.details.state == ContainerState::Restarting {
+            self.is_new = true;
+            self.has_crashed = true;
+            self.run = Run::new(Instant::now());
         }
-        self.verdict = match (seen.details.state, seen.details.exit_code) {
+        let verdict = match (seen.details.state, seen.details.exit_code) {
             (ContainerState::Running, _) => self.judge_running(engine, seen).await?,
-            (ContainerState::Exited, Some(0)) if self.goal != Goal::Healthy => Verdict::Completed,
+            (ContainerState::Exited, Some(0)) if self.may_end(seen) => Verdict::Completed,
             (ContainerState::Exited, Some(137)) if seen.oom_killed => {
                 return Err(Failure::OutOfMemory);
             }
@@ -95,7 +121,14 @@ impl Readiness {
             (ContainerState::Removing | ContainerState::Dead, _) => return Err(Failure::Missing),
             _ => Verdict::Pending,
         };
-        Ok(())
+        if verdict == Verdict::Pending && self.has_crashed {
+            return Ok(Verdict::Troubled(Failure::CrashLoop { restarts: seen.restarts }));
+        }
+        Ok(verdict)
+    }
+
+    fn may_end(&self, seen: &Observation) -> bool {
+        self.goal.completed || !self.goal.healthy || self.was_healthy || seen.check.is_none()
     }
 
     async fn judge_running(
@@ -104,31 +137,35 @@ impl Readiness {
         seen: &Observation,
     ) -> Result<Verdict, Failure> {
         // A one-shot often inherits the health check of the image that it shares with a server.
-        if self.goal == Goal::Completed {
+        if self.goal.completed {
+            if let Some(check) = seen.check.as_ref().filter(|_| self.goal.healthy) {
+                self.was_healthy =
+                    self.was_healthy || self.is_healthy(engine, seen, check).await == Ok(true);
+            }
             return Ok(Verdict::Pending);
         }
-        if let Some(output) = &seen.failed_check {
-            return Err(Failure::Unhealthy { output: output.clone() });
+        if let Some(failure @ Failure::CheckCannotRun { .. }) = &seen.check_failure {
+            return Err(failure.clone());
         }
-        let ready = match &seen.check {
-            _ if self.verdict == Verdict::Ready => true,
-            Some(check) => self.is_healthy(engine, seen, check).await,
-            None if self.goal == Goal::Healthy => return Err(Failure::NoHealthCheck),
-            None => self.has_settled(engine, seen).await,
-        };
-        Ok(if ready { Verdict::Ready } else { Verdict::Pending })
+        if !self.run.is_ready {
+            self.run.is_ready = match &seen.check {
+                Some(check) => self.is_healthy(engine, seen, check).await?,
+                None => self.has_settled() && self.run.startup.is_over(engine, seen).await,
+            };
+        }
+        self.was_healthy |= self.run.is_ready && seen.check.is_some();
+        // A service is ready only once the engine has stopped calling it unhealthy, as `status` and
+        // Compose go by that.
+        Ok(match &seen.check_failure {
+            Some(failure) => Verdict::Troubled(failure.clone()),
+            None if self.run.is_ready => Verdict::Ready,
+            None => Verdict::Pending,
+        })
     }
 
-    async fn has_settled(&self, engine: &Engine, seen: &Observation) -> bool {
-        let Some(up) = self.since.map(|since| since.elapsed()) else { return true };
-        if up >= LONG_SETTLE {
-            return true;
-        }
-        let published = seen.details.ports.iter().filter(|port| port.protocol == Protocol::Tcp);
-        let published: Vec<_> = published.map(|port| port.target).collect();
-        up >= SETTLE
-            && seen.restarts == 0
-            && listening(engine, seen, &published).await != Listening::NotYet
+    fn has_settled(&self) -> bool {
+        let needed = if self.has_crashed { LONG_SETTLE } else { SETTLE };
+        !self.is_new || self.run.began.elapsed() >= needed
     }
 
     async fn is_healthy(
@@ -136,48 +173,36 @@ impl Readiness {
         engine: &Engine,
         seen: &Observation,
         check: &HealthCheck,
-    ) -> bool {
-        let engine_agrees = seen.details.health == Some(Health::Healthy);
-        if engine_agrees {
-            // A database that is initialising passes its check on a server that only it can reach,
-            // and the engine's own check can fall in that time. That matters if a dependent waits.
-            let doubted = self.goal == Goal::Healthy && self.since.is_some();
-            let healthy_for = self.healthy_since.get_or_insert_with(Instant::now).elapsed();
-            if !doubted || healthy_for >= DOUBT || self.next_probe.is_none() {
-                return true;
-            }
+    ) -> Result<bool, Failure> {
+        let run = &mut self.run;
+        if seen.details.health == Some(Health::Healthy) {
+            // A database that is initialising passes its check on a server that only it can reach.
+            let is_doubted = self.is_new && (self.goal.healthy || seen.program.declares_volume);
+            return Ok(!is_doubted || run.startup.is_over(engine, seen).await);
         }
-        if self.next_probe.is_none_or(|due| Instant::now() < due) {
-            return false;
+        let now = Instant::now();
+        if run.next_probe.is_none_or(|due| now < due) {
+            return Ok(false);
         }
-        let began = Instant::now();
-        let (passed, pause) = match listening(engine, seen, &seen.declared_ports).await {
-            Listening::Yes => (probe(engine, seen, check).await, self.backoff.pause()),
-            Listening::NotYet => (Some(false), Duration::ZERO),
-            Listening::Unknowable if seen.lost_verdict => {
-                (probe(engine, seen, check).await, self.backoff.pause())
-            }
-            Listening::Unknowable => (None, Duration::ZERO),
+        let pass_counts = match listening(engine, seen).await {
+            Listening::Yes => true,
+            Listening::Unknowable => seen.lost_verdict,
+            Listening::Locally | Listening::NotYet => false,
         };
+        let is_trial_due = !run.has_probed && run.began.elapsed() >= TRIAL_AFTER;
+        let mut probe = Probe::Failed;
+        let mut pause = Duration::ZERO;
+        if pass_counts || is_trial_due {
+            run.has_probed = true;
+            probe = check.probe(engine, &seen.details.id).await;
+            pause = run.backoff.pause();
+        }
         // Resting at least as long as the look took leaves the service half of a core.
-        self.next_probe = passed.map(|_| Instant::now() + pause.max(began.elapsed()));
-        passed.unwrap_or(engine_agrees)
-    }
-}
-
-/// Runs the health check as a plain command, of which the engine keeps no count.
-/// `None` means that it is too slow to be worth running.
-async fn probe(engine: &Engine, seen: &Observation, check: &HealthCheck) -> Option<bool> {
-    // Whatever keeps it from running shows in the next look at the container.
-    let Ok(exec) = engine.exec(&seen.details.id, &ExecSpec::new(&check.command)).await else {
-        return Some(false);
-    };
-    let control = exec.control.clone();
-    match timeout(check.timeout.min(LONGEST_PROBE), exec.finish()).await {
-        Ok(end) => Some(end.is_ok_and(|(exit, _)| exit.success())),
-        Err(_) => {
-            let _ = control.kill().await;
-            (check.timeout < LONGEST_PROBE).then_some(false)
+        let due = Instant::now() + pause.max(now.elapsed());
+        run.next_probe = (probe != Probe::TooSlow).then_some(due);
+        match probe {
+            Probe::Broken(failure) => Err(failure),
+            probe => Ok(pass_counts && probe == Probe::Passed),
         }
     }
 }

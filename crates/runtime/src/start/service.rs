@@ -4,21 +4,32 @@ use std::time::Duration;
 
 use bollard::query_parameters::StopContainerOptions;
 use futures_util::future::try_join_all;
+use tokio::time::Instant;
 
-use super::board::Board;
+use super::board::{Blocker, Board, HealthSoFar};
 use super::observation::Observation;
+use super::plan::Dependency;
 use super::readiness::{Goal, Readiness, Verdict};
-use super::{Condition, Failure, Phase, ServicePlan, StartPlan};
+use super::{Condition, Failure, Phase, ServicePlan, StartPlan, describe_failure};
 use crate::backoff::Backoff;
 use crate::engine::CHANGE;
 use crate::{Container, ContainerState, Engine, Error};
 
 /// The time between looks at a service that is ready.
 const GLANCE: Duration = Duration::from_secs(1);
+/// The time between looks at a service that is unhealthy or keeps crashing.
+const RECOVERY_GLANCE: Duration = Duration::from_millis(200);
+/// How long a service may go on crashing once no other is on its way up.
+const CRASH_PATIENCE: Duration = Duration::from_secs(45);
 
-/// Why a start ends early.
-pub(super) enum Halt {
-    Service { service: String, container: Option<String>, cause: Failure },
+/// Why a service's way ends early.
+enum Halt {
+    /// It was started, and then failed.
+    Failed(Failure),
+    /// The engine or Compose would not start it.
+    Refused(Failure),
+    /// A service that it requires has failed.
+    Blocked(Blocker),
     Engine(Error),
 }
 
@@ -31,10 +42,10 @@ impl From<Error> for Halt {
 pub(super) struct Service<'a, 'b> {
     engine: &'a Engine,
     plan: &'a StartPlan,
-    pub(super) spec: &'a ServicePlan,
+    spec: &'a ServicePlan,
     board: &'a Board<'b>,
     replicas: Vec<&'a Container>,
-    stack_was_down: bool,
+    stack: &'a [Container],
 }
 
 impl<'a, 'b> Service<'a, 'b> {
@@ -46,26 +57,56 @@ impl<'a, 'b> Service<'a, 'b> {
         board: &'a Board<'b>,
     ) -> Self {
         let replicas = stack.iter().filter(|c| c.service.as_ref() == Some(&spec.name)).collect();
-        let stack_was_down = !stack.iter().any(|container| container.state.is_active());
-        Self { engine, plan, spec, board, replicas, stack_was_down }
+        Self { engine, plan, spec, board, replicas, stack }
     }
 
-    pub(super) async fn bring_up(&self) -> Result<(), Halt> {
+    /// Takes the service as far as it will go, and leaves the result on the board. An error ends the
+    /// whole start, and comes only where `compose up -d` fails too.
+    pub(super) async fn bring_up(&self) -> Result<(), Error> {
+        let cause = match self.start_and_watch().await {
+            Ok(()) => return Ok(()),
+            Err(Halt::Engine(error)) => return Err(error),
+            Err(Halt::Refused(cause)) if !self.may_be_left_out() => {
+                self.board.enter(&self.spec.name, Phase::Failed(cause.clone()));
+                return Err(Error::ServiceFailed {
+                    service: self.spec.name.clone(),
+                    cause,
+                    logs: Vec::new(),
+                });
+            }
+            Err(Halt::Blocked(Blocker { service, cause })) if !self.may_be_left_out() => {
+                self.board.enter(&service, Phase::Failed(cause.clone()));
+                return Err(describe_failure(self.engine, self.stack, service, cause).await.into());
+            }
+            Err(Halt::Blocked(blocker)) => Failure::Dependency(blocker.service),
+            Err(Halt::Failed(cause) | Halt::Refused(cause)) => cause,
+        };
+        self.board.enter(&self.spec.name, Phase::Failed(cause));
+        Ok(())
+    }
+
+    /// Whether it is optional, or is depended on with `required: false` only.
+    fn may_be_left_out(&self) -> bool {
+        let mut dependencies = self.plan.dependencies_on(self.spec).peekable();
+        self.spec.optional
+            || (dependencies.peek().is_some() && dependencies.all(|each| !each.required))
+    }
+
+    async fn start_and_watch(&self) -> Result<(), Halt> {
+        let goal = Goal {
+            healthy: self.is_awaited(Condition::Healthy),
+            completed: self.is_awaited(Condition::Completed),
+        };
         let is_running = |replica: &&Container| replica.state == ContainerState::Running;
         let mut launched = vec![false; self.replicas.len()];
         if self.replicas.is_empty() || !self.replicas.iter().all(is_running) {
-            self.board.wait_for_dependencies(self.spec).await;
+            self.board.wait_for_dependencies(self.spec).await.map_err(Halt::Blocked)?;
             let seen = try_join_all(self.replicas.iter().map(|each| self.observe(each))).await?;
             launched = seen.iter().map(|seen| self.needs_launch(seen)).collect();
             let due = seen.iter().zip(&launched).filter_map(|(seen, due)| due.then_some(seen));
             self.launch(due.collect()).await?;
         }
-        self.watch(&launched).await
-    }
-
-    pub(super) fn fail(&self, container: Option<&str>, cause: Failure) -> Halt {
-        let service = self.spec.name.clone();
-        Halt::Service { service, container: container.map(str::to_owned), cause }
+        self.watch(launched.into_iter().map(|is_new| Readiness::new(goal, is_new)).collect()).await
     }
 
     fn needs_launch(&self, seen: &Observation) -> bool {
@@ -77,7 +118,8 @@ impl<'a, 'b> Service<'a, 'b> {
     }
 
     fn must_run_again(&self) -> bool {
-        self.spec.named || self.stack_was_down || self.board.dependency_launched(self.spec)
+        let stack_was_down = !self.stack.iter().any(|container| container.state.is_active());
+        self.spec.named || stack_was_down || self.board.dependency_launched(self.spec)
     }
 
     /// A server that was stopped exits with 0 as well, and the engine does not tell the two apart.
@@ -85,7 +127,7 @@ impl<'a, 'b> Service<'a, 'b> {
         let serves = seen.check.is_some()
             || seen.always_restarts
             || !seen.details.ports.is_empty()
-            || (self.is_awaited(Condition::Started) && !seen.declared_ports.is_empty());
+            || (self.is_awaited(Condition::Started) && !seen.program.ports.is_empty());
         self.is_awaited(Condition::Completed) || !serves
     }
 
@@ -121,7 +163,7 @@ impl<'a, 'b> Service<'a, 'b> {
             Err(Error::ComposeFailed { output, .. }) => output.join("\n"),
             Err(error) => return Err(error.into()),
         };
-        Err(self.fail(None, Failure::refused(message)))
+        Err(Halt::Refused(Failure::refused(message)))
     }
 
     /// Gets a container out of a state in which a start would do nothing.
@@ -142,24 +184,30 @@ impl<'a, 'b> Service<'a, 'b> {
 
     /// Watches until the whole stack has settled, and then takes a last look: a service that was
     /// ready can still die while others start.
-    async fn watch(&self, launched: &[bool]) -> Result<(), Halt> {
-        let goal =
-            match (self.is_awaited(Condition::Completed), self.is_awaited(Condition::Healthy)) {
-                (true, _) => Goal::Completed,
-                (false, true) => Goal::Healthy,
-                (false, false) => Goal::Up,
-            };
-        let mut replicas: Vec<_> = launched.iter().map(|new| Readiness::new(goal, *new)).collect();
+    async fn watch(&self, mut replicas: Vec<Readiness>) -> Result<(), Halt> {
+        let mut crashes = CrashLoop::new();
         let mut backoff = Backoff::millis(20, 50);
         loop {
             let is_last_look = self.board.is_settled();
             let looks = self.replicas.iter().zip(&mut replicas).map(|(c, r)| self.look(c, r));
-            try_join_all(looks).await?;
-            let verdict = replicas.iter().map(|replica| replica.verdict).min();
-            match verdict.unwrap_or(Verdict::Completed) {
+            let verdicts = try_join_all(looks).await?;
+            if !replicas.is_empty() && replicas.iter().all(|replica| replica.was_healthy) {
+                self.board.record_health(&self.spec.name, HealthSoFar::Passed);
+            }
+            if self.board.is_any_starting() {
+                crashes.forgive();
+            }
+            match verdicts.into_iter().min_by_key(Verdict::rank).unwrap_or(Verdict::Completed) {
                 Verdict::Completed => {
                     self.board.enter(&self.spec.name, Phase::Completed);
                     return Ok(());
+                }
+                Verdict::Troubled(cause) => {
+                    if crashes.is_hopeless(&cause) || self.is_dispensable() {
+                        return Err(Halt::Failed(cause));
+                    }
+                    self.board.enter(&self.spec.name, Phase::Recovering(cause));
+                    tokio::time::sleep(RECOVERY_GLANCE).await;
                 }
                 Verdict::Pending => {
                     self.board.enter(&self.spec.name, Phase::Probing);
@@ -174,17 +222,53 @@ impl<'a, 'b> Service<'a, 'b> {
         }
     }
 
-    async fn look(&self, replica: &Container, readiness: &mut Readiness) -> Result<(), Halt> {
+    /// Whether the start need not wait for it to recover.
+    fn is_dispensable(&self) -> bool {
+        let needs_more_than_a_start =
+            |each: &Dependency| each.required && each.condition != Condition::Started;
+        self.spec.optional && !self.plan.dependencies_on(self.spec).any(needs_more_than_a_start)
+    }
+
+    async fn look(&self, replica: &Container, readiness: &mut Readiness) -> Result<Verdict, Halt> {
         let seen = self.observe(replica).await?;
-        if !self.board.dependencies_settled(self.spec) {
-            readiness.forgive_crashes();
+        if seen.check.is_none() {
+            self.board.record_health(&self.spec.name, HealthSoFar::NoCheck);
         }
-        let update = readiness.update(self.engine, &seen).await;
-        update.map_err(|cause| self.fail(Some(&replica.id), cause))
+        match readiness.update(self.engine, &seen).await.map_err(Halt::Failed)? {
+            // It had its time to recover before this start.
+            Verdict::Troubled(cause) if !readiness.is_new && seen.uptime >= self.plan.timeout => {
+                Err(Halt::Failed(cause))
+            }
+            verdict => Ok(verdict),
+        }
     }
 
     async fn observe(&self, replica: &Container) -> Result<Observation, Halt> {
         let raw = self.engine.inspect(&replica.id).await?;
-        raw.map(Observation::read).ok_or_else(|| self.fail(None, Failure::Missing))
+        raw.map(Observation::read).ok_or(Halt::Failed(Failure::Missing))
+    }
+}
+
+/// Tells a service that crashes until something else is up from one that will always crash.
+struct CrashLoop {
+    /// When it last had another service to wait for.
+    since: Instant,
+    restarts: i64,
+}
+
+impl CrashLoop {
+    fn new() -> Self {
+        Self { since: Instant::now(), restarts: 0 }
+    }
+
+    fn forgive(&mut self) {
+        self.since = Instant::now();
+    }
+
+    /// Only a new crash counts, as the engine waits up to a minute before its next try.
+    fn is_hopeless(&mut self, cause: &Failure) -> bool {
+        let Failure::CrashLoop { restarts } = *cause else { return false };
+        let has_crashed_again = std::mem::replace(&mut self.restarts, restarts) < restarts;
+        has_crashed_again && self.since.elapsed() >= CRASH_PATIENCE
     }
 }

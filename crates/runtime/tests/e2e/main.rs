@@ -7,5 +7,6 @@ mod compose;
 mod data;
 mod exec;
 mod remove;
+mod running;
 mod stack;
 mod start;

@@ -113,12 +113,18 @@ impl Stack {
         &self,
         services: impl IntoIterator<Item = ServicePlan>,
     ) -> Vec<String> {
-        self.engine.start(&self.plan(services), |_| {}).await.unwrap().started
+        let report = self.engine.start(&self.plan(services), |_| {}).await.unwrap();
+        assert_eq!(report.failed, []);
+        report.started
     }
 
     pub(crate) async fn failure(&self, plan: &StartPlan) -> (String, Failure, Vec<String>) {
         match self.engine.start(plan, |_| {}).await {
             Err(Error::ServiceFailed { service, cause, logs, .. }) => (service, cause, logs),
+            Ok(report) if !report.failed.is_empty() => {
+                let last = report.failed.into_iter().next_back().unwrap();
+                (last.service, last.cause, last.logs)
+            }
             other => panic!("expected a failed service, got {other:?}"),
         }
     }

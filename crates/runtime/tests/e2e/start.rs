@@ -134,9 +134,10 @@ async fn each_way_to_fail_is_named() {
     let alone = async |name| stack.failure(&stack.plan([service(name)])).await;
 
     assert_eq!(alone("dies").await, ("dies".into(), Failure::Exited(3), vec!["last words".into()]));
-    assert!(matches!(alone("loops").await.1, Failure::CrashLoop { .. }));
+    let optional = async |name| stack.failure(&stack.plan([service(name).optional()])).await;
+    assert!(matches!(optional("loops").await.1, Failure::CrashLoop { .. }));
     assert!(
-        matches!(alone("sick").await.1, Failure::Unhealthy { output, .. } if output == "feverish")
+        matches!(optional("sick").await.1, Failure::Unhealthy { output, .. } if output == "feverish")
     );
     assert!(
         matches!(alone("typo").await.1, Failure::NotStarted(why) if why.contains("no-such-program"))

@@ -11,6 +11,7 @@ fn stack_futures(engine: &Engine, plan: &StartPlan, labels: &Labels, spec: &Exec
     sendable(Engine::connect(engine.endpoint()));
     sendable(engine.inventory(labels));
     sendable(engine.start(plan, |_| {}));
+    sendable(engine.wait_until_ready(labels, StartPlan::DEFAULT_TIMEOUT));
     sendable(engine.exec("", spec));
     sendable(engine.stop(labels));
     sendable(engine.remove(labels));

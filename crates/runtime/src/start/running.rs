@@ -1,0 +1,78 @@
+//! Waits for containers that are running already, and starts nothing.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tokio::time::Instant;
+
+use super::observation::Observation;
+use super::readiness::{Goal, Readiness, Verdict};
+use super::startup::Startup;
+use super::{Failure, LOG_LINES};
+use crate::backoff::Backoff;
+use crate::{Container, ContainerState, Engine, Error, Health, Labels, Result};
+
+/// How long a first verdict on a service's health is waited for. Its check may never pass.
+const FIRST_VERDICT: Duration = Duration::from_secs(30);
+
+impl Engine {
+    /// Waits until no running service that carries `labels` is still initialising, by the rule of
+    /// [`start`](Self::start), whoever started it. Call it before copying their data.
+    ///
+    /// It starts nothing. It does not wait for a service that is paused, has ended, is unhealthy
+    /// or has no writable mount. One that is still initialising after `timeout` gives
+    /// [`Error::ServiceFailed`] with [`Failure::TimedOut`].
+    pub async fn wait_until_ready(&self, labels: &Labels, timeout: Duration) -> Result<()> {
+        labels.require_some("wait for containers")?;
+        let containers = self.containers(labels).await?;
+        let running = containers.iter().filter(|container| {
+            container.state == ContainerState::Running
+                && container.service.is_some()
+                && !container.one_off
+        });
+        let wait = async |container: &Container| {
+            if let Ok(result) = tokio::time::timeout(timeout, wait_for(self, &container.id)).await {
+                return result;
+            }
+            Err(Error::ServiceFailed {
+                service: container.service.clone().unwrap_or_default(),
+                cause: Failure::TimedOut(timeout),
+                logs: self.last_lines(&container.id, LOG_LINES).await,
+            })
+        };
+        let waits: Vec<_> = running.map(wait).collect();
+        try_join_all(waits).await.map(drop)
+    }
+}
+
+async fn wait_for(engine: &Engine, container: &str) -> Result<()> {
+    let Some(mut seen) = observe_writer(engine, container).await? else { return Ok(()) };
+    let mut startup = Startup::new(seen.started());
+    let mut readiness = Readiness::new(Goal::default(), false);
+    let mut has_started_up = false;
+    let mut backoff = Backoff::millis(50, 250);
+    let began = Instant::now();
+    loop {
+        has_started_up = has_started_up || startup.is_over(engine, &seen).await;
+        if has_started_up {
+            let awaits_verdict = seen.details.health == Some(Health::Starting)
+                && !seen.lost_verdict
+                && began.elapsed() < FIRST_VERDICT;
+            if !awaits_verdict || readiness.update(engine, &seen).await != Ok(Verdict::Pending) {
+                return Ok(());
+            }
+        }
+        backoff.sleep().await;
+        let Some(next) = observe_writer(engine, container).await? else { return Ok(()) };
+        seen = next;
+    }
+}
+
+/// Looks at a container. `None` if it is not running, or has nowhere to keep data.
+async fn observe_writer(engine: &Engine, container: &str) -> Result<Option<Observation>> {
+    let seen = engine.inspect(container).await?.map(Observation::read);
+    Ok(seen.filter(|seen| {
+        seen.details.state == ContainerState::Running
+            && seen.details.mounts.iter().any(|mount| mount.writable)
+    }))
+}

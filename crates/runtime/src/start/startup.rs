@@ -1,0 +1,134 @@
+//! Watches a running container until it has finished starting up, without a health check's help.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::listening::{Listening, listening};
+use super::observation::{Observation, image_program};
+use super::patience::{Patience, Program, Signs};
+use super::processes::{Process, processes};
+use crate::{Engine, MountKind};
+
+/// The time between two listings of a container's processes, for each of which the engine runs `ps`.
+const SAMPLE_INTERVAL: Duration = Duration::from_millis(500);
+/// How long PostgreSQL's recovery is waited for.
+const LONGEST_RECOVERY: Duration = Duration::from_secs(60);
+
+/// The start-up of one run of a container. It is over when a declared port listens beyond
+/// loopback, or when the container has used up its [`Patience`].
+#[derive(Debug)]
+pub(super) struct Startup {
+    began: Instant,
+    image: Option<Program>,
+    next_look: Instant,
+    next_sample: Instant,
+    patience: Option<Patience>,
+    /// When its present patience began to run.
+    stage_began: Instant,
+    /// When it last used the processor or ran a new command.
+    last_progress: Instant,
+    commands: BTreeSet<String>,
+    cpu_seconds: u64,
+}
+
+impl Startup {
+    /// `began` is when the container was started.
+    pub(super) fn new(began: Instant) -> Self {
+        Self {
+            began,
+            image: None,
+            next_look: began,
+            next_sample: began,
+            patience: None,
+            stage_began: began,
+            last_progress: began,
+            commands: BTreeSet::new(),
+            cpu_seconds: 0,
+        }
+    }
+
+    /// Takes another look, if one is due.
+    pub(super) async fn is_over(&mut self, engine: &Engine, seen: &Observation) -> bool {
+        let now = Instant::now();
+        if now < self.next_look {
+            return false;
+        }
+        let sockets = listening(engine, seen).await;
+        // Resting as long as the look took leaves the service half of a core.
+        self.next_look = Instant::now() + now.elapsed();
+        match sockets {
+            Listening::Yes => !self.is_recovering(engine, seen).await,
+            Listening::Unknowable if !seen.program.declares_volume => true,
+            _ if now < self.next_sample => false,
+            _ => self.has_used_up_patience(engine, seen, sockets).await,
+        }
+    }
+
+    /// PostgreSQL listens while it replays its log, which it does on every copy of a running
+    /// database, and turns clients away until its WAL writer or receiver runs.
+    async fn is_recovering(&self, engine: &Engine, seen: &Observation) -> bool {
+        if !seen.keeps_postgres_data || self.began.elapsed() >= LONGEST_RECOVERY {
+            return false;
+        }
+        let running = processes(engine, &seen.details.id).await.unwrap_or_default();
+        let is_open = |process: &Process| {
+            let title = process.command.replace(' ', "");
+            title.contains("walwriter") || title.contains("walreceiver")
+        };
+        running.iter().any(|process| process.program() == "postgres")
+            && !running.iter().any(is_open)
+    }
+
+    async fn has_used_up_patience(
+        &mut self,
+        engine: &Engine,
+        seen: &Observation,
+        sockets: Listening,
+    ) -> bool {
+        let running = processes(engine, &seen.details.id).await;
+        // Where they cannot be listed, the safe guess is that the entrypoint is still at work.
+        let first = || Process::new(format!("sh {}", seen.program.entrypoint.join(" ")));
+        let running = running.unwrap_or_else(|_| vec![first()]);
+        self.next_sample = Instant::now() + SAMPLE_INTERVAL;
+        self.note_progress(&running);
+
+        if self.image.is_none() {
+            self.image = image_program(engine, &seen.details.image_id).await;
+        }
+        let signs = Signs {
+            image: self.image.as_ref().unwrap_or(&seen.program),
+            container: &seen.program,
+            publishes: !seen.details.ports.is_empty(),
+            mounts_volume: seen.details.mounts.iter().any(|mount| mount.kind == MountKind::Volume),
+            processes: &running,
+            listens_locally: sockets == Listening::Locally,
+        };
+        let patience = if sockets == Listening::Unknowable && !signs.is_setting_up_data() {
+            Patience::None
+        } else {
+            signs.patience()
+        };
+        // A server gets its own time once the set-up before it has ended.
+        if self.patience.replace(patience) > Some(patience) {
+            self.stage_began = Instant::now();
+        }
+        self.last_progress.elapsed() >= patience.idle_limit()
+            || self.stage_began.elapsed() >= patience.total_limit()
+    }
+
+    fn note_progress(&mut self, running: &[Process]) {
+        let known = self.commands.len();
+        self.commands.extend(running.iter().map(|process| process.command.clone()));
+        let runs_new_command = known > 0 && self.commands.len() > known;
+        let cpu_seconds = running.iter().map(|process| process.cpu_seconds).sum();
+        if runs_new_command
+            || cpu_seconds > self.cpu_seconds
+            || self.patience == Some(Patience::Initialising)
+        {
+            self.last_progress = Instant::now();
+        }
+        self.cpu_seconds = cpu_seconds;
+    }
+}
