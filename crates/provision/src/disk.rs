@@ -103,6 +103,14 @@ pub(crate) fn remove_dir(path: &Path) -> Result<()> {
     unless_missing(fs::remove_dir_all(path)).map(drop).on("remove", path)
 }
 
+/// Removes the folders at and below `path` that hold no file.
+pub(crate) fn remove_empty_folders(path: &Path) {
+    let walk = walkdir::WalkDir::new(path).follow_root_links(false).contents_first(true);
+    for entry in walk.into_iter().flatten().filter(|entry| entry.file_type().is_dir()) {
+        let _ = fs::remove_dir(entry.path());
+    }
+}
+
 /// Whether `path` is a folder with something in it. One that cannot be listed counts as such.
 pub(crate) fn has_entries(path: &Path) -> bool {
     path.is_dir() && fs::read_dir(path).map_or(true, |mut entries| entries.next().is_some())

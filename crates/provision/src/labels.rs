@@ -9,6 +9,7 @@ pub(crate) const SANDBOX_LABEL: &str = "berth.sandbox";
 
 pub(crate) const COMPOSE_FOLDER: &str = "com.docker.compose.project.working_dir";
 pub(crate) const COMPOSE_NETWORK: &str = "com.docker.compose.network";
+pub(crate) const COMPOSE_ONE_OFF: &str = "com.docker.compose.oneoff";
 pub(crate) const COMPOSE_PROJECT: &str = "com.docker.compose.project";
 pub(crate) const COMPOSE_REPLICA: &str = "com.docker.compose.container-number";
 pub(crate) const COMPOSE_SERVICE: &str = "com.docker.compose.service";

@@ -47,7 +47,7 @@ pub use error::{Aftermath, Error, ErrorKind, Problem, Result};
 pub use event::{Event, Observer, Step};
 pub use isolate::{Doubt, Isolation, PublishedPort, Rewrite, Shared};
 pub use lifecycle::{
-    DoneOptions, LogLine, NewOptions, NewWorktree, Removed, ServiceState, ServiceStatus,
+    DoneOptions, LogLine, NewOptions, NewWorktree, Removed, RunLock, ServiceState, ServiceStatus,
     ServiceTime, State, Status, StepTime, Stopwatch, Timings, Unsaved, UpOptions,
 };
 pub use names::{ProjectName, SandboxName, SlotId};

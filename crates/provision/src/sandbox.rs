@@ -183,6 +183,7 @@ impl Sandbox {
                 "PWD",
                 self.worktree().join(&stack.start_dir).components().as_path().to_string_lossy(),
             )])
+            .env([("BERTH_SANDBOX", self.name().as_str())])
             .env(settings)
             .env(SlotDir::read_env(&self.dir.variables_file())?)
             .env(secrets.exposed()))
@@ -203,7 +204,8 @@ impl Sandbox {
                 .hint(format!("remove its sandbox: berth done {}", shell_word(name.as_str())))
                 .refused());
         }
-        Checkout::discover(self.berth.env(), self.worktree())
+        let checkout = Checkout::discover(self.berth.env(), self.worktree())?;
+        Ok(Checkout { asked_in: self.project_folder(), ..checkout })
     }
 
     /// Changes this sandbox's record, under the registry's lock and in sight of the others.

@@ -19,6 +19,9 @@ pub(crate) struct Args {
     /// Delete data without asking
     #[arg(long, short)]
     yes: bool,
+    /// Also delete what `done` has kept in the trash for less than a week
+    #[arg(long)]
+    empty_trash: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -29,6 +32,10 @@ struct Report {
     spared: Vec<Spared>,
     failed: Vec<Failed>,
     expired_trash: Vec<PathBuf>,
+    /// The younger folders of the trash that `--empty-trash` deletes.
+    emptied_trash: Vec<PathBuf>,
+    /// Those that stay without it.
+    trash: Vec<PathBuf>,
 }
 
 #[derive(Debug, Serialize)]
@@ -55,6 +62,11 @@ impl Args {
         garbage.spared.iter().for_each(|each| report.spare(each.project.as_str(), &each.why));
         if !self.dry_run {
             self.collect(context, &mut report).await?;
+        }
+        match (self.empty_trash, self.dry_run) {
+            (false, _) => report.trash = garbage.trash,
+            (true, true) => report.emptied_trash = garbage.trash,
+            (true, false) => report.emptied_trash = context.berth.empty_trash().await?,
         }
         let code = context.report(&report, Report::print)?;
         Ok(if report.failed.is_empty() { code } else { ExitCode::FAILURE })
@@ -114,8 +126,20 @@ impl Report {
                 folder.display()
             ))?;
         }
-        if self.leftovers.is_empty() && self.expired_trash.is_empty() {
+        for folder in &self.emptied_trash {
+            ui::print_prose(format!("{verb} {}", folder.display()))?;
+        }
+        if self.leftovers.is_empty()
+            && self.expired_trash.is_empty()
+            && self.emptied_trash.is_empty()
+        {
             ui::say("nothing to remove");
+        }
+        if !self.trash.is_empty() {
+            ui::say(ui::diagnostic::hint(&format!(
+                "the trash has files of {} worktree(s); to delete them now: berth gc --empty-trash",
+                self.trash.len()
+            )));
         }
         Ok(())
     }

@@ -45,6 +45,7 @@ pub(crate) fn table(all: &[Surveyed]) -> String {
         Column::of(all, "HEALTH", |each| Some(health(&each.status))),
         Column::of(all, "AGE", |each| Some(age(each.status.created))),
         Column::of(all, "UNSAVED", |each| Some(each.unsaved.as_ref()?.len().to_string())),
+        Column::of(all, "IGNORED", |each| Some(each.ignored.as_ref()?.len().to_string())),
         Column::of(all, "MEMORY", |each| each.memory_bytes.map(size)),
         Column::of(all, "DISK", |each| each.disk_bytes.map(size)),
     ];

@@ -39,6 +39,7 @@ use crate::berth::Berth;
 use crate::config::Config;
 pub use crate::config::agent::Network;
 use crate::error::{Problem, Result};
+use crate::lifecycle::RunLock;
 use crate::sandbox::Sandbox;
 use crate::secrets::{Reference, Secrets, Sources};
 
@@ -83,7 +84,7 @@ pub struct Agent {
 
 #[derive(Debug)]
 enum Container {
-    Own(Workspace, Box<Sandbox>),
+    Own { workspace: Workspace, sandbox: Box<Sandbox>, _lock: RunLock },
     Shared(DefaultContainer),
 }
 
@@ -98,7 +99,7 @@ impl Agent {
         let (engine, request) =
             (self.berth.engine().await?, request.default_env(self.env.exposed()));
         let run = match &self.container {
-            Container::Own(workspace, _) => engine.run_persistent(workspace, request).await,
+            Container::Own { workspace, .. } => engine.run_persistent(workspace, request).await,
             Container::Shared(shared) => engine.run_default(shared, request).await,
         };
         run.or_else(|error| Err(self.explain(error)?))
@@ -106,7 +107,7 @@ impl Agent {
 
     fn explain(&self, error: runtime::Error) -> Result<crate::Error> {
         let hint = match (&error, &self.container) {
-            (runtime::Error::SubnetOverlap { .. }, Container::Own(_, sandbox)) => {
+            (runtime::Error::SubnetOverlap { .. }, Container::Own { sandbox, .. }) => {
                 sandbox.clone().give_up_agent_subnet()?;
                 "run the same command again, and it takes another".to_owned()
             }

@@ -58,6 +58,7 @@ impl Sandbox {
     pub async fn agent(&self, options: &AgentOptions, observer: Observer<'_>) -> Result<Agent> {
         let mut sandbox = self.clone();
         sandbox.record.refuse_if_removing()?;
+        let lock = self.lock_for_run()?;
         let site = self.site()?;
         let checkout = &site.checkout;
         let (config, stack) = (Config::of(checkout)?, self.dir.stack()?.unwrap_or_default());
@@ -80,7 +81,7 @@ impl Sandbox {
         let workspace = self.workspace(settings, &config, &guards)?;
         Ok(Agent {
             berth: self.berth.clone(),
-            container: Container::Own(workspace, Box::new(sandbox)),
+            container: Container::Own { workspace, sandbox: Box::new(sandbox), _lock: lock },
             network,
             config,
             env,

@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::Berth;
+use super::names::{named, require_unambiguous};
+use super::projects::choose;
 use crate::config::Config;
-use crate::error::{Error, Result, closest};
+use crate::error::{Error, Result};
 use crate::git::{Checkout, Repository};
 use crate::registry::{Record, Registry};
 use crate::sandbox::Sandbox;
@@ -22,8 +24,8 @@ impl Target {
         Self { dir: dir.into(), name: None }
     }
 
-    /// The sandbox of exactly this name instead: one of that folder's repository, or of any if the
-    /// folder is in none. A Compose project name finds its sandbox from anywhere.
+    /// The sandbox on this branch, or else of this name: one of that folder's repository, or of any
+    /// if the folder is in none. A Compose project name finds its sandbox from anywhere.
     #[must_use]
     pub fn named(self, name: impl Into<Option<String>>) -> Self {
         Self { name: name.into(), ..self }
@@ -52,21 +54,32 @@ impl Berth {
             let checkout = self.checkout_at(&target.dir)?;
             return self.sandbox_of(&checkout)?.ok_or(Error::NoSandbox { worktree: checkout.root });
         };
-        let mut all = self.sandboxes(Scope::All)?;
-        if let Some(index) = all.iter().position(|sandbox| sandbox.project().as_str() == name) {
-            return Ok(all.swap_remove(index));
+        let mut all = self.sandboxes(Scope::All)?.into_iter();
+        match all.find(|sandbox| sandbox.project().as_str() == name) {
+            Some(sandbox) => Ok(sandbox),
+            None => named(&self.sandboxes(Scope::Around(&target.dir))?, name).cloned(),
         }
-        let (mut named, others): (Vec<_>, Vec<_>) = (self.sandboxes(Scope::Around(&target.dir))?)
-            .into_iter()
-            .partition(|sandbox| sandbox.name().as_str() == name);
-        if named.len() > 1 {
-            let projects = named.iter().map(|sandbox| sandbox.project().to_string()).collect();
-            return Err(Error::AmbiguousSandbox { name: name.clone(), projects });
+    }
+
+    /// Every sandbox of the worktree that `dir` is in: one for each Compose project.
+    pub fn sandboxes_at(&self, dir: &Path) -> Result<Vec<Sandbox>> {
+        self.sandboxes_of(&self.checkout_at(dir)?)
+    }
+
+    /// The sandbox that a removal means. When the worktree goes too, any of its sandboxes will do.
+    pub(crate) fn find_for_removal(&self, target: &Target, with_worktree: bool) -> Result<Sandbox> {
+        if let Some(name) = &target.name {
+            let meant = self.find(target)?;
+            require_unambiguous(&self.sandboxes(Scope::Around(&target.dir))?, name, &meant)?;
+            return Ok(meant);
         }
-        named.pop().ok_or_else(|| {
-            let similar = closest(name, others.iter().map(|sandbox| sandbox.name().as_str()));
-            Error::UnknownSandbox { name: name.clone(), similar: similar.map(str::to_owned) }
-        })
+        let checkout = self.checkout_at(&target.dir)?;
+        let sandbox = if with_worktree && checkout.is_linked() {
+            self.sandboxes_of(&checkout)?.into_iter().next()
+        } else {
+            self.sandbox_of(&checkout)?
+        };
+        sandbox.ok_or(Error::NoSandbox { worktree: checkout.root })
     }
 
     /// The sandboxes in `scope`, by slot.
@@ -86,10 +99,19 @@ impl Berth {
         Ok(slots.into_iter().filter(within).map(sandbox).collect())
     }
 
+    /// The sandbox of the project that `checkout` was asked for.
     pub(crate) fn sandbox_of(&self, checkout: &Checkout) -> Result<Option<Sandbox>> {
-        let Some(registry) = Registry::read(self.home())? else { return Ok(None) };
-        let record = registry.record_of(checkout).cloned();
-        Ok(record.map(|record| Sandbox::new(self, &registry.installation, record)))
+        choose(checkout, self.sandboxes_of(checkout)?)
+    }
+
+    fn sandboxes_of(&self, checkout: &Checkout) -> Result<Vec<Sandbox>> {
+        let registry = Registry::read(self.home())?;
+        Ok(registry.map(|registry| self.registered_in(&registry, checkout)).unwrap_or_default())
+    }
+
+    pub(crate) fn registered_in(&self, registry: &Registry, checkout: &Checkout) -> Vec<Sandbox> {
+        let sandbox = |record: &Record| Sandbox::new(self, &registry.installation, record.clone());
+        registry.records_of(checkout).map(sandbox).collect()
     }
 
     /// The worktree that a command run in `dir` is about. A submodule is part of the project
@@ -99,12 +121,12 @@ impl Berth {
         while let Some(outer) = checkout.superproject(self.env())? {
             let is_project = Config::path_in(&checkout.root).is_some()
                 || detect::Loader::new(&checkout.root).ceiling(&checkout.root).load().is_ok();
-            if self.sandbox_of(&checkout)?.is_some()
-                || is_project && self.sandbox_of(&outer)?.is_none()
+            if !self.sandboxes_of(&checkout)?.is_empty()
+                || is_project && self.sandboxes_of(&outer)?.is_empty()
             {
                 break;
             }
-            checkout = outer;
+            checkout = outer.asked_in(dir);
         }
         Ok(checkout)
     }

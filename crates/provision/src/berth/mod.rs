@@ -2,6 +2,8 @@
 
 mod compose;
 mod find;
+mod names;
+mod projects;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -11,6 +13,8 @@ use runtime::{Endpoint, Engine};
 use tokio::sync::OnceCell;
 
 pub use self::find::{Scope, Target};
+pub(crate) use self::names::named;
+pub(crate) use self::projects::{choose, project_folder};
 use crate::agent::Baseline;
 use crate::environment::Environment;
 use crate::error::Result;

@@ -15,6 +15,8 @@ use crate::berth::Berth;
 use crate::disk::{self, Stored};
 use crate::error::{Problem, Result};
 use crate::event::{Event, Observer};
+use crate::lifecycle::removal::move_back;
+use crate::lifecycle::removal::trash::TrashEntry;
 use crate::lifecycle::turn::Turn;
 use crate::notice::Decision;
 
@@ -23,11 +25,13 @@ pub(super) type LabelMap = BTreeMap<String, String>;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub(super) enum Chore {
+pub(crate) enum Chore {
     /// Let the source of a copy go on, and remove the helpers.
     Release { paused: Vec<String>, stopped: Option<Stopped>, helpers: LabelMap },
     /// Remove the volumes of those `copies` that the manifest does not name.
     Sweep { manifest: PathBuf, copies: Vec<LabelMap> },
+    /// Take back a removal that was not decided: the worktree from the trash, and its writers.
+    PutBack { worktree: PathBuf, trash: String, paused: Vec<String> },
 }
 
 impl Stored for Chore {
@@ -36,7 +40,7 @@ impl Stored for Chore {
 
 /// The services of a Compose project that were running.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Stopped {
+pub(crate) struct Stopped {
     pub(super) project: String,
     pub(super) services: BTreeSet<String>,
 }
@@ -65,18 +69,24 @@ impl Berth {
             Ok(0) => {}
             Ok(count) => observer(Decision::Resumed { count }.told()),
             Err(error) => observer(Event::Warning(Problem::new(format!(
-                "could not tidy up after a copy that was cut short: {error}"
+                "could not tidy up after a command that was cut short: {error}"
             )))),
         }
     }
 
-    pub(super) fn promise(&self, turn: &Turn, chore: &Chore) -> Result<()> {
+    pub(crate) fn promise(&self, turn: &Turn, chore: &Chore) -> Result<()> {
         disk::create_private_dir(&self.chores())?;
         disk::save(&self.chore_file(turn), chore)
     }
 
     /// Does the chore and strikes it out. Returns how many containers run again.
-    pub(super) async fn settle(&self, turn: &Turn, chore: &Chore) -> Result<usize> {
+    pub(crate) async fn settle(&self, turn: &Turn, chore: &Chore) -> Result<usize> {
+        if let Chore::PutBack { worktree, trash, paused } = chore {
+            move_back(&TrashEntry::new(self.home(), trash), worktree)?;
+            if paused.is_empty() {
+                return self.strike_out(turn).map(|()| 0);
+            }
+        }
         let engine = self.engine().await?;
         let mut count = 0;
         match chore {
@@ -89,6 +99,7 @@ impl Berth {
                     count += stopped.start_again(engine).await?;
                 }
             }
+            Chore::PutBack { paused, .. } => count += engine.resume(paused).await?.len(),
             Chore::Sweep { manifest, copies } => {
                 let kept = Manifest::load(manifest)?.map(|manifest| manifest.labels);
                 for labels in copies.iter().filter(|labels| kept.as_ref() != Some(labels)) {
@@ -99,7 +110,7 @@ impl Berth {
         self.strike_out(turn).map(|()| count)
     }
 
-    pub(super) fn strike_out(&self, turn: &Turn) -> Result<()> {
+    pub(crate) fn strike_out(&self, turn: &Turn) -> Result<()> {
         disk::remove_file(&self.chore_file(turn))
     }
 

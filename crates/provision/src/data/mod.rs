@@ -33,4 +33,5 @@ pub use snapshot::{SaveOptions, Snapshot};
 pub use source::Source;
 pub use transfer::{Copied, Quiesce};
 
+pub(crate) use self::chore::Chore;
 pub(crate) use self::pending::{Chosen, Request};

@@ -11,7 +11,7 @@ use super::contents::Contents;
 use super::main_stack::MainStack;
 use super::saved::Manifest;
 use super::snapshot::Shelf;
-use crate::berth::{Berth, Scope};
+use crate::berth::{Berth, Scope, named};
 use crate::config::Config;
 use crate::error::{Error, Problem, Result, closest, shell_word};
 use crate::event::Observer;
@@ -73,15 +73,18 @@ impl Berth {
         let mut sandboxes = self.sandboxes(Scope::All)?;
         sandboxes.retain(|sandbox| sandbox.record.repository == asker.repository.common_dir);
         let shelf = Shelf::new(self, &asker.repository.common_dir);
-        let sandbox = |name: &str| {
-            sandboxes.iter().find(|s| s.name().as_str() == name || s.project().as_str() == name)
+        let sandbox = |name: &str| match named(&sandboxes, name) {
+            Err(Error::UnknownSandbox { .. }) => Ok(None),
+            found => found.map(Some),
         };
         let (name, kind, sandbox, snapshot) = match source {
             Source::Empty => return Ok(Origin::Empty),
             Source::Main => return self.resolve_main(&sandboxes, asker).await,
-            Source::Sandbox(name) => (name, "sandbox", sandbox(name), None),
+            Source::Sandbox(name) => (name, "sandbox", sandbox(name)?, None),
             Source::Snapshot(name) => (name, "snapshot", None, shelf.origin(name)),
-            Source::Named(name) => (name, "sandbox or snapshot", sandbox(name), shelf.origin(name)),
+            Source::Named(name) => {
+                (name, "sandbox or snapshot", sandbox(name)?, shelf.origin(name))
+            }
         };
         let problem = match (sandbox, snapshot) {
             (None, Some(snapshot)) => return Ok(snapshot),

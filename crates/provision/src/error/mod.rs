@@ -60,7 +60,7 @@ pub enum Error {
         similar: Option<String>,
     },
     /// A name does not tell which sandbox is meant.
-    #[error("several repositories have a sandbox named `{name}`")]
+    #[error("`{name}` could mean several sandboxes")]
     #[non_exhaustive]
     AmbiguousSandbox {
         /// The name.

@@ -1,12 +1,11 @@
-//! berth's two kinds of edit to an env file. Both can be taken back, whatever else the user has
-//! changed in the file since.
+//! Replacing addresses in an env file. That can be taken back, whatever else the user has changed
+//! in the file since.
 
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-const BEGIN: &str = "# >>> berth: aims plain `docker compose` at this worktree's sandbox >>>";
-const END: &str = "# <<< berth <<<";
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// One piece of text replaced in one variable, such as `localhost:5432` by `localhost:10020`.
@@ -68,36 +67,27 @@ fn edit(
     substitutions: &[Substitution],
     direction: impl Fn(&Substitution) -> (&str, &str),
 ) -> String {
-    let mut edited = text.to_owned();
     if substitutions.is_empty() {
-        return edited;
+        return text.to_owned();
     }
-    for (entry, written) in Substitution::assignments(text).into_iter().rev() {
-        let own = substitutions.iter().filter(|each| each.variable == entry.key);
-        let value = own
-            .map(&direction)
-            .fold(written.to_owned(), |value, (from, to)| Substitution::replace(&value, from, to));
-        edited.replace_range(entry.span, &value);
+    // A variable that is assigned many times has the same substitution as often.
+    let mut by_variable: HashMap<&str, BTreeSet<(&str, &str)>> = HashMap::new();
+    for each in substitutions {
+        by_variable.entry(&each.variable).or_default().insert(direction(each));
     }
-    edited
-}
-
-/// `text` with a marked block of `lines` at its end, where they beat earlier assignments.
-pub(crate) fn with_block(text: &str, lines: &str) -> String {
-    let block = format!("\n{BEGIN}\n{lines}{END}\n");
-    text.to_owned() + &if text.contains("\r\n") { block.replace('\n', "\r\n") } else { block }
-}
-
-/// `text` as it was before [`with_block`], with whatever has been added after the block.
-pub(crate) fn without_block(text: &str) -> String {
-    let parts = text.split_once(BEGIN).and_then(|(a, rest)| Some((a, rest.split_once(END)?.1)));
-    let Some((before, after)) = parts else { return text.to_owned() };
-    let newline = if after.starts_with("\r\n") { "\r\n" } else { "\n" };
-    let kept = before.strip_suffix(newline).unwrap_or(before);
-    let added = after.strip_prefix(newline).unwrap_or(after);
-    let joint =
-        if added.is_empty() || kept.is_empty() || kept.ends_with('\n') { "" } else { newline };
-    [kept, joint, &without_block(added)].concat()
+    let mut edited = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (entry, written) in Substitution::assignments(text) {
+        let Some(pairs) = by_variable.get(entry.key.as_str()) else { continue };
+        let mut value = written.to_owned();
+        for (from, to) in pairs {
+            value = Substitution::replace(&value, from, to);
+        }
+        edited += &text[copied..entry.span.start];
+        edited += &value;
+        copied = entry.span.end;
+    }
+    edited + &text[copied..]
 }
 
 #[cfg(test)]
@@ -106,14 +96,6 @@ mod tests {
 
     fn substitution(variable: &str, from: &str, to: &str) -> Substitution {
         Substitution { variable: variable.into(), from: from.into(), to: to.into() }
-    }
-
-    #[test]
-    fn the_block_comes_out_without_a_trace() {
-        for text in ["", "A=1", "A=1\n", "A=1\r\n", "A=1\r\nB=2", "\u{feff}A=1\n\n"] {
-            assert_eq!(without_block(&with_block(text, "X=y\n")), text);
-        }
-        assert_eq!(without_block(&(with_block("A=1", "X=y\n") + "B=2\n")), "A=1\nB=2\n");
     }
 
     #[test]

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::env_file::{Substitution, is_env_file, without_block};
+use super::block::without_block;
+use super::env_file::Substitution;
 use crate::disk::{self, Stored};
 use crate::error::{IoContext, Result};
 use crate::names::digest;
@@ -56,10 +57,7 @@ impl Ledger {
         let mut bytes = Vec::new();
         File::open(path)?.take(READ_LIMIT).read_to_end(&mut bytes)?;
         let edits = path.strip_prefix(root).ok().and_then(|relative| self.edits.get(relative));
-        // A block may also have come with a file that was copied from another worktree.
-        let text =
-            std::str::from_utf8(&bytes).ok().filter(|_| edits.is_some() || is_env_file(path));
-        let Some(text) = text else { return Ok(bytes) };
+        let Ok(text) = std::str::from_utf8(&bytes) else { return Ok(bytes) };
         let bare = without_block(text);
         if bare.is_empty() && !text.is_empty() {
             return Err(io::ErrorKind::NotFound.into());
@@ -105,6 +103,19 @@ impl Ledger {
         };
         copied.written == Stamp::from(&file)
             || copied.digest.is_some() && copied.digest == self.digest(root, &path)
+    }
+
+    /// The copies that are still as berth left them.
+    pub(crate) fn untouched(&self, root: &Path) -> impl Iterator<Item = &PathBuf> {
+        self.copies.keys().filter(move |relative| self.is_untouched(root, relative))
+    }
+
+    /// Adds what another sandbox has written into the same worktree.
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.copies.extend(other.copies);
+        for (file, substitutions) in other.edits {
+            self.edits.entry(file).or_default().extend(substitutions);
+        }
     }
 
     /// The copies that someone has changed. One that was deleted holds nothing to lose.

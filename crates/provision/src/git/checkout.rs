@@ -24,6 +24,9 @@ pub(crate) struct Checkout {
     pub(crate) git_dir: PathBuf,
     /// `None` when detached.
     pub(crate) branch: Option<String>,
+    /// The folder that it was found from, relative to `root`. Where a worktree has several Compose
+    /// projects, this tells which is meant.
+    pub(crate) asked_in: PathBuf,
 }
 
 /// What git says about one folder.
@@ -91,7 +94,19 @@ impl Checkout {
         let layout = Layout::found_from(env, dir)?;
         let repository = Repository::around(env, &layout)?;
         let root = layout.root.ok_or(Error::NoWorktree { dir: layout.common_dir })?;
-        Ok(Self { repository, root, git_dir: layout.git_dir, branch: layout.branch })
+        let Layout { git_dir, branch, .. } = layout;
+        Ok(Self { repository, root, git_dir, branch, asked_in: PathBuf::new() }.asked_in(dir))
+    }
+
+    /// This worktree, as it is found from `dir`.
+    pub(crate) fn asked_in(self, dir: &Path) -> Self {
+        let asked_in = paths::resolve(dir).strip_prefix(&self.root).map(Path::to_owned);
+        Self { asked_in: asked_in.unwrap_or_default(), ..self }
+    }
+
+    /// Whether `git worktree add` made it, and so it can be removed.
+    pub(crate) fn is_linked(&self) -> bool {
+        !self.is_main() && self.git_dir != self.repository.common_dir
     }
 
     /// The worktree that has this one as a submodule.

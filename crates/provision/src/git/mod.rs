@@ -4,7 +4,10 @@
 mod adding;
 mod checkout;
 mod command;
+mod exclude;
+mod files;
 mod gitmodules;
+mod history;
 mod inspect;
 mod status;
 mod submodules;
@@ -13,5 +16,6 @@ mod worktrees;
 pub(crate) use adding::Adding;
 pub(crate) use checkout::{Checkout, Repository};
 pub(crate) use command::Git;
+pub(crate) use files::WorktreeFiles;
 pub(crate) use gitmodules::submodule_urls;
 pub(crate) use worktrees::Start;

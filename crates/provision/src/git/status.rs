@@ -6,12 +6,31 @@ use std::path::{Path, PathBuf};
 use super::command::{Git, path, records};
 use crate::error::Result;
 
+pub(super) const COMMAND: [&str; 6] =
+    ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignored=matching"];
+
 /// Paths are relative to the worktree.
 #[derive(Debug, Default)]
 pub(crate) struct Changes {
     pub(crate) uncommitted: Vec<PathBuf>,
     pub(crate) untracked: Vec<PathBuf>,
-    loose: Vec<PathBuf>,
+    pub(super) ignored: Vec<PathBuf>,
+}
+
+impl Changes {
+    /// Reads what [`COMMAND`] prints.
+    pub(super) fn parse(output: &[u8]) -> Self {
+        let mut changes = Self::default();
+        for (code, name) in records(output).filter_map(|record| record.split_at_checked(3)) {
+            let name = path(name.strip_suffix(b"/").unwrap_or(name));
+            match code {
+                b"?? " => changes.untracked.push(name),
+                b"!! " => changes.ignored.push(name),
+                _ => changes.uncommitted.push(name),
+            }
+        }
+        changes
+    }
 }
 
 impl Git<'_> {
@@ -25,40 +44,12 @@ impl Git<'_> {
         self.status("--ignore-submodules=all")
     }
 
-    /// The ignored files that are not inside a wholly ignored folder.
-    pub(crate) fn loose_files(&self) -> Result<Vec<PathBuf>> {
-        Ok(self.own_changes()?.loose)
-    }
-
     pub(crate) fn head_commit(&self) -> Result<Option<String>> {
         self.ask(&["rev-parse", "--verify", "--quiet", "HEAD"])
     }
 
     fn status(&self, submodules: &str) -> Result<Changes> {
-        let output = self.run(&[
-            "status",
-            "--porcelain",
-            "-z",
-            "--no-renames",
-            "--untracked-files=all",
-            "--ignored=matching",
-            submodules,
-        ])?;
-        let mut changes = Changes::default();
-        for (code, name) in records(&output).filter_map(|record| record.split_at_checked(3)) {
-            match code {
-                b"?? " => changes.untracked.push(path(name)),
-                b"!! " if name.ends_with(b"/") => {}
-                b"!! " => changes.loose.push(path(name)),
-                _ => changes.uncommitted.push(path(name)),
-            }
-        }
-        Ok(changes)
-    }
-
-    /// The commits that only a detached `HEAD` holds, newest first.
-    pub(crate) fn stranded_commits(&self) -> Result<Vec<String>> {
-        self.commits(&["--ignore-missing", "HEAD", "--not", "--branches", "--remotes", "--tags"])
+        Ok(Changes::parse(&self.run(&[&COMMAND[..], &[submodules]].concat())?))
     }
 
     pub(super) fn commits(&self, range: &[&str]) -> Result<Vec<String>> {

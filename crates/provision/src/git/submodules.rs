@@ -1,7 +1,7 @@
 //! Submodules, which git leaves empty in a new worktree and keeps inside that worktree's own
 //! git folder.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::command::{Git, records};
 use crate::disk;
@@ -55,30 +55,6 @@ impl Git<'_> {
             Git::new(self.env, &folder).run(&["remote", "set-url", "--", "origin", &origin])?;
         }
         updated.map(drop)
-    }
-
-    /// The submodules with commits that neither a remote nor `main`'s copy has.
-    pub(crate) fn unpushed_submodules(&self, main: Option<&Path>) -> Result<Vec<PathBuf>> {
-        let mut unpushed = Vec::new();
-        for Submodule { path, .. } in self.submodules()? {
-            let (folder, copy) = (self.dir.join(&path), main.map(|main| main.join(&path)));
-            if !folder.join(".git").exists() {
-                continue;
-            }
-            let git = Git::new(self.env, &folder);
-            for commit in git.commits(&["HEAD", "--branches", "--not", "--remotes"])? {
-                let asked = copy
-                    .as_ref()
-                    .map(|copy| Git::new(self.env, copy).ask(&["cat-file", "-e", &commit]));
-                if asked.transpose()?.flatten().is_none() {
-                    unpushed.push(PathBuf::from(&path));
-                    break;
-                }
-            }
-            let nested = git.unpushed_submodules(copy.as_deref())?;
-            unpushed.extend(nested.into_iter().map(|inner| Path::new(&path).join(inner)));
-        }
-        Ok(unpushed)
     }
 
     fn submodules(&self) -> Result<Vec<Submodule>> {

@@ -12,7 +12,6 @@ use crate::error::{Problem, Result, shell_word};
 pub(crate) struct Worktree {
     pub(crate) path: PathBuf,
     pub(crate) branch: Option<String>,
-    pub(crate) locked: bool,
 }
 
 /// Where a new worktree's branch comes from.
@@ -34,17 +33,12 @@ impl Git<'_> {
             if let Some(name) = line.strip_prefix(b"worktree ") {
                 worktrees.push(Worktree { path: path(name), ..Worktree::default() });
             } else if let Some(worktree) = worktrees.last_mut() {
-                worktree.locked |= line.starts_with(b"locked");
                 if let Some(reference) = line.strip_prefix(b"branch ") {
                     worktree.branch = branch_name(&String::from_utf8_lossy(reference));
                 }
             }
         }
         Ok(worktrees)
-    }
-
-    pub(crate) fn has_worktree(&self, folder: &Path) -> bool {
-        self.worktrees().is_ok_and(|all| all.iter().any(|worktree| worktree.path == folder))
     }
 
     /// The branch of the worktree whose git folder this runs in. `ls` asks it of every sandbox, so

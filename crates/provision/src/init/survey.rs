@@ -37,7 +37,13 @@ impl Survey {
         let at = |root: &Path| {
             let git_dir = root.join(".git");
             let repository = Repository { common_dir: git_dir.clone(), main: Some(root.into()) };
-            let checkout = Checkout { repository, root: root.into(), git_dir, branch: None };
+            let checkout = Checkout {
+                repository,
+                root: root.into(),
+                git_dir,
+                branch: None,
+                asked_in: Default::default(),
+            };
             Self::of(berth.env(), checkout, root)
         };
         let is_absent = |found: &Result<Self>| found.as_ref().is_err_and(Error::is_no_compose_file);

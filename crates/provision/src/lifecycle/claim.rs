@@ -1,13 +1,14 @@
 //! Step 2: claiming a slot, and ports and subnets for it.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use detect::Project;
 use ipnet::IpNet;
 use runtime::{Inventory, Labels, Network};
 
-use crate::berth::Berth;
+use crate::berth::{Berth, choose, project_folder};
 use crate::config::Config;
 use crate::disk;
 use crate::error::{Problem, Result, shell_word};
@@ -18,7 +19,7 @@ use crate::names::{ProjectName, SandboxName, first_unused};
 use crate::notice::Decision;
 use crate::registry::{Phase, Record, Registry};
 use crate::sandbox::Sandbox;
-use crate::slot::{PortMap, assign_subnets, host_routes, port_is_free};
+use crate::slot::{KeptSlot, PortMap, assign_subnets, host_routes, port_is_free};
 
 /// What a sandbox asks for.
 pub(crate) struct Demand<'a> {
@@ -59,8 +60,10 @@ impl Berth {
         config: &Config,
         observer: Observer<'_>,
     ) -> Result<Sandbox> {
+        self.reopen_slot(checkout)?;
         let sandbox = Registry::update(self.home(), |registry| {
-            let known = registry.record_of(checkout).cloned();
+            let known = choose(checkout, self.registered_in(registry, checkout))?;
+            let known = known.map(|sandbox| sandbox.record);
             let mut record = match &known {
                 Some(record) => record.clone(),
                 None => new_record(registry, checkout, config)?,
@@ -80,6 +83,46 @@ impl Berth {
         self.lay_reserve();
         Ok(sandbox)
     }
+
+    /// The sandbox of the project that `checkout` was asked for. One that was removed from this
+    /// worktree is registered again, with what was kept of its slot.
+    pub(crate) fn reopen_slot(&self, checkout: &Checkout) -> Result<Option<Sandbox>> {
+        if self.sandbox_of(checkout)?.is_none()
+            && let Some(Sandbox { mut record, .. }) =
+                choose(checkout, self.former_sandboxes(checkout))?
+        {
+            record.name = name_for(
+                checkout,
+                &record.project_folder,
+                self.sandboxes_at(&checkout.root)?.len(),
+            );
+            record.repository.clone_from(&checkout.repository.common_dir);
+            record.worktree.clone_from(&checkout.root);
+            record.git_dir.clone_from(&checkout.git_dir);
+            record.created = now();
+            record.phase = Phase::Claimed;
+            Registry::update(self.home(), |registry| {
+                registry.restore(record);
+                Ok(())
+            })?;
+        }
+        let sandbox = self.sandbox_of(checkout)?;
+        if let Some(sandbox) = sandbox.as_ref().filter(|each| !each.record.phase.is_removing()) {
+            KeptSlot::take_back(self.home(), sandbox.project())?;
+        }
+        Ok(sandbox)
+    }
+
+    /// The sandboxes that were removed from this worktree. Each one's folder is what was kept.
+    pub(crate) fn former_sandboxes(&self, checkout: &Checkout) -> Vec<Sandbox> {
+        let is_from_here =
+            |kept: &KeptSlot| kept.spare.record.moved_to(checkout, &kept.spare.installation);
+        let sandbox = |KeptSlot { dir, spare }| Sandbox {
+            dir,
+            ..Sandbox::new(self, &spare.installation, spare.record)
+        };
+        KeptSlot::all(self.home()).into_iter().filter(is_from_here).map(sandbox).collect()
+    }
 }
 
 impl Record {
@@ -88,7 +131,7 @@ impl Record {
             return Ok(());
         }
         Err(Problem::new(format!("`{}` is half removed", self.name))
-            .hint(format!("finish that first: berth done {}", shell_word(self.name.as_str())))
+            .hint(format!("finish that first: berth done {}", shell_word(self.project.as_str())))
             .refused())
     }
 }
@@ -96,8 +139,11 @@ impl Record {
 fn new_record(registry: &Registry, checkout: &Checkout, config: &Config) -> Result<Record> {
     let repository = &checkout.repository;
     let siblings = || registry.slots.iter().filter(|r| r.repository == repository.common_dir);
-    let name = first_unused(&checkout.title(), |name| siblings().any(|r| r.name.as_str() == name));
-    let name = SandboxName(name);
+    let folder = project_folder(&checkout.root, &checkout.asked_in).unwrap_or_default();
+    let wanted = name_for(checkout, &folder, registry.records_of(checkout).count());
+    let name = SandboxName(first_unused(wanted.as_str(), |name| {
+        siblings().any(|r| r.name.as_str() == name)
+    }));
     let project = config.settings.project.name.clone().unwrap_or_else(|| repository.name());
     Ok(Record {
         slot: registry.free_slot(),
@@ -106,11 +152,24 @@ fn new_record(registry: &Registry, checkout: &Checkout, config: &Config) -> Resu
         repository: repository.common_dir.clone(),
         worktree: checkout.root.clone(),
         git_dir: checkout.git_dir.clone(),
-        created: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs()),
+        project_folder: folder,
+        created: now(),
         phase: Phase::Claimed,
         ports: PortMap::default(),
         subnets: Vec::new(),
     })
+}
+
+/// The branch, with the project's folder where the worktree has `others` already.
+fn name_for(checkout: &Checkout, folder: &Path, others: usize) -> SandboxName {
+    match folder.to_string_lossy() {
+        folder if others == 0 || folder.is_empty() => SandboxName(checkout.title()),
+        folder => SandboxName(format!("{}:{folder}", checkout.title())),
+    }
+}
+
+fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs())
 }
 
 impl Sandbox {
@@ -129,12 +188,16 @@ impl Sandbox {
         let mut occupied = host_routes();
         occupied.extend(demand.named_subnets());
 
+        // The env files of a worktree whose sandbox was removed still name its ports.
+        let kept = KeptSlot::all(self.berth.home());
+        let kept = kept.iter().flat_map(|kept| kept.spare.record.ports.iter()).map(|(_, own)| own);
+
         let before = self.record.ports.clone();
         self.update(|record, registry| {
             let others = || registry.others(&record.project);
             // Their originals too, which their projects' main stacks use.
             let taken = others().flat_map(|other| other.ports.iter()).flat_map(<[u16; 2]>::from);
-            let taken: BTreeSet<u16> = taken.chain(named).collect();
+            let taken: BTreeSet<u16> = taken.chain(named).chain(kept).collect();
             occupied.extend(others().flat_map(|other| &other.subnets).map(|claim| claim.subnet));
 
             let seed = record.project.seed();

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use detect::Project;
 
-use crate::error::Result;
+use super::plain_compose::{self, PlainCompose};
+use crate::error::{Problem, Result};
 use crate::files::{Ledger, Substitution, with_block};
 use crate::git::Checkout;
 use crate::isolate::{Addresses, Isolation};
@@ -18,6 +19,7 @@ use crate::slot::Stack;
 pub(super) struct Localized {
     report: Isolation,
     has_block: bool,
+    plain_compose: Option<PlainCompose>,
 }
 
 /// One worktree's env files, and what they are to be aimed at.
@@ -42,8 +44,15 @@ impl Localizer<'_> {
         }
         let root = &self.checkout.root;
         let dotenv = self.stack.start_dir.join(".env");
+        if plain_compose::needs_dotenv(self.checkout, &self.stack.start_dir) {
+            self.checkout.exclude(&dotenv)?;
+        }
         let steers = env_files.contains(&dotenv) || !detect::ignored(root, [&dotenv])?.is_empty();
-        let files = env_files.iter().chain(steers.then_some(&dotenv));
+        let mut theirs = self.sandbox.sharing_its_worktree()?;
+        theirs.retain(|other| other.project() != self.sandbox.project());
+        let theirs: Vec<_> = theirs.iter().map(Sandbox::project_folder).collect();
+        let is_own = |file: &&PathBuf| !belongs_to_another(file, &self.stack.start_dir, &theirs);
+        let files = env_files.iter().filter(is_own).chain(steers.then_some(&dotenv));
 
         let (mut edits, mut texts) = (BTreeMap::new(), BTreeMap::new());
         for relative in files.collect::<BTreeSet<_>>() {
@@ -63,7 +72,14 @@ impl Localizer<'_> {
         }
 
         if edits != ledger.edits {
-            ledger.restore_all(root)?;
+            for relative in ledger.edits.keys() {
+                // Plain Compose must not find `.env` without a block, not even after a kill.
+                let bare = pristine_text(ledger, root, relative).filter(|_| *relative == dotenv);
+                match bare.map(|text| with_block(&text, &self.block())) {
+                    Some(text) => Ledger::rewrite(root, relative, Some(text.as_bytes()))?,
+                    None => ledger.restore(root, relative)?,
+                }
+            }
             ledger.edits = edits;
             self.sandbox.dir.save_ledger(ledger)?;
         }
@@ -79,6 +95,13 @@ impl Localizer<'_> {
         settings.remove("COMPOSE_ENV_FILES");
         settings.iter().map(|(name, value)| detect::dotenv::line(name, value)).collect()
     }
+}
+
+/// Whether another project of the worktree has its folder nearer to `file` than this one has.
+fn belongs_to_another(file: &Path, own: &Path, others: &[PathBuf]) -> bool {
+    let nearest =
+        file.ancestors().find(|folder| *folder == own || others.iter().any(|o| o == folder));
+    nearest.is_some_and(|folder| folder != own)
 }
 
 /// `None` for a file that berth must not edit. One that does not exist yet is empty.
@@ -97,14 +120,42 @@ impl Localized {
         !self.report.rewrites.is_empty()
     }
 
+    /// Completes the guard against plain Compose, once the override is known.
+    pub(super) fn guard(
+        &mut self,
+        sandbox: &Sandbox,
+        checkout: &Checkout,
+        stack: &Stack,
+        override_text: &str,
+    ) -> Result<()> {
+        if !checkout.is_main() && stack.has_project() {
+            let isolation = format!("name: {}\n{override_text}", sandbox.project());
+            let outcome = plain_compose::guard(checkout, stack, &isolation, self.has_block);
+            self.plain_compose = Some(outcome?);
+        }
+        Ok(())
+    }
+
     /// Says so if plain Compose will not act on the sandbox as berth does.
     pub(super) fn notice(&self, has_values: bool) -> Option<Decision> {
-        let reason = match (self.has_block, has_values) {
-            (false, _) => "does not reach this sandbox",
-            (true, true) => "lacks this sandbox's variables and secrets",
-            (true, false) => return None,
+        let reason = match self.plain_compose {
+            None => "does not reach this sandbox",
+            Some(PlainCompose::Fails) => "is made to fail",
+            Some(PlainCompose::ActsOnTheSandbox) if has_values => {
+                "lacks this sandbox's variables and secrets"
+            }
+            Some(_) => return None,
         };
         Some(Decision::PlainCompose { reason })
+    }
+
+    /// The warning for a layout in which nothing can keep plain Compose from the main stack.
+    pub(super) fn warning(&self) -> Option<Problem> {
+        let message = "in this worktree, plain `docker compose` can reach the main stack: \
+                       files that berth may not edit name its project or its files";
+        let hint = "use `berth compose`; berth can mend this once git ignores .env";
+        (self.plain_compose == Some(PlainCompose::ReachesTheMainStack))
+            .then(|| Problem::new(message).hint(hint))
     }
 
     /// The files' report and the services'. A service's doubt about a variable of a file is the

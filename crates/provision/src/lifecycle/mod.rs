@@ -2,15 +2,12 @@
 //!
 //! `new` adds a worktree and hands it to `up`. `up` runs `provide` (`read`, `claim`, `variables`,
 //! `localize`, `findings`), then `create`, `audit`, `start` and `health`, and ends in an
-//! `outcome`. `done` checks for `unsaved` work, moves loose files to the `trash`, and ends in
-//! `release`. Each holds the sandbox's `turn`.
+//! `outcome`. `done` is in `removal`, and ends in `release`. Each holds the sandbox's `turn`.
 
 mod audit;
 pub(crate) mod claim;
 mod compose;
 mod create;
-mod discard;
-mod done;
 mod findings;
 mod health;
 mod localize;
@@ -18,27 +15,26 @@ mod logs;
 mod new;
 mod options;
 mod outcome;
+pub(crate) mod plain_compose;
 pub(crate) mod provide;
 pub(crate) mod read;
 mod refill;
 mod release;
 pub(crate) mod remote;
+pub(crate) mod removal;
 mod reserve;
 pub(crate) mod site;
 mod start;
 mod status;
 mod stop;
 mod timings;
-pub(crate) mod trash;
 pub(crate) mod turn;
-mod unsaved;
 mod up;
 pub(crate) mod variables;
 
-pub use done::{DoneOptions, Removed};
 pub use logs::LogLine;
 pub use new::{NewOptions, NewWorktree};
 pub use options::UpOptions;
+pub use removal::{DoneOptions, Removed, RunLock, Unsaved};
 pub use status::{ServiceState, ServiceStatus, State, Status};
 pub use timings::{ServiceTime, StepTime, Stopwatch, Timings};
-pub use unsaved::Unsaved;

@@ -157,6 +157,7 @@ impl Berth {
         observer: Observer<'_>,
     ) -> Result<Status> {
         let checkout = Checkout::discover(self.env(), &added.root)?;
+        let checkout = checkout.asked_in(&added.root.join(&home.asked_in));
         let mut up = options.up.clone();
         up.data.in_new_worktree = added.start.is_some() && self.sandbox_of(&checkout)?.is_none();
         let site = Site { checkout, asked_in: home.asked_in.clone() };

@@ -9,7 +9,7 @@ use super::health::Gate;
 use super::localize::{Localized, Localizer};
 use super::read::Reader;
 use super::site::Site;
-use super::{UpOptions, findings, remote, start, variables};
+use super::{UpOptions, findings, plain_compose, remote, start, variables};
 use crate::agent::TrustCheck;
 use crate::berth::Berth;
 use crate::config::Config;
@@ -85,9 +85,23 @@ impl Berth {
         observer: Observer<'_>,
     ) -> Result<Provisioned> {
         observer(Event::Step(Step::Provision));
+        let outcome = self.provide_in_steps(site, options, observer).await;
+        if outcome.is_err() {
+            plain_compose::guard_unprovisioned(&site.checkout);
+        }
+        outcome
+    }
+
+    async fn provide_in_steps(
+        &self,
+        site: &Site,
+        options: &UpOptions,
+        observer: Observer<'_>,
+    ) -> Result<Provisioned> {
         let (checkout, config) = (&site.checkout, Config::of(&site.checkout)?);
         self.refuse_redirected(checkout)?;
-        let known = self.sandbox_of(checkout)?;
+        let is_new = self.sandbox_of(checkout)?.is_none();
+        let known = self.reopen_slot(checkout)?;
         let (ledger, stack) = match &known {
             Some(known) => (known.dir.ledger()?, known.dir.stack()?.unwrap_or_default()),
             None => Default::default(),
@@ -104,7 +118,7 @@ impl Berth {
             ledger,
             stack,
             problems,
-            is_new: known.is_none(),
+            is_new,
         };
 
         // Each step can change what the project resolves to, so trust is checked before the next.
@@ -114,10 +128,16 @@ impl Berth {
         let mut claimed = work.claim(stock).await?;
         let trusted = |claimed: &Claimed| trust.require(Some(&claimed.sandbox));
         trusted(&claimed)?;
-        let furnished = work.furnish(&claimed)?;
+        let mut furnished = work.furnish(&claimed)?;
         trusted(&claimed)?;
         let boundary = Boundary::new(checkout, &config, self.env());
         let mut plan = work.plan(&mut claimed, &furnished, &boundary)?;
+        furnished.localized.guard(
+            &claimed.sandbox,
+            checkout,
+            &work.stack,
+            &plan.override_text(),
+        )?;
         let gate = Gate::of(&config, &furnished.project, &plan.ports, &claimed.enabled);
         let gate = gate.map_err(|problem| work.problems.push(problem)).unwrap_or_default();
         work.judge(&claimed, &furnished, &boundary, &mut plan);
@@ -284,6 +304,7 @@ impl Work<'_> {
             let remote = findings::on_another_host(project, enabled, &engine);
             remote.into_iter().map(Event::Warning).for_each(self.observer);
         }
+        localized.warning().into_iter().map(Event::Warning).for_each(self.observer);
         let has_values = !variables.is_empty() || !secrets.is_empty();
         let once = localized
             .notice(has_values)

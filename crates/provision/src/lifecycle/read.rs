@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use detect::{Loader, Project};
 
 use super::remote;
+use crate::berth::project_folder;
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
@@ -106,13 +107,20 @@ impl<'a> Reader<'a> {
         self.stock(&Secrets::default(), ledger)
     }
 
-    /// Where neither the config nor the root has a project, `load` is tried in `fallbacks`.
+    /// Unless the config names the project, it is the one that Compose would use in `fallbacks`.
+    /// One whose files are yet to be copied is found by trying `load` in each.
     pub(crate) fn search(
         &mut self,
         fallbacks: &[&Path],
         mut load: impl FnMut(&Self) -> Result<Project>,
     ) -> Result<Project> {
         let is_open = self.config.sandbox().project_dir.is_none();
+        if is_open && self.config.sandbox().compose_file.is_empty() {
+            let projects =
+                fallbacks.iter().filter_map(|at| project_folder(&self.checkout.root, at));
+            self.start_dir =
+                projects.max_by_key(|folder| folder.iter().count()).unwrap_or_default();
+        }
         let mut outcome = load(self);
         for folder in fallbacks.iter().filter(|folder| is_open && !folder.as_os_str().is_empty()) {
             if outcome.as_ref().is_err_and(Error::is_no_compose_file) {

@@ -27,13 +27,14 @@ impl Berth {
             Some(_) => self.find(target)?.checkout()?,
             None => self.checkout_at(&target.dir)?,
         };
-        Ok(Site { asked_in: Site::relative(&checkout.root, &target.dir), checkout })
+        Ok(Site { asked_in: checkout.asked_in.clone(), checkout })
     }
 }
 
 impl Sandbox {
     /// Its worktree, for a command that is given in no folder of it.
     pub(crate) fn site(&self) -> Result<Site> {
-        Ok(Site { checkout: self.checkout()?, asked_in: PathBuf::new() })
+        let checkout = self.checkout()?;
+        Ok(Site { asked_in: checkout.asked_in.clone(), checkout })
     }
 }

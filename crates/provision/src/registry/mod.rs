@@ -70,15 +70,14 @@ impl Registry {
         self.slots.iter().find(|record| record.project == *project)
     }
 
-    /// The sandbox of a worktree, which may have been moved since.
-    pub(crate) fn record_of(&self, checkout: &Checkout) -> Option<&Record> {
-        let moved = || self.slots.iter().find(|r| r.moved_to(checkout, &self.installation));
-        let here = |record: &&Record| {
-            record.worktree == checkout.root
+    /// The sandboxes of a worktree, which may have been moved since.
+    pub(crate) fn records_of(&self, checkout: &Checkout) -> impl Iterator<Item = &Record> {
+        self.slots.iter().filter(|record| {
+            let is_here = record.worktree == checkout.root
                 && record.repository == checkout.repository.common_dir
-                && record.current_worktree(&self.installation).is_none_or(|at| at == checkout.root)
-        };
-        self.slots.iter().find(here).or_else(moved)
+                && record.current_worktree(&self.installation).is_none_or(|at| at == checkout.root);
+            is_here || record.moved_to(checkout, &self.installation)
+        })
     }
 
     /// Adds `record`, or replaces the one of the same project.

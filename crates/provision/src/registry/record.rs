@@ -20,6 +20,9 @@ pub(crate) struct Record {
     pub(crate) worktree: PathBuf,
     /// The worktree's own git folder, which stays where it is when the worktree is moved.
     pub(crate) git_dir: PathBuf,
+    /// The folder of its Compose project, relative to the worktree, until the slot has a stack.
+    #[serde(default, skip_serializing_if = "is_empty")]
+    pub(crate) project_folder: PathBuf,
     /// In seconds since 1970.
     pub(crate) created: u64,
     pub(crate) phase: Phase,
@@ -35,9 +38,9 @@ pub(crate) enum Phase {
     Claimed,
     /// It has been ready at least once.
     Live,
-    /// Its Docker objects are being removed. The worktree is whole.
+    /// Its Docker objects are being removed. The worktree stays.
     Removing,
-    /// Its worktree is being removed, so files that are missing there are not the user's doing.
+    /// Its worktree is in the trash, and its Docker objects are being removed.
     RemovingWorktree,
 }
 
@@ -48,22 +51,21 @@ impl Phase {
 }
 
 impl Record {
-    /// Leaves this sandbox's name in the worktree's git folder. git removes that folder with the
-    /// worktree, so the mark tells this worktree from a later one at the same path.
+    /// Leaves this sandbox's name in the worktree's git folder, on a line of its own. git removes
+    /// that folder with the worktree, so the mark tells this worktree from a later one at its path.
     pub(crate) fn mark(&self, installation: &InstallationId) -> Result<()> {
-        disk::write_private(&mark_path(&self.git_dir, installation), self.project.0.as_bytes())
-    }
-
-    pub(crate) fn unmark(&self, installation: &InstallationId) -> Result<()> {
         if self.is_marked_in(&self.git_dir, installation) {
-            disk::remove_file(&mark_path(&self.git_dir, installation))?;
+            return Ok(());
         }
-        Ok(())
+        let path = mark_path(&self.git_dir, installation);
+        let others = disk::read_text(&path)?.unwrap_or_default();
+        let lines: Vec<_> = others.lines().chain([self.project.as_str()]).collect();
+        disk::write_private(&path, lines.join("\n").as_bytes())
     }
 
     pub(crate) fn is_marked_in(&self, git_dir: &Path, installation: &InstallationId) -> bool {
-        std::fs::read(mark_path(git_dir, installation))
-            .is_ok_and(|mark| mark == self.project.0.as_bytes())
+        let marks = std::fs::read_to_string(mark_path(git_dir, installation));
+        marks.is_ok_and(|marks| marks.lines().any(|mark| mark == self.project.as_str()))
     }
 
     /// Where the worktree that this sandbox was made for is now, if it is anywhere that git knows.
@@ -81,6 +83,10 @@ impl Record {
         self.is_marked_in(&checkout.git_dir, installation)
             && self.current_worktree(installation).is_none_or(|root| root == checkout.root)
     }
+}
+
+fn is_empty(path: &Path) -> bool {
+    path.as_os_str().is_empty()
 }
 
 fn mark_path(git_dir: &Path, installation: &InstallationId) -> PathBuf {

@@ -40,6 +40,10 @@ impl SlotDir {
         Self(Self::parent(home).join(project.as_str()))
     }
 
+    pub(super) fn at(path: PathBuf) -> Self {
+        Self(path)
+    }
+
     pub(crate) fn path(&self) -> &Path {
         &self.0
     }

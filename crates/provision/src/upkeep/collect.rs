@@ -9,10 +9,10 @@ use super::{AT_ONCE, Leftover, Reason};
 use crate::berth::Berth;
 use crate::disk;
 use crate::error::{Error, Result};
-use crate::lifecycle::{DoneOptions, trash};
-use crate::registry::{Phase, Registry};
+use crate::lifecycle::DoneOptions;
+use crate::registry::Registry;
 use crate::sandbox::Sandbox;
-use crate::slot::SlotDir;
+use crate::slot::{KeptSlot, SlotDir};
 
 /// What became of one [`Leftover`].
 #[derive(Debug)]
@@ -31,7 +31,8 @@ impl Berth {
     /// caller's task. Each is judged afresh, since any time may have passed. The outcomes are in
     /// their order, and one's failure does not spare the rest.
     pub async fn collect(&self, leftovers: &[Leftover]) -> Result<Vec<Collected>> {
-        trash::sweep(self.home())?;
+        self.expire_trash().await?;
+        KeptSlot::remove_unneeded(self.home())?;
         self.spend_reserve();
         let removals: Vec<_> = leftovers.iter().map(|each| self.collect_one(each)).collect();
         let outcomes = stream::iter(removals).buffered(AT_ONCE);
@@ -68,24 +69,20 @@ impl Sandbox {
         let Some(turn) = self.berth.turn_if_free(self.worktree(), "gc")? else {
             return Ok(Collected::Spared(IN_USE.into()));
         };
-        let mut sandbox = self.reloaded()?;
+        let sandbox = self.reloaded()?;
         let now = sandbox.judge(&self.berth.holdings(&self.labels()).await?).await?;
         if let Some(why) = objection(seen, now) {
             return Ok(Collected::Spared(why));
         }
-        if sandbox.record.phase == Phase::RemovingWorktree {
-            // The only worktree that `gc` touches is one that `done` had begun to delete.
-            drop(turn);
-            return sandbox
-                .remove(DoneOptions::default(), &|_| {})
-                .await
-                .map(|_| Collected::Removed);
+        if seen.reason == Reason::HalfMade {
+            // It keeps its phase, so that after a kill in here `up` can still make it.
+            sandbox.release().await?;
+        } else {
+            // `gc` takes no worktree away. It only finishes with one that is in the trash already.
+            let options = DoneOptions::default().keep_worktree(true);
+            sandbox.remove_in_turn(&turn, options, &|_| {}).await?;
         }
-        // A half-made sandbox keeps its phase, so that after a kill in here `up` can still make it.
-        if seen.reason != Reason::HalfMade {
-            sandbox.enter(Phase::Removing)?;
-        }
-        sandbox.release().await.map(|()| Collected::Removed)
+        Ok(Collected::Removed)
     }
 }
 

@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::holdings::Holdings;
 use crate::berth::Berth;
 use crate::error::{IoContext, Result};
-use crate::lifecycle::trash;
+use crate::lifecycle::removal::trash;
 use crate::names::{ProjectName, SandboxName};
 use crate::registry::{Phase, Registry};
 use crate::sandbox::Sandbox;
@@ -27,6 +27,8 @@ pub struct Garbage {
     pub spared: Vec<Spared>,
     /// The folders of the trash whose week is over.
     pub expired_trash: Vec<PathBuf>,
+    /// Its other folders, which only [`Berth::empty_trash`] deletes.
+    pub trash: Vec<PathBuf>,
 }
 
 /// A sandbox that can go, or the remains of one.
@@ -100,7 +102,12 @@ pub(super) const IN_USE: &str = "another command is using it";
 impl Berth {
     /// What belongs to worktrees that are gone, and to half-made or half-removed sandboxes.
     pub async fn garbage(&self) -> Result<Garbage> {
-        let mut garbage = Garbage { expired_trash: trash::expired(self.home()), ..<_>::default() };
+        let mut garbage = Garbage::default();
+        for entry in trash::list(self.home())? {
+            let list =
+                if entry.is_expired() { &mut garbage.expired_trash } else { &mut garbage.trash };
+            list.push(entry.path().to_owned());
+        }
         let Some(Registry { installation, .. }) = Registry::read(self.home())? else {
             return Ok(garbage);
         };

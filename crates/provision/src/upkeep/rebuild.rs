@@ -35,6 +35,7 @@ impl Berth {
             repository: checkout.repository.common_dir,
             worktree: checkout.root,
             git_dir: checkout.git_dir,
+            project_folder: checkout.asked_in,
             // It may have data, which a failed start of a sandbox that never ran would delete.
             phase: Phase::Live,
             ports: ports.clone().collect(),

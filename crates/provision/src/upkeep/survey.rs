@@ -1,5 +1,7 @@
 //! `ls` with the figures that cost more than one request.
 
+use std::path::PathBuf;
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 use runtime::data::Location;
 use serde::Serialize;
@@ -48,6 +50,9 @@ pub struct Surveyed {
     /// The work that removing its worktree would lose.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unsaved: Option<Vec<Unsaved>>,
+    /// The git-ignored files and folders that its removal would move to the trash.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ignored: Option<Vec<PathBuf>>,
     /// The memory that its containers use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_bytes: Option<u64>,
@@ -63,8 +68,10 @@ impl Berth {
         let containers = &self.containers_of(&sandboxes).await?;
         let surveys = stream::iter(sandboxes).map(|sandbox| async move {
             let status = sandbox.describe(containers)?;
-            let unsaved = measures.unsaved.then(|| sandbox.unsaved_work()).transpose()?;
-            let mut found = Surveyed { status, unsaved, memory_bytes: None, disk_bytes: None };
+            let preview = measures.unsaved.then(|| sandbox.preview_removal()).transpose()?;
+            let (unsaved, ignored) = preview.map(|each| (each.unsaved, each.ignored)).unzip();
+            let mut found =
+                Surveyed { status, unsaved, ignored, memory_bytes: None, disk_bytes: None };
             if measures.memory {
                 found.memory_bytes =
                     Some(self.engine().await?.memory_bytes(&sandbox.labels()).await?);

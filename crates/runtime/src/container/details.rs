@@ -120,7 +120,8 @@ impl Engine {
         found(self.call(operation, QUERY, |d| d.inspect_container(id, None)).await)
     }
 
-    pub(crate) async fn container_details(&self, labels: &Labels) -> Result<Vec<ContainerDetails>> {
+    /// The containers that carry `labels`, in any state, each inspected.
+    pub async fn container_details(&self, labels: &Labels) -> Result<Vec<ContainerDetails>> {
         let listed = self.containers(labels).await?;
         let inspected = try_join_all(listed.iter().map(|each| self.inspect(&each.id))).await?;
         Ok(inspected.iter().flatten().map(ContainerDetails::read).collect())

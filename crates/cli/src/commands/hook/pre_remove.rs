@@ -1,6 +1,6 @@
 use std::process::ExitCode;
 
-use provision::{DoneOptions, Error};
+use provision::DoneOptions;
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -14,14 +14,18 @@ pub(super) struct Args {}
 
 impl Args {
     pub(super) async fn run(self, context: &Context) -> Outcome {
-        let sandbox = match context.berth.find(&context.target()) {
-            Err(Error::NoSandbox { .. }) => return Ok(ExitCode::SUCCESS),
-            found => found?,
+        let sandboxes = if context.target().is_named() {
+            vec![context.sandbox()?]
+        } else {
+            context.berth.sandboxes_at(&context.dir)?
         };
-        let (options, progress) = (DoneOptions::default().keep_worktree(true), Progress::new());
-        sandbox.remove(options, &|event| progress.show(event)).await?;
-        drop(progress);
-        ui::say(format!("removed the sandbox `{}`", sandbox.name()));
+        for sandbox in sandboxes {
+            let progress = Progress::new();
+            let options = DoneOptions::default().keep_worktree(true);
+            sandbox.remove(options, &|event| progress.show(event)).await?;
+            drop(progress);
+            ui::say(format!("removed the sandbox `{}`", sandbox.name()));
+        }
         Ok(ExitCode::SUCCESS)
     }
 }

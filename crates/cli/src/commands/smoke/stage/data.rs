@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use provision::data::SaveOptions;
-use provision::{Error, Sandbox};
+use provision::{Error, RunLock, Sandbox};
 use tokio::runtime::Handle;
 
 use super::super::show::Progress;
@@ -17,6 +17,7 @@ pub(super) struct Data {
     progress: Progress,
     runtime: Handle,
     _lock: File,
+    _run: RunLock,
 }
 
 impl Data {
@@ -33,7 +34,14 @@ impl Data {
             }
             TryLockError::Error(error) => error.into(),
         })?;
-        Ok(Self { sandbox, progress: progress.clone(), runtime: Handle::current(), _lock: lock })
+        let run = sandbox.lock_for_run()?;
+        Ok(Self {
+            sandbox,
+            progress: progress.clone(),
+            runtime: Handle::current(),
+            _lock: lock,
+            _run: run,
+        })
     }
 
     pub(super) fn checkpoint(&self) -> provision::Result<bool> {

@@ -1,0 +1,78 @@
+//! Having git ignore a file that berth writes into a worktree.
+//!
+//! All worktrees share `info/exclude`. Each line of berth's follows a comment that names the
+//! worktree's entry in git, and goes when that entry has gone.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use super::command::path;
+use super::{Checkout, Repository};
+use crate::disk;
+use crate::error::{IoContext, Result};
+use crate::paths;
+
+const COMMENT: &[u8] = b"# berth wrote this file in the worktree ";
+
+impl Checkout {
+    /// Adds a line for exactly this path, if it has none.
+    pub(crate) fn exclude(&self, relative: &Path) -> Result<()> {
+        let worktree = self.git_dir.file_name().unwrap_or_default().as_encoded_bytes();
+        let lines = [COMMENT, worktree, b"\n/", &literal(relative), b"\n"].concat();
+        self.repository.rewrite_excludes(&lines)
+    }
+}
+
+impl Repository {
+    /// Removes the lines of worktrees that are gone.
+    pub(crate) fn drop_unneeded_excludes(&self) -> Result<()> {
+        self.rewrite_excludes(b"")
+    }
+
+    /// Drops the unneeded lines, and adds `wanted` unless the file has it.
+    fn rewrite_excludes(&self, wanted: &[u8]) -> Result<()> {
+        // Several worktrees can be provisioned at once.
+        let lock = File::open(&self.common_dir).on("open", &self.common_dir)?;
+        lock.lock().on("lock", &self.common_dir)?;
+        let file = paths::resolve(&self.common_dir.join("info/exclude"));
+        let before = disk::read(&file)?.unwrap_or_default();
+
+        let mut after = Vec::new();
+        let mut lines = before.split_inclusive(|byte| *byte == b'\n');
+        while let Some(line) = lines.next() {
+            let worktree = line.strip_prefix(COMMENT).map(|name| path(name.trim_ascii_end()));
+            if worktree.is_some_and(|name| !self.common_dir.join("worktrees").join(name).exists()) {
+                lines.next();
+            } else {
+                after.extend(line);
+            }
+        }
+        if !wanted.is_empty() && !after.windows(wanted.len()).any(|lines| lines == wanted) {
+            if after.last().is_some_and(|byte| *byte != b'\n') {
+                after.push(b'\n');
+            }
+            after.extend(wanted);
+        }
+        if after == before {
+            return Ok(());
+        }
+        let folder = file.parent().unwrap_or(&self.common_dir);
+        fs::create_dir_all(folder).on("create", folder)?;
+        let mode = file.metadata().map_or(Permissions::from_mode(0o644), |old| old.permissions());
+        disk::write(&file, &after, mode)
+    }
+}
+
+/// A pattern that matches this path alone.
+fn literal(path: &Path) -> Vec<u8> {
+    let mut pattern = Vec::new();
+    for &byte in path.as_os_str().as_encoded_bytes() {
+        match byte {
+            b'\\' | b'*' | b'?' | b'[' => pattern.extend([b'\\', byte]),
+            b'\n' => pattern.push(b'?'),
+            _ => pattern.push(byte),
+        }
+    }
+    pattern
+}

@@ -1,0 +1,189 @@
+//! What may be deleted from a removed worktree: files that git or the main checkout has too, the
+//! stack's data folders, and what a build makes again. All else stays in the trash.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use walkdir::WalkDir;
+
+use crate::environment::Environment;
+use crate::error::Result;
+use crate::files::{self, Ledger};
+use crate::git::WorktreeFiles;
+use crate::paths;
+use crate::sandbox::Sandbox;
+
+/// Folders of installed packages and caches, wherever they are.
+const CACHE_FOLDERS: [&str; 14] = [
+    ".gradle",
+    ".mypy_cache",
+    ".next",
+    ".nox",
+    ".nuxt",
+    ".parcel-cache",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".svelte-kit",
+    ".tox",
+    ".turbo",
+    "__pycache__",
+    "bower_components",
+    "node_modules",
+];
+/// These may be anyone's names, so they count only where an ignore rule matches that very folder.
+const BUILD_FOLDERS: [&str; 2] = [".venv", "target"];
+/// Files that mark their folder as a cache, a Python environment, or Composer's packages.
+const CACHE_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "composer/installed.json"];
+/// How deep in a data folder a git repository is looked for.
+const REPOSITORY_DEPTH: usize = 3;
+/// The clock that stamps files lags the system's by up to a scheduler tick.
+const CLOCK_LAG: Duration = Duration::from_millis(20);
+
+/// What a worktree's sandboxes have put into it. Paths are relative to the worktree.
+#[derive(Clone, Default)]
+pub(super) struct Written {
+    pub(super) ledger: Ledger,
+    pub(super) data_folders: BTreeSet<PathBuf>,
+}
+
+impl Written {
+    pub(super) fn by<'a>(sandboxes: impl IntoIterator<Item = &'a Sandbox>) -> Result<Self> {
+        let mut written = Self::default();
+        for sandbox in sandboxes {
+            written.ledger.merge(sandbox.dir.ledger()?);
+            written.data_folders.extend(sandbox.dir.stack()?.unwrap_or_default().data_folders);
+        }
+        Ok(written)
+    }
+}
+
+/// The git-ignored files and folders that would stay in the trash.
+pub(super) fn worth_keeping(root: &Path, files: &WorktreeFiles, written: &Written) -> Vec<PathBuf> {
+    let is_disposable = |relative: &Path| {
+        is_rebuilt(root, relative)
+            || written.data_folders.iter().any(|folder| relative.starts_with(folder))
+            || written.ledger.is_untouched(root, relative)
+            || files::holds_only_the_block(&root.join(relative))
+    };
+    let holds_more = |entry: &&PathBuf| {
+        let relative =
+            |path: &Path| path.strip_prefix(root).map(Path::to_owned).unwrap_or_default();
+        let walk =
+            walk(&root.join(entry)).filter_entry(|each| !is_disposable(&relative(each.path())));
+        walk.flatten().any(|each| !each.file_type().is_dir())
+    };
+    files.ignored.iter().filter(holds_more).cloned().collect()
+}
+
+/// Deletes the disposable files of the worktree at `root`, as `files` listed them at `listed_at`.
+/// Returns the disposable folders, which a container may have filled as root.
+///
+/// What cannot be deleted stays in the trash, and is no error.
+pub(super) fn delete_files(
+    env: &Environment,
+    root: &Path,
+    files: &WorktreeFiles,
+    listed_at: SystemTime,
+    written: &Written,
+) -> Result<Vec<PathBuf>> {
+    let filtered = files.filtered(env, root)?;
+    let unsaved = [&files.uncommitted, &files.hidden, &files.untracked];
+    let mut kept: HashSet<_> = unsaved.into_iter().flatten().chain(&filtered).collect();
+    kept.retain(|relative| root.join(relative).symlink_metadata().is_ok());
+
+    let mut deleted = Vec::new();
+    for relative in &files.tracked {
+        if changed_since(&root.join(relative), listed_at - CLOCK_LAG) {
+            kept.insert(relative);
+        } else if !kept.contains(relative) {
+            deleted.push(relative.clone());
+        }
+    }
+    let pointers = files.repositories.iter().map(|repository| repository.path.join(".git"));
+    deleted.extend(pointers.chain(written.ledger.untouched(root).cloned()));
+    // With a link in place of a folder, such a path would lead out of the worktree.
+    let parents: BTreeSet<_> = deleted.iter().flat_map(|path| path.ancestors().skip(1)).collect();
+    let links: Vec<_> = parents.iter().filter(|folder| root.join(folder).is_symlink()).collect();
+    let is_inside = |path: &Path| !links.iter().any(|link| path.starts_with(link));
+    for relative in deleted.iter().filter(|path| is_inside(path)) {
+        let _ = fs::remove_file(root.join(relative));
+    }
+    for folder in
+        parents.iter().rev().filter(|folder| folder.parent().is_some() && is_inside(folder))
+    {
+        let _ = fs::remove_dir(root.join(folder));
+    }
+    // What is kept should read as it did before berth aimed it at this sandbox.
+    let _ = written.ledger.restore_all(root);
+    for relative in
+        files.ignored.iter().filter(|each| files::holds_only_the_block(&root.join(each)))
+    {
+        let _ = fs::remove_file(root.join(relative));
+    }
+
+    let data = written.data_folders.iter();
+    let data = data.filter(|folder| !kept.iter().any(|file| file.starts_with(folder)));
+    let data = data.map(|folder| root.join(folder));
+    let mut folders: Vec<_> = data.filter(|folder| is_plain_data(folder)).collect();
+    for entry in &files.ignored {
+        folders.extend(rebuilt_in(root, entry, &folders));
+    }
+    Ok(folders)
+}
+
+/// The caches at or below the ignored `entry`, leaving out what is in `known` folders.
+fn rebuilt_in(root: &Path, entry: &Path, known: &[PathBuf]) -> Vec<PathBuf> {
+    if is_rebuilt(root, entry) {
+        return vec![root.join(entry)];
+    }
+    let mut found = Vec::new();
+    let is_known = |path: &Path| known.iter().any(|folder| path.starts_with(folder));
+    let mut folders = walk(&root.join(entry))
+        .filter_entry(|each| each.file_type().is_dir() && !is_known(each.path()));
+    while let Some(folder) = folders.next() {
+        if let Ok(folder) = folder
+            && is_cache(folder.path())
+        {
+            found.push(folder.into_path());
+            folders.skip_current_dir();
+        }
+    }
+    found
+}
+
+/// Whether a build makes this ignored path again. git lists a cache's files one by one where the
+/// rule is `node_modules/*`, or is in the cache's own `.gitignore`.
+fn is_rebuilt(root: &Path, relative: &Path) -> bool {
+    let path = root.join(relative);
+    let is_build_folder = BUILD_FOLDERS.iter().any(|name| path.ends_with(name)) && path.is_dir();
+    let is_in_cache = path.parent().is_some_and(|folder| folder != root && is_cache(folder));
+    is_build_folder || is_in_cache || is_cache(&path)
+}
+
+fn is_cache(folder: &Path) -> bool {
+    CACHE_FOLDERS.iter().any(|name| folder.ends_with(name))
+        || CACHE_MARKERS.iter().any(|marker| folder.join(marker).is_file())
+}
+
+/// A mounted, git-ignored folder can also be another project's checkout, with work in it.
+fn is_plain_data(folder: &Path) -> bool {
+    let mut inside = WalkDir::new(folder).max_depth(REPOSITORY_DEPTH).into_iter().flatten();
+    folder.is_dir()
+        && paths::resolve(folder) == folder
+        && !inside.any(|entry| entry.file_name() == ".git")
+}
+
+fn changed_since(file: &Path, time: SystemTime) -> bool {
+    let Ok(file) = file.symlink_metadata() else { return false };
+    let seconds = u64::try_from(file.ctime()).unwrap_or_default();
+    let nanoseconds = u32::try_from(file.ctime_nsec()).unwrap_or_default();
+    Duration::new(seconds, nanoseconds) >= time.duration_since(UNIX_EPOCH).unwrap_or_default()
+}
+
+/// Follows no link, not even one at `path`.
+fn walk(path: &Path) -> walkdir::IntoIter {
+    WalkDir::new(path).follow_root_links(false).into_iter()
+}
