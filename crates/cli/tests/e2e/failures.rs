@@ -117,7 +117,7 @@ fn done_needs_no_compose_file_and_keeps_loose_files() {
         world.berth(&world.main, "done a --json").env("BERTH_COMPOSE", "false").ok().json();
     let kept = Path::new(removed["kept_files"].as_str().unwrap());
     let listed = world.command(kept, "sh", "-c 'find . -type f | sort'").ok().stdout;
-    assert_eq!(listed, "./.env.local\n./docs/notes.txt\n");
+    assert_eq!(listed, "./.env.local\n./build/output\n./docs/notes.txt\n");
     assert_eq!(world.objects(), [""; 0]);
     assert!(!dir.exists());
     assert_eq!(world.git(&world.main, "worktree list").ok().stdout.lines().count(), 1);

@@ -14,5 +14,7 @@ mod installation;
 mod integrations;
 mod isolation;
 mod main_job;
+mod plain_compose;
+mod removal;
 mod sharing;
 mod smoke;

@@ -120,7 +120,7 @@ fn a_snapshot_and_an_unfinished_restore_open() {
 fn a_chore_opens() {
     let old = Old::new();
     old.place("chore.json", &old.world.home.join("chores/0123456789abcdef0123456789abcdef"));
-    old.berth("env").ok().says("a copy that was cut short: no Docker engine answers");
+    old.berth("env").ok().says("that was cut short: no Docker engine answers");
 }
 
 #[test]

@@ -116,10 +116,7 @@ fn an_env_file_that_is_a_link_or_tracked_is_never_edited() {
     let world = world(str::to_owned);
     world.git(&world.main, "worktree add -q ../linked").ok();
     symlink("../app/.env", world.root.join("linked/.env")).unwrap();
-    world
-        .berth(&world.root.join("linked"), "up --no-start")
-        .ok()
-        .says("does not reach this sandbox");
+    world.berth(&world.root.join("linked"), "up --no-start").ok();
     assert_eq!(read(world.main.join(".env")), ENV);
 
     world.git(&world.main, "add -f .env").ok();

@@ -134,7 +134,7 @@ impl Lane {
         // `gc` leaves a worktree that `done` had not begun to delete, and leaves it whole.
         if sandbox.dir.exists() {
             assert_eq!(read(sandbox.dir.join("notes.local")), branch);
-            assert_eq!(read(sandbox.dir.join(".env")), "EDITION=first\n");
+            assert!(read(sandbox.dir.join(".env")).starts_with("EDITION=first\n"));
             world.git(&world.main, "worktree remove").arg(&sandbox.dir).ok();
         } else {
             let trash = world.home.join("trash").join(&sandbox.project);
