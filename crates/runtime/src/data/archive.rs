@@ -1,22 +1,21 @@
 //! Moves data as tar streams, through containers that are never started and so need no programs.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use bollard::errors::Error as BollardError;
-use bollard::models::{ContainerCreateBody, HostConfig};
-use bollard::query_parameters::{
-    CreateImageOptions, DownloadFromContainerOptions, UploadToContainerOptions,
-};
+use bollard::models::HostConfig;
+use bollard::query_parameters::{DownloadFromContainerOptions, UploadToContainerOptions};
 use bytes::Bytes;
 use futures_util::future::{join_all, try_join_all};
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use tokio::time::{Instant, timeout};
 
+use super::empty_image::EmptyImage;
 use super::error::{DataError, Result, invalid};
 use super::location::{Access, Location};
 use super::shell::TICK;
@@ -32,17 +31,22 @@ const STALL: Duration = Duration::from_secs(300);
 
 /// An image with no files, and the containers made from it.
 pub(super) struct Archive<'a> {
-    engine: &'a Engine,
-    /// Unique to this value.
-    labels: Labels,
-    image: String,
+    pub(super) engine: &'a Engine,
+    image: EmptyImage,
 }
 
 /// A container that has one location. The engine locks a container for as long as it streams, so
 /// each end of each transfer needs its own.
 pub(super) struct Holder<'a> {
-    location: &'a Location,
+    pub(super) location: &'a Location,
     container: String,
+}
+
+/// Some paths to copy. The empty one stands for the whole location.
+pub(super) struct Shipment<'a> {
+    pub(super) from: &'a Holder<'a>,
+    pub(super) to: &'a Holder<'a>,
+    pub(super) paths: Vec<PathBuf>,
 }
 
 impl Holder<'_> {
@@ -53,14 +57,12 @@ impl Holder<'_> {
 
 impl<'a> Archive<'a> {
     pub(super) async fn open(engine: &'a Engine, labels: &Labels) -> Result<Self> {
-        let labels = labels.clone().with("berth.archive", format!("{:x}", fastrand::u64(..)));
-        let image = import_empty_image(engine, &labels).await?;
-        Ok(Self { engine, labels, image })
+        Ok(Self { engine, image: EmptyImage::import(engine, labels).await? })
     }
 
     /// Removes the image and its containers, then passes `outcome` on.
     pub(super) async fn close<T>(self, outcome: Result<T>) -> Result<T> {
-        let removal = self.engine.remove(&self.labels).await;
+        let removal = self.engine.remove(&self.image.labels).await;
         outcome.and_then(|value| Ok(removal.map(|()| value)?))
     }
 
@@ -77,16 +79,14 @@ impl<'a> Archive<'a> {
             .collect()
     }
 
-    async fn hold<'l>(&self, location: &'l Location, access: Access) -> Result<Holder<'l>> {
-        let mut host = HostConfig { network_mode: Some("none".to_owned()), ..Default::default() };
+    pub(super) async fn hold<'l>(
+        &self,
+        location: &'l Location,
+        access: Access,
+    ) -> Result<Holder<'l>> {
+        let mut host = HostConfig::default();
         location.mount(&mut host, PATH, access);
-        let body = ContainerCreateBody {
-            image: Some(self.image.clone()),
-            cmd: Some(vec!["never-started".to_owned()]),
-            labels: Some(self.labels.to_map()),
-            host_config: Some(host),
-            ..Default::default()
-        };
+        let body = self.image.container(host);
         let operation = format!("mount {location}");
         let created = self.engine.call(operation, CHANGE, |d| d.create_container(None, body));
         Ok(Holder { location, container: created.await?.id })
@@ -98,7 +98,7 @@ impl<'a> Archive<'a> {
         for holder in self.hold_all(Vec::from_iter(locations), Access::Read).await? {
             let add = |sum: u64, chunk: Bytes| std::future::ready(Ok(sum + chunk.len() as u64));
             let operation = format!("measure {}", holder.location);
-            let stream = self.download(&holder);
+            let stream = self.download(&holder, Path::new(""));
             sizes.push(self.engine.call(operation, BULK, |_| stream.try_fold(0, add)).await?);
         }
         Ok(sizes)
@@ -123,12 +123,11 @@ impl<'a> Archive<'a> {
     /// Copies side by side, and returns the bytes that it took.
     pub(super) async fn copy(
         &self,
-        sources: &[Holder<'_>],
-        targets: &[Holder<'_>],
+        shipments: &[Shipment<'_>],
         mut on_written: impl FnMut(u64),
     ) -> Result<u64> {
         let counter = Arc::new(AtomicU64::new(0));
-        let pipes = sources.iter().zip(targets).map(|(from, to)| self.pipe(from, to, &counter));
+        let pipes = shipments.iter().map(|shipment| self.ship(shipment, &counter));
         let mut all = std::pin::pin!(try_join_all(pipes));
         let (mut seen, mut seen_at) = (0, Instant::now());
         while seen_at.elapsed() < STALL {
@@ -144,17 +143,26 @@ impl<'a> Archive<'a> {
         Err(Error::Deadline { operation: "copy the data".to_owned(), after: STALL }.into())
     }
 
+    async fn ship(&self, shipment: &Shipment<'_>, counter: &Arc<AtomicU64>) -> Result<()> {
+        for path in &shipment.paths {
+            self.pipe(shipment.from, shipment.to, path, counter).await?;
+        }
+        Ok(())
+    }
+
     async fn pipe(
         &self,
         from: &Holder<'_>,
         to: &Holder<'_>,
+        path: &Path,
         counter: &Arc<AtomicU64>,
     ) -> Result<()> {
         let counter = Arc::clone(counter);
-        let stream = self.download(from).map_err(io::Error::other).inspect_ok(move |chunk| {
+        let stream = self.download(from, path).map_err(io::Error::other).inspect_ok(move |chunk| {
             counter.fetch_add(chunk.len() as u64, Ordering::Relaxed);
         });
-        let options = UploadToContainerOptions { path: "/".to_owned(), ..Default::default() };
+        let parent = path.parent().map_or_else(|| "/".to_owned(), inside);
+        let options = UploadToContainerOptions { path: parent, ..Default::default() };
         // The client's own deadline covers the whole upload.
         let client =
             self.engine.streaming().clone().with_timeout(Duration::from_secs(u32::MAX.into()));
@@ -164,11 +172,12 @@ impl<'a> Archive<'a> {
         })
     }
 
-    fn download(
+    pub(super) fn download(
         &self,
         holder: &Holder<'_>,
+        path: &Path,
     ) -> BoxStream<'static, std::result::Result<Bytes, BollardError>> {
-        let options = DownloadFromContainerOptions { path: PATH.to_owned() };
+        let options = DownloadFromContainerOptions { path: inside(path) };
         self.engine.streaming().download_from_container(&holder.container, Some(options)).boxed()
     }
 
@@ -177,7 +186,7 @@ impl<'a> Archive<'a> {
         /// More than the top folder's entry and the start of the next.
         const ENOUGH: usize = 16 * 1024;
         let read = async |_| {
-            let (mut stream, mut start) = (self.download(holder), Vec::new());
+            let (mut stream, mut start) = (self.download(holder, Path::new("")), Vec::new());
             while start.len() < ENOUGH
                 && let Some(chunk) = stream.try_next().await?
             {
@@ -209,6 +218,11 @@ impl<'a> Archive<'a> {
     }
 }
 
+/// Where a holder has this path of its location.
+fn inside(path: &Path) -> String {
+    Path::new(PATH).join(path).components().as_path().to_string_lossy().into_owned()
+}
+
 fn file_then_folder(name: &Path, top: tar::Header) -> io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(Vec::new());
     for kind in [tar::EntryType::Regular, tar::EntryType::Directory] {
@@ -222,25 +236,4 @@ fn file_then_folder(name: &Path, top: tar::Header) -> io::Result<Vec<u8>> {
         archive.append_data(&mut header, name, io::empty())?;
     }
     archive.into_inner()
-}
-
-/// Returns the id of the image, which has no tag.
-async fn import_empty_image(engine: &Engine, labels: &Labels) -> Result<String> {
-    let quote = |text: &str| {
-        format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$"))
-    };
-    let label = |(key, value)| format!("LABEL {}={}", quote(key), quote(value));
-    let options = CreateImageOptions {
-        from_src: Some("-".to_owned()),
-        changes: labels.iter().map(label).collect(),
-        ..Default::default()
-    };
-    let empty_tar = bollard::body_full(Bytes::from_static(&[0; 1024]));
-    let import = async |d: &bollard::Docker| {
-        let said: Vec<_> =
-            d.create_image(Some(options), Some(empty_tar), None).try_collect().await?;
-        let id = said.into_iter().rev().find_map(|message| message.status);
-        Ok(id.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))?)
-    };
-    Ok(engine.call("import an empty image", CHANGE, import).await?)
 }

@@ -5,14 +5,15 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::try_join_all;
 
-use super::archive::Archive;
+use super::archive::{Archive, Holder, Shipment};
+use super::archive_part::create_parents;
 use super::error::{DataError, Result};
+use super::helper::Purpose;
 use super::location::Access;
 use super::plan::{Transfer, require_apart};
 use super::shell::Shell;
-use super::storage::Purpose;
 use super::tools::{Mounts, Route};
-use super::{CopyEvent, CopyPlan, CopyReport, Method, Storage};
+use super::{CopyEvent, CopyPlan, CopyReport, Method, Part, Storage};
 use crate::Engine;
 
 impl Storage {
@@ -36,13 +37,14 @@ impl Storage {
     ) -> Result<CopyReport> {
         let transfers = try_join_all(plan.transfers.iter().map(|each| self.locate(each))).await?;
         require_apart(&transfers)?;
-        self.engine.require_idle(&Vec::from_iter(transfers.iter().map(|each| &each.to))).await?;
+        let exclusive = transfers.iter().filter(|each| !each.is_of_named_files());
+        self.engine.require_idle(&Vec::from_iter(exclusive.map(|each| &each.to))).await?;
 
         let cancel = Cancel(pin!(cancel));
         let mut run = Run { engine: &self.engine, writers: &plan.writers, on_event, cancel };
         let mut mounts = Mounts::default();
         let route = mounts.add_transfers(&transfers);
-        match self.shell(mounts.host, Purpose::Copy).await? {
+        match self.shell(mounts.host, Purpose::of(&transfers)).await? {
             Some(mut shell) => {
                 let report = run.by_shell(&mut shell, &route).await;
                 shell.close(report).await
@@ -62,7 +64,9 @@ impl Storage {
         require_apart(&transfers)?;
         let mut mounts = Mounts::default();
         let route = mounts.add_transfers(&transfers);
-        let Some(mut shell) = self.shell(mounts.host, Purpose::Other).await? else { return Ok(()) };
+        let Some(mut shell) = self.shell(mounts.host, Purpose::of(&transfers)).await? else {
+            return Ok(());
+        };
         let outcome = shell.survey(&route).await.map(drop);
         shell.close(outcome).await
     }
@@ -72,7 +76,7 @@ impl Storage {
             self.engine.resolve(&transfer.from, Access::Read),
             self.engine.resolve(&transfer.to, Access::Write),
         )?;
-        Ok(Transfer { from, to })
+        Ok(Transfer { from, to, part: transfer.part.clone() })
     }
 }
 
@@ -104,11 +108,18 @@ impl<E: FnMut(CopyEvent), C: Future<Output = ()>> Run<'_, E, C> {
         let (sources, targets) = transfers.iter().map(|each| (&each.from, &each.to)).unzip();
         let sources = archive.hold_all(sources, Access::Read).await?;
         let targets = archive.hold_all(targets, Access::Write).await?;
-        let stale = targets.iter().filter(|target| !(onto_new_volumes && target.is_volume()));
-        self.cancel.or(archive.empty(Vec::from_iter(stale))).await?;
+        let parts = transfers.iter().map(|each| &each.part);
+        let stale = targets.iter().zip(parts);
+        let stale = stale.filter(|(target, _)| !(onto_new_volumes && target.is_volume()));
+        self.cancel.or(archive.empty_parts(Vec::from_iter(stale))).await?;
 
         let pause = self.pause().await?;
-        let copying = archive.copy(&sources, &targets, progress(&mut self.on_event, None));
+        let on_written = progress(&mut self.on_event, None);
+        let copying = async {
+            archive
+                .copy(&shipments(archive, transfers, &sources, &targets).await?, on_written)
+                .await
+        };
         let outcome = self.cancel.or(copying).await;
         self.finish(pause, outcome, Method::Archive).await
     }
@@ -143,6 +154,24 @@ impl<E: FnMut(CopyEvent), C: Future<Output = ()>> Run<'_, E, C> {
         (self.on_event)(CopyEvent::Progress { copied: bytes, total: Some(bytes) });
         Ok(CopyReport { method, bytes, paused_for })
     }
+}
+
+/// What each transfer has to copy just now.
+async fn shipments<'a>(
+    archive: &Archive<'_>,
+    transfers: &[Transfer],
+    sources: &'a [Holder<'a>],
+    targets: &'a [Holder<'a>],
+) -> Result<Vec<Shipment<'a>>> {
+    let mut shipments = Vec::new();
+    for (transfer, (from, to)) in transfers.iter().zip(sources.iter().zip(targets)) {
+        let paths = archive.pick(from, &transfer.part).await?;
+        if transfer.part != Part::All {
+            create_parents(to.location, &paths)?;
+        }
+        shipments.push(Shipment { from, to, paths });
+    }
+    Ok(shipments)
 }
 
 struct Pause {

@@ -19,16 +19,24 @@
 //! ```
 
 mod archive;
+mod archive_part;
 mod copy;
+mod empty_image;
 mod error;
+mod helper;
+mod keeper;
 mod location;
+mod memory;
+mod part;
 mod pause;
 mod plan;
+mod script;
 mod shell;
 mod storage;
 mod tools;
 
 pub use error::DataError;
 pub use location::Location;
+pub use part::{Filter, Part};
 pub use plan::{CopyEvent, CopyPlan, CopyReport, Method};
 pub use storage::Storage;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::Location;
 use super::error::{Result, invalid};
+use super::{Location, Part};
 
 /// Locations to copy as of one instant, and the containers to pause for that.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -17,6 +17,14 @@ pub struct CopyPlan {
 pub(super) struct Transfer {
     pub(super) from: Location,
     pub(super) to: Location,
+    pub(super) part: Part,
+}
+
+impl Transfer {
+    /// Whether it is about a few files, in folders that hold other things too.
+    pub(super) fn is_of_named_files(&self) -> bool {
+        matches!(self.part, Part::Named(_))
+    }
 }
 
 impl CopyPlan {
@@ -27,8 +35,14 @@ impl CopyPlan {
 
     /// Replaces all that `to` holds with a copy of `from`. Both must exist.
     #[must_use]
-    pub fn copy(mut self, from: Location, to: Location) -> Self {
-        self.transfers.push(Transfer { from, to });
+    pub fn copy(self, from: Location, to: Location) -> Self {
+        self.copy_part(from, to, Part::All)
+    }
+
+    /// Replaces a part of `to` with the same part of `from`, and touches nothing else there.
+    #[must_use]
+    pub fn copy_part(mut self, from: Location, to: Location, part: Part) -> Self {
+        self.transfers.push(Transfer { from, to, part });
         self
     }
 
@@ -50,6 +64,7 @@ impl CopyPlan {
 
 /// Refuses a target that shares files with a source or with another target.
 pub(super) fn require_apart(transfers: &[Transfer]) -> Result<()> {
+    let transfers: Vec<_> = transfers.iter().filter(|each| !each.is_of_named_files()).collect();
     for (index, Transfer { to, .. }) in transfers.iter().enumerate() {
         let sources = transfers.iter().map(|transfer| &transfer.from);
         let other_targets = transfers.iter().take(index).map(|transfer| &transfer.to);
@@ -103,7 +118,7 @@ pub enum Method {
     /// shares blocks where the file system can.
     #[non_exhaustive]
     Helper {
-        /// The candidate image that served.
+        /// The candidate image that served, or the empty one under the host's programs.
         image: String,
     },
     /// A tar stream out of the engine and back in. It needs no image, but is slower, cannot check

@@ -3,6 +3,9 @@
 //! Starting a container costs far more than most jobs, so one serves for a whole copy, and is
 //! ready before anything is paused.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::time::Duration;
 
@@ -16,6 +19,7 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
 use super::error::{DataError, Result};
+use super::script::Script;
 use crate::engine::{CHANGE, QUERY, failure};
 use crate::error::found;
 use crate::labels::{COMPOSE_PROJECT, COMPOSE_SERVICE};
@@ -32,7 +36,7 @@ const CAPABILITIES: [&str; 6] = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "M
 /// A script, and the end of the sentence "cannot …" for when it fails.
 pub(super) struct Job {
     pub(super) operation: String,
-    pub(super) script: String,
+    pub(super) script: Script,
 }
 
 pub(super) struct Shell {
@@ -41,6 +45,8 @@ pub(super) struct Shell {
     pipes: Pipes,
     pub(super) image: String,
     pub(super) has_gnu_cp: bool,
+    /// The labels of an image that was made for this shell, and goes with it.
+    pub(super) own_image: Option<Labels>,
 }
 
 impl Shell {
@@ -57,7 +63,7 @@ impl Shell {
         match greet(engine, &created.id).await {
             Ok(Some((pipes, has_gnu_cp))) => {
                 let (engine, container, image) = (engine.clone(), created.id, image.to_owned());
-                Ok(Some(Self { engine, container, pipes, image, has_gnu_cp }))
+                Ok(Some(Self { engine, container, pipes, image, has_gnu_cp, own_image: None }))
             }
             unfit => {
                 engine.remove_container(&created.id).await?;
@@ -74,8 +80,8 @@ impl Shell {
         mut on_written: impl FnMut(u64),
     ) -> Result<Vec<String>> {
         for (number, job) in jobs.iter().enumerate() {
-            debug_assert!(!job.script.contains('\''), "scripts hold no outside text");
-            self.pipes.send(&format!("job {number} '{}'\n", job.script)).await?;
+            let call = Script::new(format!("job {number}")).arg(&job.script);
+            self.pipes.send(&call.into_line()).await?;
         }
         let mut outputs = vec![None; jobs.len()];
         while outputs.contains(&None) {
@@ -97,9 +103,34 @@ impl Shell {
         Ok(outputs.into_iter().flatten().collect())
     }
 
+    /// Every path below the container's folder `top`, relative to that.
+    pub(super) async fn list(&mut self, top: &Path) -> Result<Vec<PathBuf>> {
+        self.pipes.send(&Script::new("list").arg(top).into_line()).await?;
+        // What comes before the first NUL is a late answer about an earlier job.
+        self.next_record().await?;
+        let mut paths = Vec::new();
+        loop {
+            let record = self.next_record().await?;
+            match Path::new(OsStr::from_bytes(&record)).strip_prefix(top) {
+                Ok(path) => paths.push(path.to_owned()),
+                Err(_) if record == b"0" => return Ok(paths),
+                Err(_) => return Err(broken("it could not list a folder".to_owned())),
+            }
+        }
+    }
+
+    async fn next_record(&mut self) -> Result<Vec<u8>> {
+        let late = |_| Error::Deadline { operation: TALK.to_owned(), after: CHANGE };
+        let record = timeout(CHANGE, self.pipes.receive_until(0)).await.map_err(late)??;
+        record.ok_or_else(|| broken("it has ended".to_owned()))
+    }
+
     /// Ends any jobs and removes the container, then passes `outcome` on.
     pub(super) async fn close<T>(self, outcome: Result<T>) -> Result<T> {
-        let removal = self.engine.remove_container(&self.container).await;
+        let removal = match &self.own_image {
+            Some(labels) => self.engine.remove(labels).await,
+            None => self.engine.remove_container(&self.container).await,
+        };
         outcome.and_then(|value| Ok(removal.map(|()| value)?))
     }
 
@@ -108,7 +139,7 @@ impl Shell {
         let line = match timeout(TICK, self.pipes.receive()).await {
             Ok(line) => line,
             Err(_) => {
-                self.pipes.send("written\n").await?;
+                self.pipes.send(b"written\n").await?;
                 self.pipes.receive_within(CHANGE).await
             }
         };
@@ -161,7 +192,7 @@ async fn greet(engine: &Engine, container: &str) -> Result<Option<(Pipes, bool)>
     let output = output.map_ok(|chunk| chunk.into_bytes()).map_err(|error| failure(TALK, error));
     let mut pipes = Pipes { input, output: output.boxed(), unread: Vec::new() };
     // A shell that cannot run, as one for another processor, has hung up by now.
-    if pipes.send(include_str!("shell.sh")).await.is_err() {
+    if pipes.send(include_bytes!("shell.sh")).await.is_err() {
         return Ok(None);
     }
     Ok(match pipes.receive_within(QUERY).await.ok().flatten().as_deref() {
@@ -179,9 +210,9 @@ struct Pipes {
 }
 
 impl Pipes {
-    async fn send(&mut self, text: &str) -> Result<()> {
+    async fn send(&mut self, text: &[u8]) -> Result<()> {
         let sent = async {
-            self.input.write_all(text.as_bytes()).await?;
+            self.input.write_all(text).await?;
             self.input.flush().await
         };
         sent.await.map_err(|error| broken(error.to_string()))
@@ -189,10 +220,14 @@ impl Pipes {
 
     /// The next line, or `None` at the end. Nothing is lost if the future is dropped.
     async fn receive(&mut self) -> Result<Option<String>> {
+        let line = self.receive_until(b'\n').await?;
+        Ok(line.map(|line| String::from_utf8_lossy(&line).trim_end().to_owned()))
+    }
+
+    async fn receive_until(&mut self, terminator: u8) -> Result<Option<Vec<u8>>> {
         loop {
-            if let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
-                let line: Vec<u8> = self.unread.drain(..=end).collect();
-                return Ok(Some(String::from_utf8_lossy(&line).trim_end().to_owned()));
+            if let Some(end) = self.unread.iter().position(|&byte| byte == terminator) {
+                return Ok(Some(self.unread.drain(..=end).take(end).collect()));
             }
             let Some(chunk) = self.output.try_next().await? else { return Ok(None) };
             self.unread.extend(chunk);

@@ -1,12 +1,15 @@
-//! The way in: volumes, sizes and emptying, and the choice of a helper.
+//! Creating, measuring and emptying volumes and folders.
+
+use std::path::Path;
 
 use bollard::models::{HostConfig, Mount, MountType, VolumeCreateRequest};
 use futures_util::future::try_join_all;
 
 use super::archive::Archive;
 use super::error::{DataError, Result, invalid};
+use super::helper::Purpose;
 use super::location::{Access, Location};
-use super::shell::Shell;
+use super::part::Part;
 use super::tools::Mounts;
 use crate::engine::CHANGE;
 use crate::{Engine, Labels};
@@ -18,15 +21,8 @@ use crate::{Engine, Labels};
 pub struct Storage {
     pub(super) engine: Engine,
     pub(super) labels: Labels,
-    images: Vec<String>,
-}
-
-/// What a helper is wanted for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
-    /// GNU's `cp` is worth looking further for.
-    Copy,
-    Other,
+    pub(super) images: Vec<String>,
+    pub(super) uses_host_programs: bool,
 }
 
 impl Engine {
@@ -46,11 +42,18 @@ impl Engine {
             }
         }
         let labels = labels.clone().with("berth.helper", "data");
-        Ok(Storage { engine: self.clone(), labels, images: distinct })
+        Ok(Storage { engine: self.clone(), labels, images: distinct, uses_host_programs: false })
     }
 }
 
 impl Storage {
+    /// Lets a helper run the host's own `sh` and `cp`, mounted read-only, where the first image has
+    /// no GNU `cp`. That takes a Linux host whose engine is local; elsewhere it changes nothing.
+    #[must_use]
+    pub fn with_host_programs(self) -> Self {
+        Self { uses_host_programs: true, ..self }
+    }
+
     /// Creates a volume. One of that name is accepted as it is if it has all of `labels`.
     pub async fn create_volume(&self, name: &str, labels: &Labels) -> Result<Location> {
         labels.require_some("create a volume")?;
@@ -82,7 +85,8 @@ impl Storage {
     pub async fn measure(&self, locations: &[Location]) -> Result<Vec<u64>> {
         let locations = self.resolve(locations, Access::Read).await?;
         let mut mounts = Mounts::default();
-        let places: Vec<_> = locations.iter().map(|each| mounts.add(each, Access::Read)).collect();
+        let places: Vec<_> =
+            locations.iter().map(|each| mounts.add(each, &Part::All, Access::Read)).collect();
         if let Some(mut shell) = self.shell(mounts.host, Purpose::Other).await? {
             let sizes = shell.sizes(&places).await;
             return shell.close(sizes).await;
@@ -102,7 +106,7 @@ impl Storage {
         };
         let host = HostConfig { mounts: Some(vec![anonymous]), ..Default::default() };
         let Some(mut shell) = self.shell(host, Purpose::Other).await? else { return Ok(None) };
-        let disks = shell.disks(&[PATH]).await;
+        let disks = shell.disks(&[Path::new(PATH)]).await;
         Ok(shell.close(disks).await?.first().map(|disk| disk.free))
     }
 
@@ -112,17 +116,31 @@ impl Storage {
     /// Without a shell it can empty folders but not volumes: see
     /// [`DataError::NeedsShell`].
     pub async fn empty(&self, locations: &[Location]) -> Result<()> {
-        let locations = self.resolve(locations, Access::Write).await?;
-        self.engine.require_idle(&Vec::from_iter(&locations)).await?;
+        let whole = locations.iter().map(|location| (location.clone(), Part::All));
+        self.empty_parts(&Vec::from_iter(whole)).await
+    }
+
+    /// Deletes a part of each location, as [`Storage::empty`] deletes all of it.
+    pub async fn empty_parts(&self, parts: &[(Location, Part)]) -> Result<()> {
+        let (locations, parts): (Vec<_>, Vec<_>) = parts.iter().cloned().unzip();
+        let locations = self.resolve(&locations, Access::Write).await?;
+        let pairs = || locations.iter().zip(&parts);
+        let exclusive = pairs().filter(|(_, part)| !matches!(part, Part::Named(_)));
+        let exclusive: Vec<_> = exclusive.map(|(location, _)| location).collect();
+        self.engine.require_idle(&exclusive).await?;
+
         let mut mounts = Mounts::default();
-        let places: Vec<_> = locations.iter().map(|each| mounts.add(each, Access::Write)).collect();
-        if let Some(mut shell) = self.shell(mounts.host, Purpose::Other).await? {
+        let places: Vec<_> =
+            pairs().map(|(location, part)| mounts.add(location, part, Access::Write)).collect();
+        let purpose =
+            if exclusive.len() < parts.len() { Purpose::NamedFiles } else { Purpose::Other };
+        if let Some(mut shell) = self.shell(mounts.host, purpose).await? {
             let outcome = shell.empty(&places).await;
             return shell.close(outcome).await;
         }
         let archive = Archive::open(&self.engine, &self.labels).await?;
         let outcome = match archive.hold_all(Vec::from_iter(&locations), Access::Write).await {
-            Ok(holders) => archive.empty(Vec::from_iter(&holders)).await,
+            Ok(holders) => archive.empty_parts(holders.iter().zip(&parts).collect()).await,
             Err(error) => Err(error),
         };
         archive.close(outcome).await
@@ -132,26 +150,6 @@ impl Storage {
     /// It takes every helper that has this value's labels, also one that is still wanted.
     pub async fn remove_helpers(&self) -> Result<()> {
         Ok(self.engine.remove(&self.labels).await?)
-    }
-
-    /// A helper with the mounts in `host`, from the first image that serves best.
-    pub(super) async fn shell(&self, host: HostConfig, purpose: Purpose) -> Result<Option<Shell>> {
-        let mut best: Option<Shell> = None;
-        for image in &self.images {
-            let opened = Shell::open(&self.engine, image, &self.labels, host.clone()).await;
-            best = match (best, opened) {
-                (best, Ok(None)) => best,
-                (None, opened) => opened?,
-                (Some(plain), Ok(Some(other))) if !other.has_gnu_cp => {
-                    other.close(Ok(Some(plain))).await?
-                }
-                (Some(plain), opened) => plain.close(opened).await?,
-            };
-            if best.as_ref().is_some_and(|shell| shell.has_gnu_cp || purpose == Purpose::Other) {
-                break;
-            }
-        }
-        Ok(best)
     }
 
     async fn resolve(&self, locations: &[Location], access: Access) -> Result<Vec<Location>> {

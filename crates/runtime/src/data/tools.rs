@@ -1,18 +1,35 @@
 //! `du`, `df`, `rm` and `cp` in a helper container.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use bollard::models::HostConfig;
 
 use super::error::{DataError, Result};
 use super::location::{Access, Location};
+use super::part::{Part, folders_above};
 use super::plan::Transfer;
+use super::script::Script;
 use super::shell::{Job, Shell};
 
-/// A location, and where a helper container has it.
+/// The most paths that one command gets, which keeps it below the kernel's limit.
+const PATHS_AT_ONCE: usize = 256;
+
+/// A part of a location, and where a helper container has the location.
 pub(super) struct Mounted<'a> {
     location: &'a Location,
-    path: String,
+    part: &'a Part,
+    path: PathBuf,
+}
+
+impl Mounted<'_> {
+    /// The paths that hold the part, and little else.
+    fn extent(&self) -> Vec<PathBuf> {
+        match self.part {
+            Part::Named(names) => names.iter().map(|name| self.path.join(name)).collect(),
+            Part::All | Part::Filtered(_) => vec![self.path.clone()],
+        }
+    }
 }
 
 /// Collects the mounts of one helper container.
@@ -23,18 +40,23 @@ pub(super) struct Mounts {
 }
 
 impl Mounts {
-    pub(super) fn add<'a>(&mut self, location: &'a Location, access: Access) -> Mounted<'a> {
+    pub(super) fn add<'a>(
+        &mut self,
+        location: &'a Location,
+        part: &'a Part,
+        access: Access,
+    ) -> Mounted<'a> {
         let path = format!("/berth/{}", self.count);
         self.count += 1;
         location.mount(&mut self.host, &path, access);
-        Mounted { location, path }
+        Mounted { location, part, path: path.into() }
     }
 
     /// The sources and the targets, each in the order of `transfers`.
     pub(super) fn add_transfers<'a>(&mut self, transfers: &'a [Transfer]) -> Route<'a> {
         let (sources, targets) = (transfers.iter())
-            .map(|Transfer { from, to }| {
-                (self.add(from, Access::Read), self.add(to, Access::Write))
+            .map(|Transfer { from, to, part }| {
+                (self.add(from, part, Access::Read), self.add(to, part, Access::Write))
             })
             .unzip();
         Route { sources, targets }
@@ -58,32 +80,56 @@ pub(super) struct Disk {
 impl Shell {
     /// The bytes that each location takes on disk.
     pub(super) async fn sizes(&mut self, places: &[Mounted<'_>]) -> Result<Vec<u64>> {
-        // `du` fails when a running service deletes a file under it, yet its total is good.
-        let jobs = jobs("measure", places, |path| format!("du -sk {path} 2>/dev/null || true"));
-        self.read(&jobs, |output| kibibytes(output.split(' ').next()?)).await
+        let jobs = jobs("measure", places, |place| Script::new("size").args(place.extent()));
+        self.read(&jobs, kibibytes).await
+    }
+
+    /// The bytes that a copy of each would take. Only GNU's `cp` keeps holes.
+    async fn sizes_of_copies(&mut self, places: &[Mounted<'_>]) -> Result<Vec<u64>> {
+        let sizes = self.sizes(places).await?;
+        if self.has_gnu_cp {
+            return Ok(sizes);
+        }
+        let jobs = jobs("measure", places, |place| Script::new("length").args(place.extent()));
+        let lengths = self.read(&jobs, kibibytes).await?;
+        Ok(sizes.into_iter().zip(lengths).map(|(size, length)| size.max(length)).collect())
     }
 
     /// The file system at each of the container's `paths`.
-    pub(super) async fn disks(&mut self, paths: &[&str]) -> Result<Vec<Disk>> {
+    pub(super) async fn disks(&mut self, paths: &[&Path]) -> Result<Vec<Disk>> {
         let job = |path| Job {
             operation: "find the free space".into(),
-            script: format!("df -Pk {path}"),
+            script: Script::new("df -Pk").arg(path),
         };
         self.read(&paths.iter().map(job).collect::<Vec<_>>(), Disk::parse).await
     }
 
     pub(super) async fn empty(&mut self, places: &[Mounted<'_>]) -> Result<()> {
-        let script =
-            |path: &str| format!("find {path} -mindepth 1 -maxdepth 1 -exec rm -rf {{}} +");
-        self.run(&jobs("empty", places, script), drop).await.map(drop)
+        let mut jobs = Vec::new();
+        for place in places {
+            let script = match place.part {
+                Part::All => Script::new("find")
+                    .arg(&place.path)
+                    .code("-mindepth 1 -maxdepth 1 -exec rm -rf {} +"),
+                Part::Named(_) => Script::new("rm -f").args(place.extent()),
+                Part::Filtered(filter) => {
+                    let paths = filter.pick(place.location, &self.list(&place.path).await?)?;
+                    paths.chunks(PATHS_AT_ONCE).fold(Script::new("true"), |script, some| {
+                        script.then("rm -rf").args(some.iter().map(|path| place.path.join(path)))
+                    })
+                }
+            };
+            jobs.push(Job { operation: format!("empty {}", place.location), script });
+        }
+        self.run(&jobs, drop).await.map(drop)
     }
 
     /// Checks that the copy is safe and fits, and returns its size. It changes nothing.
     pub(super) async fn survey(&mut self, route: &Route<'_>) -> Result<u64> {
         self.require_distinct(route).await?;
-        let needed = self.sizes(&route.sources).await?;
+        let needed = self.sizes_of_copies(&route.sources).await?;
         let held = self.sizes(&route.targets).await?;
-        let paths: Vec<_> = route.targets.iter().map(|target| target.path.as_str()).collect();
+        let paths: Vec<_> = route.targets.iter().map(|target| target.path.as_path()).collect();
         let disks = self.disks(&paths).await?;
 
         let mut demands = BTreeMap::new();
@@ -107,25 +153,36 @@ impl Shell {
         route: &Route<'_>,
         on_written: impl FnMut(u64),
     ) -> Result<()> {
-        let reflink = if self.has_gnu_cp { "--reflink=auto" } else { "" };
-        let job = |(from, to): (&Mounted, &Mounted)| Job {
-            operation: format!("copy {} to {}", from.location, to.location),
-            script: format!("cp -a {reflink} {}/. {}", from.path, to.path),
-        };
-        let jobs: Vec<_> = route.sources.iter().zip(&route.targets).map(job).collect();
+        let cp = if self.has_gnu_cp { "cp -a --reflink=auto" } else { "cp -a" };
+        let mut jobs = Vec::new();
+        for (from, to) in route.sources.iter().zip(&route.targets) {
+            let script = match from.part {
+                Part::All => Script::new(cp).arg(from.path.join(".")).arg(&to.path),
+                Part::Named(_) => Script::new("for file in")
+                    .args(from.extent())
+                    .code(&format!(r#"; do [ ! -e "$file" ] || {cp} "$file""#))
+                    .arg(&to.path)
+                    .code("|| exit; done"),
+                Part::Filtered(filter) => {
+                    let paths = filter.pick(from.location, &self.list(&from.path).await?)?;
+                    copy_paths(cp, &paths, &from.path, &to.path)
+                }
+            };
+            let operation = format!("copy {} to {}", from.location, to.location);
+            jobs.push(Job { operation, script });
+        }
         self.run(&jobs, on_written).await.map(drop)
     }
 
     /// Two volumes can be one folder, through their driver's options. Emptying the target would
     /// then destroy the source.
     async fn require_distinct(&mut self, route: &Route<'_>) -> Result<()> {
-        let sources: Vec<_> = route.sources.iter().map(|source| source.path.as_str()).collect();
-        let sources = sources.join(" ");
-        let script = |target: &str| {
-            format!(
-                "for source in {sources}; do \
-                 if [ $source -ef {target} ]; then echo it is also a source; exit 1; fi; done"
-            )
+        let script = |target: &Mounted| {
+            Script::new("for source in")
+                .args(route.sources.iter().map(|source| &source.path))
+                .code("; do if [ $source -ef")
+                .arg(&target.path)
+                .code("]; then echo it is also a source; exit 1; fi; done")
         };
         self.run(&jobs("copy to", &route.targets, script), drop).await.map(drop)
     }
@@ -142,10 +199,26 @@ impl Shell {
     }
 }
 
-fn jobs(verb: &str, places: &[Mounted], script: impl Fn(&str) -> String) -> Vec<Job> {
+/// Copies `paths` from one folder to another, with the folders above them.
+fn copy_paths(cp: &str, paths: &[PathBuf], from: &Path, to: &Path) -> Script {
+    let mut by_folder: BTreeMap<&Path, Vec<PathBuf>> = BTreeMap::new();
+    for path in paths {
+        by_folder.entry(path.parent().unwrap_or(Path::new(""))).or_default().push(from.join(path));
+    }
+    let mut script = Script::new("true");
+    for folder in folders_above(paths) {
+        script = script.then("folder_like").arg(from.join(folder)).arg(to.join(folder));
+        for some in by_folder.remove(folder).unwrap_or_default().chunks(PATHS_AT_ONCE) {
+            script = script.then(cp).args(some).arg(to.join(folder));
+        }
+    }
+    script
+}
+
+fn jobs(verb: &str, places: &[Mounted], script: impl Fn(&Mounted) -> Script) -> Vec<Job> {
     let job = |place: &Mounted| Job {
         operation: format!("{verb} {}", place.location),
-        script: script(&place.path),
+        script: script(place),
     };
     places.iter().map(job).collect()
 }

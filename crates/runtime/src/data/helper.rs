@@ -1,0 +1,97 @@
+//! Choosing what a helper container runs: one of the caller's images, or the host's programs.
+
+use std::path::Path;
+
+use bollard::models::HostConfig;
+
+use super::Storage;
+use super::empty_image::EmptyImage;
+use super::error::{DataError, Result};
+use super::location::{Access, Location};
+use super::plan::Transfer;
+use super::shell::Shell;
+use crate::Error;
+
+/// Where a Linux host keeps its programs and their libraries.
+const PROGRAM_FOLDERS: [&str; 4] = ["/bin", "/lib", "/lib64", "/usr"];
+
+/// What a helper is wanted for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    /// GNU's `cp` is worth looking further for: it alone keeps holes and extended attributes.
+    Copy,
+    /// It sees whole folders for the sake of a few files, so the host's programs are preferred to
+    /// an image's.
+    NamedFiles,
+    Other,
+}
+
+impl Purpose {
+    pub(super) fn of(transfers: &[Transfer]) -> Self {
+        if transfers.iter().any(Transfer::is_of_named_files) {
+            Self::NamedFiles
+        } else {
+            Self::Copy
+        }
+    }
+}
+
+enum Candidate<'a> {
+    Image(&'a str),
+    HostPrograms,
+}
+
+impl Storage {
+    /// A helper with the mounts in `host`, from the first candidate that serves best.
+    pub(super) async fn shell(&self, host: HostConfig, purpose: Purpose) -> Result<Option<Shell>> {
+        let mut best: Option<Shell> = None;
+        for candidate in self.candidates(purpose) {
+            let opened = match candidate {
+                Candidate::Image(image) => {
+                    Shell::open(&self.engine, image, &self.labels, host.clone()).await
+                }
+                Candidate::HostPrograms => self.host_shell(host.clone()).await,
+            };
+            best = match (best, opened) {
+                (best, Ok(None)) => best,
+                (None, opened) => opened?,
+                (Some(plain), Ok(Some(other))) if !other.has_gnu_cp => {
+                    other.close(Ok(Some(plain))).await?
+                }
+                (Some(plain), opened) => plain.close(opened).await?,
+            };
+            if best.as_ref().is_some_and(|shell| shell.has_gnu_cp || purpose == Purpose::Other) {
+                break;
+            }
+        }
+        Ok(best)
+    }
+
+    fn candidates(&self, purpose: Purpose) -> Vec<Candidate<'_>> {
+        let mut all: Vec<_> = self.images.iter().map(|image| Candidate::Image(image)).collect();
+        if self.uses_host_programs && cfg!(target_os = "linux") && self.engine.endpoint().is_local()
+        {
+            let position = if purpose == Purpose::NamedFiles { 0 } else { all.len().min(1) };
+            all.insert(position, Candidate::HostPrograms);
+        }
+        all
+    }
+
+    /// `None` if the engine does not see the host's programs, as from a virtual machine.
+    async fn host_shell(&self, mut host: HostConfig) -> Result<Option<Shell>> {
+        for folder in PROGRAM_FOLDERS.into_iter().filter(|folder| Path::new(folder).is_dir()) {
+            Location::folder(folder).mount(&mut host, folder, Access::Read);
+        }
+        let image = EmptyImage::import(&self.engine, &self.labels).await?;
+        let opened = Shell::open(&self.engine, &image.id, &image.labels, host).await;
+        if let Ok(Some(mut shell)) = opened {
+            shell.own_image = Some(image.labels);
+            return Ok(Some(shell));
+        }
+        self.engine.remove(&image.labels).await?;
+        match opened {
+            Err(DataError::Engine(Error::Refused { .. })) => Ok(None),
+            other => other,
+        }
+    }
+}

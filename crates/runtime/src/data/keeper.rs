@@ -1,0 +1,39 @@
+//! Keeps volumes from `docker volume prune`, which spares those that any container has.
+
+use bollard::models::HostConfig;
+use bollard::query_parameters::CreateContainerOptions;
+
+use super::empty_image::EmptyImage;
+use super::error::Result;
+use super::location::{Access, Location};
+use crate::engine::CHANGE;
+use crate::{Engine, Labels};
+
+impl Engine {
+    /// Gives `volumes` a container called `name`, unless there is one. It is never started, and is
+    /// made from an empty image of its own. Both carry `labels`, so [`Engine::remove`] takes them.
+    pub async fn keep_volumes(
+        &self,
+        name: &str,
+        volumes: &[Location],
+        labels: &Labels,
+    ) -> Result<()> {
+        labels.require_some("keep volumes")?;
+        if volumes.is_empty() || self.inspect(name).await?.is_some() {
+            return Ok(());
+        }
+        let mut host = HostConfig::default();
+        for (number, volume) in volumes.iter().enumerate() {
+            let volume = self.resolve(volume, Access::Read).await?;
+            volume.mount(&mut host, &format!("/{number}"), Access::Read);
+        }
+        let labels = labels.clone().with("berth.keeper", name);
+        // `docker container prune` leaves the image of an earlier keeper.
+        self.remove_untagged_images(&labels).await?;
+        let body = EmptyImage::import(self, &labels).await?.container(host);
+        let options = CreateContainerOptions { name: Some(name.to_owned()), ..Default::default() };
+        let operation = format!("create container {name}");
+        self.call(operation, CHANGE, |d| d.create_container(Some(options), body)).await?;
+        Ok(())
+    }
+}
