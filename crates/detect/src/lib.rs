@@ -49,6 +49,7 @@ mod load;
 mod location;
 mod model;
 mod passes;
+mod pasted;
 mod problem;
 mod template;
 mod text;

@@ -18,3 +18,4 @@ mod plain_compose;
 mod removal;
 mod sharing;
 mod smoke;
+mod trust;

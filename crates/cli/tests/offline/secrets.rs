@@ -64,7 +64,7 @@ fn every_source_gives_its_value() {
 
 #[test]
 fn a_secret_is_fetched_again_only_on_request_or_when_its_reference_changes() {
-    let world = world("S_A = 'file://private/a'\nS_NEW = 'generate://'");
+    let world = world("S_A = 'cmd://cat private/a'\nS_NEW = 'generate://'");
     write(world.main.join("private/a"), "first");
     write(world.main.join("private/b"), "other");
     let dir = world.sandbox("a").dir;
@@ -87,7 +87,30 @@ fn a_secret_is_fetched_again_only_on_request_or_when_its_reference_changes() {
     write(dir.join("infra.toml"), "");
     world.berth(&dir, "up --no-start").ok();
     write(dir.join("infra.toml"), &config.replace("private/a", "private/b"));
+    world.berth(&dir, "trust").ok();
     after("", 0, "other");
+}
+
+#[test]
+fn a_secret_from_a_file_follows_it_at_each_up() {
+    let world = world("S_A = '$A'\nS_B = 'dotenv://private/env#B'\nS_C = 'file://private/c'");
+    let set = |value: &str| {
+        write(world.main.join(".env"), &format!("A={value}"));
+        write(world.main.join("private/env"), &format!("B={value}"));
+        write(world.main.join("private/c"), value);
+    };
+    set("first");
+    let dir = world.sandbox("a").dir;
+    let second = json!({"S_A": "second", "S_B": "second", "S_C": "second"});
+    set("second");
+    world.berth(&dir, "up --no-start").ok();
+    assert_eq!(secrets(&world, &dir), second);
+
+    // A value that cannot be had any more stays.
+    write(world.main.join(".env"), "");
+    fs::remove_dir_all(world.main.join("private")).unwrap();
+    world.berth(&dir, "up --no-start").ok();
+    assert_eq!(secrets(&world, &dir), second);
 }
 
 #[test]

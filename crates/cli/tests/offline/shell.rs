@@ -4,7 +4,7 @@ mod completions;
 mod generated;
 mod output;
 mod real_shells;
-mod terminal;
+pub(crate) mod terminal;
 
 use crate::world::World;
 

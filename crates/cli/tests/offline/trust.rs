@@ -191,11 +191,16 @@ fn trust_covers_what_was_shown_while_it_stays() {
 }
 
 #[test]
-fn before_any_agent_every_edit_is_the_users() {
-    let scene = Scene::without_agent();
-    scene.edit("compose.yaml", &format!("{COMPOSE}    privileged: true\n"));
-    scene.berth("up --no-start").ok();
-    scene.berth("trust").ok().says("nothing has gained access");
+fn before_any_agent_every_edit_of_the_main_checkout_is_the_users() {
+    let world = Scene::without_agent().world;
+    world.berth(&world.main, "up --no-start").ok();
+    write(world.main.join("compose.yaml"), &format!("{COMPOSE}    privileged: true\n"));
+    world.berth(&world.main, "up --no-start").ok();
+    world.berth(&world.main, "trust").ok().says("nothing has gained access");
+
+    world.berth(&world.main, "run -- true").exits(125).says("no Docker engine");
+    write(world.main.join("compose.yaml"), &format!("{COMPOSE}    pid: host\n"));
+    world.berth(&world.main, "up --no-start").exits(1).says("web has `pid`");
 }
 
 #[test]

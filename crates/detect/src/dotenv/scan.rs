@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::unquote;
-use crate::{Error, ErrorKind, Location, Result};
+use crate::{Error, ErrorKind, Location, Result, pasted};
 
 pub(super) struct Statement<'a> {
     pub(super) key: &'a str,
@@ -36,11 +36,15 @@ impl<'a> Scanner<'a> {
     pub(super) fn statement(&mut self) -> Result<Option<Statement<'a>>> {
         self.take_while(char::is_whitespace);
         while self.rest().starts_with('#') {
+            self.refuse_bare_carriage_return(self.rest_of_line())?;
             self.take_while(|c| c != '\n');
             self.take_while(char::is_whitespace);
         }
         if self.rest().is_empty() {
             return Ok(None);
+        }
+        if self.rest().starts_with("```") {
+            return Err(self.error(pasted::FENCE));
         }
         if self.rest().strip_prefix("export").is_some_and(|rest| rest.starts_with([' ', '\t'])) {
             self.advance("export".len());
@@ -50,6 +54,10 @@ impl<'a> Scanner<'a> {
         let (line, start) = (self.line, self.offset);
         let key = self.take_while(|c| is_blank(c) || c.is_alphanumeric() || "_.-[]".contains(c));
         let key = key.trim_end();
+        self.refuse_bare_carriage_return(key)?;
+        if key.contains('\u{a0}') {
+            return Err(self.error(pasted::NO_BREAK_SPACE));
+        }
         let separator = self.rest().chars().next();
         if key.contains(' ') || !matches!(separator, None | Some('\n' | '=' | ':')) {
             return Err(self.error(
@@ -65,6 +73,10 @@ impl<'a> Scanner<'a> {
         self.advance(1);
         let after_separator = self.offset;
         self.take_while(is_blank);
+        if !self.rest().starts_with(['"', '\'']) {
+            let end = self.offset + self.rest_of_line().len();
+            self.refuse_bare_carriage_return(&self.text[after_separator..end])?;
+        }
         let (value, span) = self.value()?;
         // The blanks may hold the CR of a line ending, which an edit must stay in front of.
         let span = if span.is_empty() { after_separator..after_separator } else { span };
@@ -90,6 +102,21 @@ impl<'a> Scanner<'a> {
 
     fn rest(&self) -> &'a str {
         &self.text[self.offset..]
+    }
+
+    fn rest_of_line(&self) -> &'a str {
+        self.rest().split('\n').next().unwrap_or_default()
+    }
+
+    /// Compose ends a line at LF alone, and would take all that follows a bare CR for part of it.
+    fn refuse_bare_carriage_return(&self, unquoted: &str) -> Result<()> {
+        if !unquoted.trim_end().contains('\r') {
+            return Ok(());
+        }
+        Err(self.error(
+            "a line here ends in a bare carriage return (CR), so Compose would join it to the \
+             next; save the file with LF or CRLF line ends",
+        ))
     }
 
     fn advance(&mut self, length: usize) -> &'a str {

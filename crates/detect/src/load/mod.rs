@@ -132,6 +132,11 @@ impl Loader {
         };
         let discover::Found { dir, files, mut env } = load.discover(self, &cwd)?;
         let documents = load.parse_all(&files)?;
+        if let Some(first) = documents.first()
+            && documents.iter().all(|document| document.entries().next().is_none())
+        {
+            return Err(first.misshapen("this Compose file is empty; add a `services` section"));
+        }
         let name = name::choose(self.project_name.as_deref(), &mut env, &documents, &dir);
 
         let files: Vec<_> = files.into_iter().map(|file| file.path).collect();

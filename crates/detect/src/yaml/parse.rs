@@ -8,17 +8,22 @@ use granit_parser::{Event, Marker, Parser, ScalarStyle, Span, StrInput};
 
 use super::{Kind, Map, Mark, Node, Tag, Template, lenient, scalar};
 use crate::limits::Budget;
-use crate::{Error, ErrorKind, Limit, Result};
+use crate::{Error, ErrorKind, Limit, Result, pasted};
 
 /// The documents in `text`.
 pub(crate) fn parse(text: &str, file: &Path, budget: &mut Budget) -> Result<Vec<Node>> {
-    parse_strictly(text, file, budget).or_else(|error| {
-        let is_syntax = matches!(error.kind(), ErrorKind::Syntax { .. });
-        match is_syntax.then(|| lenient::mend(text, budget)).flatten() {
-            Some(mended) => parse_strictly(&mended, file, budget),
-            None => Err(error),
-        }
-    })
+    parse_strictly(text, file, budget)
+        .or_else(|error| {
+            let is_syntax = matches!(error.kind(), ErrorKind::Syntax { .. });
+            match is_syntax.then(|| lenient::mend(text, budget)).flatten() {
+                Some(mended) => parse_strictly(&mended, file, budget),
+                None => Err(error),
+            }
+        })
+        .map_err(|error| match error.kind() {
+            ErrorKind::Syntax { .. } => pasted::in_yaml(text, file).unwrap_or(error),
+            _ => error,
+        })
 }
 
 fn parse_strictly(text: &str, file: &Path, budget: &mut Budget) -> Result<Vec<Node>> {
@@ -72,6 +77,9 @@ impl<'a> Builder<'a> {
 
         let mut node = Node::new(Kind::Null, at);
         if let Some((text, style)) = event.scalar() {
+            if matches!(style, ScalarStyle::Plain { .. }) && !text.is_ascii() {
+                self.refuse_pasted(&span)?;
+            }
             // Under a tag that it does not know, Compose's YAML library resolves nothing.
             let is_string = event
                 .tag()
@@ -99,6 +107,19 @@ impl<'a> Builder<'a> {
             self.anchors.insert(anchor, node.clone());
         }
         Ok(node)
+    }
+
+    /// YAML takes a no-break space for a letter, so a line that is laid out with one parses, as a
+    /// key or a text that was never meant.
+    fn refuse_pasted(&self, span: &Span) -> Result<()> {
+        let Some(start) = span.start.byte_offset() else { return Ok(()) };
+        let Some((before, rest)) = self.text.split_at_checked(start) else { return Ok(()) };
+        let indentation = &before[before.trim_end_matches(' ').len()..];
+        if indentation.len() != span.start.col() {
+            return Ok(());
+        }
+        let line = [indentation, rest.lines().next().unwrap_or_default()].concat();
+        pasted::in_yaml_line(&line, span.start.line(), &self.file).map_or(Ok(()), Err)
     }
 
     fn alias(&mut self, anchor: usize, at: &Mark, depth: usize) -> Result<Node> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod agent;
 pub(crate) mod check;
+mod explain;
 mod mount;
 pub(crate) mod schema;
 mod settings;
@@ -19,7 +20,7 @@ pub(crate) use self::settings::{Health, Sandbox, Settings};
 pub(crate) use self::share::Namespace;
 pub(crate) use self::template::{Placeholder, Template};
 use crate::disk;
-use crate::error::{Error, Problem, Result, closest};
+use crate::error::{Problem, Result};
 use crate::git::Checkout;
 
 /// Where a checkout may keep its configuration, in order of preference.
@@ -57,7 +58,8 @@ impl Config {
 
     pub(crate) fn parse(path: PathBuf, text: String) -> Result<Self> {
         let mut config = Self { path: Some(path), text, settings: Settings::default() };
-        config.settings = toml::from_str(&config.text).map_err(|error| config.explain(&error))?;
+        config.settings = toml::from_str(&config.text)
+            .map_err(|error| explain::error(&config, &error).invalid())?;
         check::settings(&config)?;
         agent::check(&config).map_err(Problem::invalid)?;
         Ok(config)
@@ -92,27 +94,6 @@ impl Config {
         let line = before.matches('\n').count() + 1;
         let column = before.rsplit('\n').next()?.chars().count() + 1;
         Some(Location::new(self.path.as_ref()?, line, column))
-    }
-
-    fn explain(&self, error: &toml::de::Error) -> Error {
-        let at = error.span().and_then(|span| self.locate_span(span));
-        // serde words it as: unknown field `x`, expected one of `a`, `b`
-        let unknown = ["field", "variant"]
-            .iter()
-            .find_map(|what| error.message().strip_prefix(&format!("unknown {what} ")));
-        let mut quoted = unknown.unwrap_or_default().split('`').skip(1).step_by(2);
-        let problem = match quoted.next() {
-            Some(word) => {
-                let known: Vec<_> = quoted.collect();
-                let hint = match closest(word, known.iter().copied()) {
-                    Some(meant) => format!("did you mean `{meant}`?"),
-                    None => format!("known here: {}", known.join(", ")),
-                };
-                Problem::new(format!("`{word}` is not known here")).hint(hint)
-            }
-            None => Problem::new(error.message()),
-        };
-        problem.at(&at).invalid()
     }
 }
 

@@ -81,6 +81,10 @@ impl Ledger {
         Self { copies: BTreeMap::new(), edits: self.edits.clone() }
     }
 
+    pub(crate) fn copied(&self) -> impl Iterator<Item = &PathBuf> {
+        self.copies.keys()
+    }
+
     pub(crate) fn is_copy(&self, relative: &Path) -> bool {
         self.copies.contains_key(relative)
     }

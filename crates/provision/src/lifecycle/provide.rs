@@ -34,6 +34,7 @@ pub(crate) struct Provisioned {
     pub(crate) enabled: BTreeSet<String>,
     pub(crate) plan: Plan,
     pub(crate) boundary: Boundary,
+    /// The values to mask in what is shown.
     pub(crate) secrets: Secrets,
     pub(crate) stack: Stack,
     pub(crate) gate: Option<Gate>,
@@ -141,9 +142,9 @@ impl Berth {
         let gate = Gate::of(&config, &furnished.project, &plan.ports, &claimed.enabled);
         let gate = gate.map_err(|problem| work.problems.push(problem)).unwrap_or_default();
         work.judge(&claimed, &furnished, &boundary, &mut plan);
-        let stack = work.conclude(&claimed, &furnished, &plan)?;
+        let (stack, secrets) = work.conclude(&claimed, &furnished, &plan)?;
 
-        let Claimed { sandbox, usage, enabled, secrets, .. } = claimed;
+        let Claimed { sandbox, usage, enabled, .. } = claimed;
         let project = furnished.project;
         Ok(Provisioned {
             sandbox,
@@ -312,8 +313,14 @@ impl Work<'_> {
         plan.notices.drain(..).chain(once).map(Decision::told).for_each(self.observer);
     }
 
-    /// Stores what other commands need to know, and fails if there were problems.
-    fn conclude(self, claimed: &Claimed, furnished: &Furnished, plan: &Plan) -> Result<Stack> {
+    /// Stores what other commands need to know, and returns it with the values to mask. It fails
+    /// if there were problems.
+    fn conclude(
+        self,
+        claimed: &Claimed,
+        furnished: &Furnished,
+        plan: &Plan,
+    ) -> Result<(Stack, Secrets)> {
         let Self { mut stack, mut problems, options, reader, .. } = self;
         let Claimed { sandbox, enabled, secrets, .. } = claimed;
         if stack.created.is_none() || options.services.is_empty() && !options.no_start {
@@ -335,8 +342,9 @@ impl Work<'_> {
             unchanged => unchanged,
         };
         sandbox.dir.save_stack(&stack)?;
+        let secrets = sandbox.remember_masks(&stack, secrets)?;
         if problems.is_empty() {
-            return Ok(stack);
+            return Ok((stack, secrets));
         }
         problems.iter_mut().for_each(|problem| problem.message = secrets.redact(&problem.message));
         let (name, worktree) = (sandbox.name().clone(), sandbox.worktree().to_owned());

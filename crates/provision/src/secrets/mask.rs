@@ -91,14 +91,16 @@ impl Secrets {
 }
 
 impl Sandbox {
-    /// The output of a command or a log with this sandbox's secrets hidden, wherever the chunks
-    /// divide them. What may be the beginning of one is held back until the rest has come, so the
+    /// The output of a command or a log with [`masked_values`](Self::masked_values) hidden,
+    /// wherever the chunks divide them.
+    ///
+    /// What may be the beginning of one is held back until the rest has come, so the
     /// stream can be cut or dropped at any point.
     pub fn masked<'a>(
         &self,
         output: impl Stream<Item = runtime::Result<Chunk>> + Send + 'a,
     ) -> Result<BoxStream<'a, Result<Chunk>>> {
-        let mask = Mask::new(&Secrets::stored(&self.dir)?);
+        let mask = Mask::new(&self.to_mask()?);
         let (mut stdout, mut stderr) = (mask.clone(), mask);
         let hide = move |chunk: Option<runtime::Result<Chunk>>| {
             stream::iter(match chunk {

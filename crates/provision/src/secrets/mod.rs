@@ -1,5 +1,6 @@
 //! Secrets: where they come from, where they are kept, and keeping them out of sight.
 
+mod env_files;
 mod mask;
 mod program;
 mod reference;

@@ -45,6 +45,11 @@ impl Reference {
         matches!(self.source, Source::Variable { optional: true, .. })
     }
 
+    /// Whether the value is in a file of the user's, which costs nothing to read at each `up`.
+    pub(crate) fn follows_a_file(&self) -> bool {
+        matches!(self.source, Source::Variable { .. } | Source::Dotenv { .. } | Source::File(_))
+    }
+
     /// Whether the value comes from the host, and is not simply written or made up.
     pub(crate) fn reads_the_host(&self) -> bool {
         !matches!(self.source, Source::Generate | Source::Literal(_))

@@ -18,7 +18,7 @@ const FETCHES_AT_ONCE: usize = 4;
 /// Which secrets are fetched again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Refresh {
-    /// Those whose reference has changed.
+    /// Those whose reference has changed, and those that come from a file.
     #[default]
     Changed,
     /// All but the generated ones, which the data depends on.
@@ -75,6 +75,10 @@ impl Secrets {
             };
             async move {
                 let fetched = match known {
+                    // This shell may lack the variable that an earlier one had.
+                    Some(value) if reference.follows_a_file() => {
+                        Ok(sources.resolve(reference).await.ok().flatten().or(Some(value)))
+                    }
                     Some(value) => Ok(Some(value)),
                     None => sources.resolve(reference).await,
                 };

@@ -27,7 +27,12 @@ pub(super) fn matrix(text: &str, path: &Path) -> Result<Matrix, Error> {
         let line = source.line(span.start);
         if error.message() != "duplicate key" {
             // What follows a syntax error is mostly its echo.
-            source.report(FindingKind::Malformed, line, error.message().to_owned());
+            let written = text.lines().nth(line - 1).unwrap_or_default();
+            source.report(
+                FindingKind::Malformed,
+                line,
+                pasted(written).unwrap_or(error.message()).to_owned(),
+            );
             return Err(Error::Invalid { findings: source.take_findings() });
         }
         let key = text.get(span).unwrap_or("this key").trim_matches(['"', '\'']);
@@ -44,6 +49,16 @@ pub(super) fn matrix(text: &str, path: &Path) -> Result<Matrix, Error> {
         }
         _ => Err(Error::Invalid { findings }),
     }
+}
+
+/// What a paste from a web page or a chat has left in a line that is not TOML.
+fn pasted(line: &str) -> Option<&'static str> {
+    if line.trim_start().starts_with("```") {
+        return Some("this line is a Markdown code fence; delete it, and its partner");
+    }
+    line.contains(['\u{a0}', '\u{2007}', '\u{202f}']).then_some(
+        "this line has a no-break space, as pasted from a web page; replace it with an ordinary space",
+    )
 }
 
 fn root(node: Node<'_>, path: &Path) -> Option<Matrix> {

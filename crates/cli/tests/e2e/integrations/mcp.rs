@@ -98,8 +98,8 @@ fn a_sandbox_lives_and_ends_through_the_tools() {
     client.refuses("done", a.clone(), "uncommitted: compose.yaml");
     world.commit(dir);
     assert_eq!(client.ok("done", a)["worktree_removed"], true);
-    client.refuses("create", json!({"branch": "a"}), "may have written");
-    client.refuses("create", json!({"branch": "b", "base": "a"}), "may have written");
+    client.refuses("create", json!({"branch": "a"}), "not trusted");
+    client.refuses("create", json!({"branch": "b", "base": "a"}), "not trusted");
 
     assert!(client.close().success());
     world.berth(&world.main, "snapshot rm early").ok();

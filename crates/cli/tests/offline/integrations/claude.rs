@@ -86,11 +86,11 @@ fn an_agents_edits_are_not_started_without_the_user() {
     world.git(&dir, "branch from-a").ok();
 
     path(create(&world, &world.main, "a").ok().says("berth trust"));
-    path(create(&world, &dir, "b").ok().says("may have written"));
+    path(create(&world, &dir, "b").ok().says("not trusted"));
     path(create(&world, &world.main, "from-a").ok().says("infra.toml"));
     // Only the commit has it now.
     std::fs::remove_file(dir.join("infra.toml")).unwrap();
-    path(create(&world, &dir, "c").ok().says("may have written"));
+    path(create(&world, &dir, "c").ok().says("not trusted"));
     assert!(!world.main.join("ran").exists());
 
     world.git(&dir, "restore .").ok();

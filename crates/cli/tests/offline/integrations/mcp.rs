@@ -59,9 +59,9 @@ fn edits_after_the_servers_start_need_the_user() {
         write(dir.join("infra.toml"), FETCH);
     }
     write(own.join("compose.yaml"), &format!("{COMPOSE}    privileged: true\n"));
-    let said = client.refuses("up", json!({"sandbox": "other"}), "may have written");
-    assert!(said.contains("infra.toml") && said.contains("berth up"), "{said}");
-    client.refuses("restore", json!({"sandbox": "other", "name": "x"}), "may have written");
+    let said = client.refuses("up", json!({"sandbox": "other"}), "not trusted");
+    assert!(said.contains("infra.toml") && said.contains("berth trust"), "{said}");
+    client.refuses("restore", json!({"sandbox": "other", "name": "x"}), "not trusted");
     client.refuses("up", json!({}), "the user's decision");
     client.refuses("smoke", json!({}), "web has `privileged`");
     world.berth(&own, "trust --check").exits(1).prints("privileged").prints("cmd://");
@@ -75,26 +75,39 @@ fn a_worktree_gets_its_first_sandbox_only_from_the_users_files() {
     let dir = world.root.join("plain");
     let client = Client::connect(world.berth(&dir, "mcp"));
     let refused = |file: &str| {
-        let said = client.refuses("up", json!({}), "may have written");
+        let said = client.refuses("up", json!({}), "not trusted");
         assert!(said.contains(file), "{said}");
         world.git(&dir, "clean -qfd").ok();
         world.git(&dir, "restore .").ok();
     };
-    for file in ["infra.toml", "compose.override.yaml", ".env", ".worktreeinclude"] {
-        write(dir.join(file), "# new\n");
-        refused(file);
-    }
+    write(dir.join("infra.toml"), FETCH);
+    refused("plain/infra.toml");
     fs::remove_dir_all(dir.join("src"))
         .and_then(|()| symlink(&world.root, dir.join("src")))
         .unwrap();
-    refused("plain/src");
+    refused("web writes outside the worktree");
     write(world.main.join("infra.toml"), FETCH);
     refused("app/infra.toml");
     fs::remove_file(world.main.join("infra.toml")).unwrap();
 
     write(dir.join("src/a"), "code is the agent's to change");
     client.refuses("up", json!({}), "no Docker engine");
-    world.berth(&dir, "env").ok();
+    assert!(!world.main.join("ran").exists());
+}
+
+#[test]
+fn the_main_checkout_vouches_only_for_what_it_had_at_the_servers_start() {
+    let world = world();
+    let client = Client::connect(world.berth(&world.main, "mcp"));
+    write(world.main.join("infra.toml"), FETCH);
+    client.refuses("up", json!({}), "not trusted");
+    // From then on the user's own commands are held to that too.
+    world.berth(&world.main, "new a --no-start").exits(1).says("not trusted");
+    assert!(!world.main.join("ran").exists());
+
+    world.berth(&world.main, "trust").ok().prints("cmd://");
+    client.refuses("up", json!({}), "no Docker engine");
+    world.sandbox("b");
 }
 
 #[test]

@@ -18,7 +18,7 @@ use crate::world::Run;
 /// A program that is silent for this long is waiting for something that will not come.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub(super) struct Terminal {
+pub(crate) struct Terminal {
     child: Child,
     keyboard: File,
     output: Receiver<Vec<u8>>,
@@ -26,7 +26,7 @@ pub(super) struct Terminal {
 }
 
 impl Terminal {
-    pub(super) fn start(mut run: Run) -> Self {
+    pub(crate) fn start(mut run: Run) -> Self {
         let master = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         fcntl_setfd(&master, FdFlags::CLOEXEC).unwrap();
         pty::grantpt(&master).and_then(|()| pty::unlockpt(&master)).unwrap();
@@ -48,12 +48,12 @@ impl Terminal {
         Self { child, keyboard, output, screen: Vec::new() }
     }
 
-    pub(super) fn press(&mut self, keys: &str) {
+    pub(crate) fn press(&mut self, keys: &str) {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 
     #[track_caller]
-    pub(super) fn wait_for(&mut self, text: &str) {
+    pub(crate) fn wait_for(&mut self, text: &str) {
         while !self.text().contains(text) {
             let Ok(more) = self.output.recv_timeout(PATIENCE) else {
                 panic!("no {text:?} in:\n{}", self.text());
@@ -63,7 +63,7 @@ impl Terminal {
     }
 
     /// Everything that the program wrote, once it has ended.
-    pub(super) fn finish(mut self) -> String {
+    pub(crate) fn finish(mut self) -> String {
         while let Ok(more) = self.output.recv_timeout(PATIENCE) {
             self.screen.extend(more);
         }
@@ -71,7 +71,7 @@ impl Terminal {
     }
 
     /// What it has written so far.
-    pub(super) fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         String::from_utf8_lossy(&self.screen).replace('\r', "")
     }
 }

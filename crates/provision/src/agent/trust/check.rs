@@ -191,6 +191,7 @@ impl<'a> TrustCheck<'a> {
 
     fn is_trusted(&self, main: &Path, config: &Config) -> Result<bool> {
         let checkout = Checkout::discover(self.berth.env(), main)?;
+        let checkout = checkout.asked_in(&main.join(&self.site.asked_in));
         let sandbox = self.berth.sandbox_of(&checkout)?;
         let site = Site { checkout, ..self.site.clone() };
         let verdict = TrustCheck::new(self.berth, &site, config).judge(sandbox.as_ref())?;

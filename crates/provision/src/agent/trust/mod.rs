@@ -25,7 +25,7 @@ pub(crate) use self::baseline::Baseline;
 use self::check::Purpose;
 pub(crate) use self::check::TrustCheck;
 use self::record::Trusted;
-use crate::berth::{Berth, Target};
+use crate::berth::{Berth, Target, choose};
 use crate::config::Config;
 use crate::error::{Problem, Result};
 use crate::event::Observer;
@@ -66,10 +66,16 @@ impl Berth {
         let site = self.site(target)?;
         let config = Config::of(&site.checkout)?;
         self.refuse_redirected(&site.checkout)?;
-        let sandbox = self.sandbox_of(&site.checkout)?;
+        let sandbox = match self.sandbox_of(&site.checkout)? {
+            None => choose(&site.checkout, self.former_sandboxes(&site.checkout))?,
+            registered => registered,
+        };
         let check = TrustCheck::new(self, &site, &config).purpose(Purpose::Review);
         let verdict = check.judge(sandbox.as_ref())?;
-        let verdict = verdict.filter(|verdict| sandbox.is_some() || !verdict.changes.is_empty());
+        // With nothing to accept, a worktree gets no slot. But a sandbox records what the main
+        // checkout vouches for, which an agent's earlier baseline may lack.
+        let has_slot = self.sandbox_of(&site.checkout)?.is_some();
+        let verdict = verdict.filter(|verdict| has_slot || !verdict.changes.is_empty());
         let (changes, accepted) =
             verdict.map(|verdict| (verdict.changes, verdict.accepted)).unzip();
         let changes = changes.unwrap_or_default();

@@ -73,7 +73,7 @@ impl Stage {
         Ok(Self {
             variables: container.environment().await?,
             runner: Runner::Container(Box::new(container)),
-            secrets: secrets(&sandbox)?,
+            secrets: sandbox.masked_values()?,
             addresses: Addresses::default(),
             data: None,
             fence: Fence::default(),
@@ -87,7 +87,7 @@ impl Stage {
         Ok(Self {
             runner: Runner::Host(Host::new(dir).env(variables.clone())),
             variables,
-            secrets: sandbox.map(secrets).transpose()?.unwrap_or_default(),
+            secrets: sandbox.map(Sandbox::masked_values).transpose()?.unwrap_or_default(),
             addresses: Addresses::default(),
             data: None,
             fence: Fence::default(),
@@ -135,13 +135,4 @@ impl smoke::Sandbox for Stage {
 
 fn means_no_sandbox(error: &Error) -> bool {
     matches!(error, Error::NoRepository { .. } | Error::NoWorktree { .. } | Error::NoSandbox { .. })
-}
-
-fn secrets(sandbox: &Sandbox) -> provision::Result<Vec<String>> {
-    let public = sandbox.variables(Reveal::Public)?;
-    let all = sandbox.variables(Reveal::Secrets)?.into_iter();
-    Ok(all
-        .filter(|(name, value)| public.get(name) != Some(value))
-        .map(|(_, value)| value)
-        .collect())
 }

@@ -1,0 +1,194 @@
+//! The values of env files that look like secrets, and so are masked as the declared ones are.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::Secrets;
+use crate::disk;
+use crate::error::Result;
+use crate::files::is_env_file;
+use crate::names::digest;
+use crate::sandbox::Sandbox;
+use crate::slot::{SlotDir, Stack};
+
+/// A name holds a secret if one of its words ends in one of these.
+const SECRET_WORDS: &str = "AUTH CREDENTIAL CREDENTIALS DSN KEY KEYS PASS PASSPHRASE PASSWD \
+    PASSWORD PAT PEPPER PW PWD SALT SECRET SECRETS SIGNATURE TOKEN TOKENS WEBHOOK";
+/// A name that ends in one of these only says something about a secret, or holds a public hash.
+const DESCRIBING_WORDS: &str = "ALGORITHM BACKEND COMMIT DIGEST DIR DOMAIN DRIVER EMAIL FILE \
+    HEADER HOST IMAGE METHOD MODE NAME PATH PREFIX PROVIDER REVISION SHA TAG TYPE USER USERNAME \
+    VERSION";
+/// The usual passwords of development. Masking them would blot out ordinary words in every log.
+const COMMON_VALUES: &str = "changeme database default development disabled elastic enabled \
+    example localhost mariadb minioadmin mongodb password postgres postgresql production \
+    rabbitmq secret testing";
+/// Shorter values turn up by chance.
+const SHORTEST: usize = 6;
+/// A run of letters and digits of this length is taken for a token, whatever its name.
+const SHORTEST_TOKEN: usize = 20;
+
+impl Sandbox {
+    /// The values that must not be shown: the sandbox's secrets, and what looks like one in its
+    /// env files.
+    pub fn masked_values(&self) -> Result<Vec<String>> {
+        Ok(self.to_mask()?.exposed().map(|(_, value)| value.to_owned()).collect())
+    }
+
+    pub(super) fn to_mask(&self) -> Result<Secrets> {
+        let mut secrets = self.env_file_secrets(&self.dir.stack()?.unwrap_or_default())?;
+        secrets.0.extend(Secrets::stored(&self.dir)?.0);
+        Ok(secrets)
+    }
+
+    /// Returns `secrets` and those of the env files. The latter are stored, as a container keeps
+    /// a value after it has left the file.
+    pub(crate) fn remember_masks(&self, stack: &Stack, secrets: &Secrets) -> Result<Secrets> {
+        let mut all = self.env_file_secrets(stack)?;
+        if !all.is_empty() {
+            SlotDir::write_env(&self.masks_file(), all.exposed())?;
+        }
+        all.0.extend(secrets.0.clone());
+        Ok(all)
+    }
+
+    fn masks_file(&self) -> PathBuf {
+        self.dir.path().join(".env.masked")
+    }
+
+    /// Those that the files have now, and those that they had at an earlier `up`.
+    fn env_file_secrets(&self, stack: &Stack) -> Result<Secrets> {
+        let mut secrets: Secrets = SlotDir::read_env(&self.masks_file())?.into_iter().collect();
+        let ledger = self.dir.ledger()?;
+        let copies = ledger.copied().filter(|path| is_env_file(path));
+        let mut files: BTreeSet<_> = copies.map(|path| self.worktree().join(path)).collect();
+        files.extend(stack.inputs.keys().filter(|path| !is_yaml_or_toml(path)).cloned());
+
+        let mut entries = Vec::new();
+        // A named pipe is not read, and a file that cannot be read gives a service no value either.
+        for file in files.iter().filter(|file| file.is_file()) {
+            entries.extend(assignments(&disk::read_text(file).ok().flatten().unwrap_or_default()));
+        }
+        for value in secret_looking(&entries, &stack.services) {
+            secrets.insert(format!("BERTH_MASKED_{}", digest(value)), value);
+        }
+        Ok(secrets)
+    }
+}
+
+fn is_yaml_or_toml(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending == "yaml" || ending == "yml" || ending == "toml")
+}
+
+/// Each name with its value, and again with its line as written: that is the value in a file of
+/// `format: raw`, and all there is to go by in one that needs the shell's variables.
+fn assignments(text: &str) -> Vec<(String, String)> {
+    let parsed = detect::dotenv::parse(text, |_| None).unwrap_or_default();
+    let lines = text.lines().filter_map(|line| line.trim_start().split_once('='));
+    let written = lines.filter(|(name, _)| super::is_variable_name(name));
+    let written = written.filter(|(_, value)| parsed.is_empty() || value.contains('$'));
+    let written =
+        written.map(|(name, value)| (name.into(), value.trim_matches(['"', '\'']).into()));
+    let written: Vec<_> = written.collect();
+    parsed.into_iter().map(|entry| (entry.key, entry.value)).chain(written).collect()
+}
+
+fn secret_looking<'a>(
+    entries: &'a [(String, String)],
+    services: &BTreeSet<String>,
+) -> Vec<&'a str> {
+    // A password that is also a user's, a database's or a service's name is all over the logs.
+    let names = entries.iter().filter(|(name, _)| is_describing(name) || name.ends_with("_DB"));
+    let names: BTreeSet<_> =
+        names.map(|(_, value)| value).chain(services).map(String::as_str).collect();
+    let is_common = |value: &str| {
+        value.len() < SHORTEST
+            || names.contains(value)
+            || lists(COMMON_VALUES, value)
+            || value.starts_with("${")
+    };
+    let parts = entries.iter().flat_map(|(name, value)| secret_parts(name, value));
+    parts.filter(|part| !is_common(part)).collect()
+}
+
+/// The whole value, or the credentials in it if it is an address.
+fn secret_parts<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
+    let Some((_, address)) = value.split_once("://") else {
+        let is_public = is_describing(name) || words(name).any(|w| lists("PUBLIC PUBLISHABLE", w));
+        let is_secret = names_a_secret(name) || has_token(value);
+        return if is_secret && !is_public { vec![value] } else { Vec::new() };
+    };
+    let (location, query) = address.split_once('?').unwrap_or((address, ""));
+    let user = location.rsplit_once('@').map(|(user, _)| user);
+    let password = user.and_then(|user| Some(user.split_once(':')?.1));
+    let tokens =
+        location.split([':', '@', '/']).filter(|part| has_token(part) && !part.contains('.'));
+    let parameters = query.split('&').filter_map(|pair| pair.split_once('='));
+    let parameters = parameters.filter(|(name, value)| names_a_secret(name) || has_token(value));
+    password.into_iter().chain(tokens).chain(parameters.map(|(_, value)| value)).collect()
+}
+
+fn names_a_secret(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    words(&name).any(|word| SECRET_WORDS.split_whitespace().any(|ending| word.ends_with(ending)))
+}
+
+fn is_describing(name: &str) -> bool {
+    words(name).last().is_some_and(|word| lists(DESCRIBING_WORDS, word))
+}
+
+fn has_token(value: &str) -> bool {
+    value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| {
+        run.len() >= SHORTEST_TOKEN
+            && run.contains(|c: char| c.is_ascii_digit())
+            && run.contains(|c: char| c.is_ascii_alphabetic())
+    })
+}
+
+fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(['_', '-', '.'])
+}
+
+fn lists(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(text: &str) -> Vec<String> {
+        let entries = assignments(text);
+        let services = BTreeSet::from(["keycloak".to_owned()]);
+        secret_looking(&entries, &services).into_iter().map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn values_with_a_secrets_name_or_shape_are_found() {
+        let cases = [
+            ("STRIPE_KEY=sk_test_made_up", "sk_test_made_up"),
+            ("export PGPASSWORD='hunter2'", "hunter2"),
+            ("jwt.secret=\"two words\" # note", "two words"),
+            ("STRIPE=made0up1for2this3test4only", "made0up1for2this3test4only"),
+            ("DATABASE_URL=postgres://shop:s3cr@t!@db:5432/shop", "s3cr@t!"),
+            (
+                "HOOK=https://chat.test/hooks/made0up1for2this3test4only",
+                "made0up1for2this3test4only",
+            ),
+            ("FEED=https://feed.test/v1?page=100000&api_key=abcdefg", "abcdefg"),
+            ("NEEDS=${SHELLS:?}\nAPI_TOKEN=abc-def", "abc-def"),
+        ];
+        for (text, secret) in cases {
+            assert_eq!(found(text), [secret], "{text}");
+        }
+    }
+
+    #[test]
+    fn ordinary_values_are_left() {
+        let text = "POSTGRES_PASSWORD=postgres\nUSE_AUTH=true\nADMIN_PASS=admin\nLOG_LEVEL=warning
+            POSTGRES_USER=webshop\nDB_PASSWORD=webshop\nKC_PASSWORD=keycloak
+            DATABASE_URL=postgres://postgres:postgres@db:5432/postgres
+            TLS_KEY_FILE=/run/secrets/tls\nAUTH_URL=http://localhost:8080/realms/shop
+            NEXT_PUBLIC_MAP_KEY=shown-to-all\nGIT_SHA=0123456789abcdef0123456789abcdef01234567";
+        assert_eq!(found(text), [""; 0]);
+    }
+}
