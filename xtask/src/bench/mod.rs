@@ -65,6 +65,8 @@ enum Row {
     Share,
     /// `berth detect` on 100 services, and on 1,000
     Detect,
+    /// `berth new` and `done` with 1,000 addresses in `.env`, and with 10,000
+    Env,
     /// 1 GB of output through `berth run`
     Stream,
     /// `berth snapshot save`, against `cp -a` in a container
@@ -82,13 +84,14 @@ enum Row {
 type Measure = fn(&Scene, &Options) -> Result<Vec<Line>>;
 
 /// Rows that need the same stacks are measured together.
-const GROUPS: [(&[Row], Measure); 11] = [
+const GROUPS: [(&[Row], Measure); 12] = [
     (&[Row::New, Row::Restart, Row::Done], rows::life_cycle::measure),
     (&[Row::Tuned], rows::tuned::measure),
     (&[Row::Idle, Row::Exec], rows::warm::measure),
     (&[Row::Ls], rows::fleet::list),
     (&[Row::Share], rows::share::measure),
     (&[Row::Detect], rows::reading::detect),
+    (&[Row::Env], rows::reading::env_file),
     (&[Row::Stream], rows::stream::measure),
     (&[Row::Copy, Row::CopyLarge], rows::copy::measure),
     (&[Row::Smoke], rows::reading::smoke),

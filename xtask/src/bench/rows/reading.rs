@@ -1,6 +1,6 @@
 //! The commands that only read files, and how they grow with their input.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -38,6 +38,23 @@ pub(in crate::bench) fn detect(scene: &Scene, options: &Options) -> Result<Vec<L
             .against("100 services", &ours)
             .about(10.0),
     ])
+}
+
+pub(in crate::bench) fn env_file(scene: &Scene, options: &Options) -> Result<Vec<Line>> {
+    let project = |addresses: usize| {
+        let line = |n| format!("URL_{n}=http://localhost:8080/{n}\n");
+        let env: String = (0..addresses).map(line).collect();
+        let compose = "services: {web: {image: example/web, ports: ['8080:80'], env_file: .env}}";
+        let files = [("compose.yaml", compose), (".env", &env), (".gitignore", ".env\n")];
+        scene.repository(&format!("addresses-{addresses}"), &files)
+    };
+    let time = |dir: &Path| {
+        Ok(seconds(scene.berth(dir, "new a --no-start"))? + seconds(scene.berth(dir, "done a"))?)
+    };
+    let (small, large) = (project(1000)?, project(10_000)?);
+    let [small, large] = in_turn(options.runs.get(), [&|| time(&small), &|| time(&large)])?;
+    let line = Line::time("`berth new` and `done`, 10,000 addresses in `.env`", &large);
+    Ok(vec![line.against("1,000 addresses", &small).about(10.0)])
 }
 
 /// Each service has an anchor, variables, a port, mounts and a dependency.
