@@ -15,6 +15,7 @@ mod integrations;
 mod isolation;
 mod main_job;
 mod plain_compose;
+mod random_user;
 mod removal;
 mod sharing;
 mod smoke;
