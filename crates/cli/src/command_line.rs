@@ -1,6 +1,7 @@
 //! The top of the command tree, and the help that a newcomer sees first.
 
 use std::env;
+use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser};
@@ -12,7 +13,7 @@ const GETTING_STARTED: &str = "\
 Getting started, in a git repository with a Compose file:
   cd \"$(berth new feat/search)\"  # a worktree with its own running stack
   berth status                   # its services and their URLs
-  berth exec api -- sh           # a shell in its service `api`
+  berth exec api sh              # a shell in its service `api`
   berth done                     # remove both, and keep the branch
 
 A sandbox is one worktree's stack, with its own ports and data. A command acts on the sandbox of \
@@ -32,8 +33,17 @@ pub(crate) struct CommandLine {
 impl CommandLine {
     /// Ends the process if the arguments are wrong, or ask for help.
     pub(crate) fn read() -> Self {
-        Self::try_parse().unwrap_or_else(|mut error| {
-            if let Some(tip) = tip(error.kind()) {
+        let mut words: Vec<_> = env::args_os().collect();
+        let mut parsed = Self::try_parse_from(&words);
+        if parsed.is_err()
+            && let Some(position) = start_of_exec_command(&words)
+        {
+            words.insert(position, "--".into());
+            parsed = Self::try_parse_from(&words);
+        }
+        parsed.unwrap_or_else(|mut error| {
+            never_suggest_done(&mut error);
+            if let Some(tip) = tip(&words, &error) {
                 error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
             }
             error.exit()
@@ -41,16 +51,50 @@ impl CommandLine {
     }
 }
 
-/// `docker compose exec` needs no `--`, so people leave it out.
-fn tip(kind: ErrorKind) -> Option<&'static str> {
-    let matches = CommandLine::command().ignore_errors(true).try_get_matches().ok()?;
-    let has_dashes = env::args_os().any(|word| word == "--");
-    let is_misshapen =
-        matches!(kind, ErrorKind::UnknownArgument | ErrorKind::MissingRequiredArgument);
-    Some(match (matches.subcommand_name().filter(|_| is_misshapen)?, has_dashes) {
-        ("exec", false) => "the command goes after `--`: berth exec SERVICE -- COMMAND",
-        ("run", false) => "the command goes after `--`: berth run -- COMMAND",
-        ("exec", true) if kind == ErrorKind::MissingRequiredArgument => {
+fn subcommand(words: &[OsString]) -> Option<String> {
+    let matches = CommandLine::command().ignore_errors(true).try_get_matches_from(words).ok()?;
+    matches.subcommand_name().map(str::to_owned)
+}
+
+/// Where the `--` belongs in `exec db psql`, which `docker compose exec` lets people leave out:
+/// before the first word that is neither an option nor the service.
+fn start_of_exec_command(words: &[OsString]) -> Option<usize> {
+    subcommand(words).filter(|name| name == "exec")?;
+    let is_plain = |word: &OsString| !word.as_encoded_bytes().starts_with(b"-");
+    let has_dashes = words.iter().any(|word| word == "--");
+    let mut parser = CommandLine::command();
+    let position = (1..words.len()).find(|last| {
+        parser.try_get_matches_from_mut(&words[..=*last]).is_err_and(|error| match error.kind() {
+            ErrorKind::UnknownArgument => true,
+            // With `--host`, there is no service.
+            ErrorKind::ArgumentConflict => !has_dashes,
+            _ => false,
+        })
+    });
+    position.filter(|position| is_plain(&words[*position]))
+}
+
+/// `done` removes a worktree, so nobody is led to it by a slip, such as Compose's `down`.
+fn never_suggest_done(error: &mut clap::Error) {
+    if let Some(ContextValue::Strings(mut names)) = error.remove(ContextKind::SuggestedSubcommand) {
+        names.retain(|name| name != "done");
+        if !names.is_empty() {
+            error.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(names));
+        }
+    }
+}
+
+/// Help for the mistakes that come from habits with Compose.
+fn tip(words: &[OsString], error: &clap::Error) -> Option<&'static str> {
+    if error.get(ContextKind::InvalidSubcommand) == Some(&ContextValue::String("down".into())) {
+        return Some("`berth stop` stops the services, and keeps their data");
+    }
+    let has_dashes = words.iter().any(|word| word == "--");
+    let lacks_one = error.kind() == ErrorKind::MissingRequiredArgument;
+    let is_misshapen = lacks_one || error.kind() == ErrorKind::UnknownArgument;
+    Some(match subcommand(words).filter(|_| is_misshapen)?.as_str() {
+        "run" if !has_dashes => "the command goes after `--`: berth run -- COMMAND",
+        "exec" if lacks_one && has_dashes => {
             "for no service, but this machine: berth exec --host -- COMMAND"
         }
         _ => return None,

@@ -81,6 +81,16 @@ impl Failure {
         self
     }
 
+    /// Leaves out those lines below the message's first that the user has seen already.
+    pub(crate) fn without_lines(mut self, is_shown: impl Fn(&str) -> bool) -> Self {
+        let mut lines = self.0.message.lines();
+        let first = lines.next();
+        let kept: Vec<_> =
+            first.into_iter().chain(lines.filter(|line| !is_shown(line.trim()))).collect();
+        self.0.message = kept.join("\n");
+        self
+    }
+
     /// Heads the message with what was being done.
     pub(crate) fn during(mut self, doing: &str) -> Self {
         self.0.message = format!("{doing}: {}", self.0.message);

@@ -8,6 +8,7 @@ pub(crate) const INSTALLATION_LABEL: &str = "berth.installation";
 pub(crate) const SANDBOX_LABEL: &str = "berth.sandbox";
 
 pub(crate) const COMPOSE_FOLDER: &str = "com.docker.compose.project.working_dir";
+pub(crate) const COMPOSE_HOOK: &str = "com.docker.compose.hook";
 pub(crate) const COMPOSE_NETWORK: &str = "com.docker.compose.network";
 pub(crate) const COMPOSE_ONE_OFF: &str = "com.docker.compose.oneoff";
 pub(crate) const COMPOSE_PROJECT: &str = "com.docker.compose.project";

@@ -6,7 +6,8 @@ use crate::{Error, Result};
 
 pub(crate) const COMPOSE_PROJECT: &str = "com.docker.compose.project";
 pub(crate) const COMPOSE_SERVICE: &str = "com.docker.compose.service";
-pub(crate) const COMPOSE_ONE_OFF: &str = "com.docker.compose.oneoff";
+const COMPOSE_HOOK: &str = "com.docker.compose.hook";
+const COMPOSE_ONE_OFF: &str = "com.docker.compose.oneoff";
 pub(crate) const COMPOSE_DEPENDS_ON: &str = "com.docker.compose.depends_on";
 
 /// A set of `key=value` labels. As a selector, it matches the objects that carry all of them.
@@ -49,6 +50,11 @@ impl Labels {
     /// Whether every label of `selector` is among these.
     pub fn contains(&self, selector: &Labels) -> bool {
         selector.iter().all(|(key, value)| self.get(key) == Some(value))
+    }
+
+    /// Whether they are those of a container that is no replica of its service.
+    pub(crate) fn mark_one_off(&self) -> bool {
+        self.get(COMPOSE_ONE_OFF) == Some("True") || self.get(COMPOSE_HOOK).is_some()
     }
 
     /// Refuses the empty set, which would aim `action` at everything on the engine.

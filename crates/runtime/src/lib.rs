@@ -57,7 +57,7 @@ mod start;
 mod stop;
 mod usage;
 
-pub use compose::{Compose, ComposeProject, CreateOptions};
+pub use compose::{Compose, ComposeProject, CreateOptions, ProviderAction, is_routine_line};
 pub use container::{
     Container, ContainerDetails, ContainerMount, ContainerState, Health, MountKind, PortBinding,
     Protocol,
@@ -73,4 +73,5 @@ pub use output::Chunk;
 pub use start::{
     Condition, FailedService, Failure, Phase, ServicePlan, StartEvent, StartPlan, StartReport,
 };
+pub use stop::{FailedHook, StopOptions, StopReport};
 pub use usage::Activity;

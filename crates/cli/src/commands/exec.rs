@@ -16,9 +16,10 @@ use crate::ui;
 /// Run a command in a service, or on the host with the sandbox's variables
 #[derive(Debug, clap::Args)]
 #[command(after_help = "With --host it gets what `berth env --secrets` prints. No .env is loaded.
+The `--` before the command may be left out.
 
 Examples:
-  berth exec db -- psql -U shop
+  berth exec db psql -U shop
   berth exec --host -- npm run dev")]
 pub(crate) struct Args {
     /// The service to run it in

@@ -15,6 +15,8 @@ mod ls;
 mod manual;
 mod mcp;
 mod new;
+mod path;
+mod restart;
 mod run;
 mod sandbox;
 mod schema;
@@ -46,9 +48,11 @@ pub(crate) enum Work {
     New(new::Args),
     Up(up::Args),
     Stop(stop::Args),
+    Restart(restart::Args),
     Done(done::Args),
     Ls(ls::Args),
     Status(status::Args),
+    Path(path::Args),
     Logs(logs::Args),
     Env(env::Args),
     Compose(compose::Args),
@@ -121,9 +125,11 @@ impl Work {
             Self::New(args) => resumable(args.run(context)).await,
             Self::Up(args) => args.run(context).await,
             Self::Stop(args) => resumable(args.run(context)).await,
+            Self::Restart(args) => resumable(args.run(context)).await,
             Self::Done(args) => resumable(args.run(context)).await,
             Self::Ls(args) => args.run(context).await,
             Self::Status(args) => args.run(context).await,
+            Self::Path(args) => args.run(context),
             Self::Logs(args) => args.run(context).await,
             Self::Env(args) => args.run(context),
             Self::Compose(args) => args.run(context).await,

@@ -1,6 +1,6 @@
 use provision::NewOptions;
 
-use super::up::StartFlags;
+use super::up::{self, StartFlags};
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::ui;
@@ -28,9 +28,11 @@ impl Args {
         let options =
             NewOptions::new(self.branch).base(self.base).fetch(self.fetch).up(self.start.options());
         let Context { berth, dir, .. } = context;
-        let started =
-            self.start.watch(async |observer| berth.create(dir, &options, observer).await).await?;
+        let started = up::watch(self.start.timings, async |observer| {
+            berth.create(dir, &options, observer).await
+        })
+        .await?;
         ui::say(ui::status::summary(&started.status) + "\n");
-        context.report(&started, |started| ui::print(started.status.worktree.display()))
+        started.report(context, |started| ui::print(started.status.worktree.display()))
     }
 }

@@ -13,9 +13,12 @@ use crate::ui::{self, Progress};
 /// Stop the services gracefully, and keep their ports and data
 #[derive(Debug, clap::Args)]
 #[command(
-    after_help = "Examples:\n  berth stop --sandbox feat/search\n  berth stop --all --idle 2h"
+    after_help = "Examples:\n  berth stop worker\n  berth stop --sandbox feat/search\n  berth stop --all --idle 2h"
 )]
 pub(crate) struct Args {
+    /// Stop only these services
+    #[arg(value_name = "SERVICE", conflicts_with_all = ["all", "idle"])]
+    services: Vec<String>,
     /// Stop the sandboxes of every repository
     #[arg(long)]
     all: bool,
@@ -31,10 +34,17 @@ impl Args {
         }
         let status = {
             let progress = Progress::new();
-            context.sandbox()?.stop(&|event| progress.show(event)).await?
+            context.sandbox()?.stop_services(&self.services, &|event| progress.show(event)).await?
         };
         context.report(&status, |status| {
-            ui::say(format!("stopped `{}`; `berth up` brings it back with its data", status.name));
+            let names = if self.services.is_empty() {
+                status.name.to_string()
+            } else {
+                self.services.join("`, `")
+            };
+            let them =
+                if self.services.len() > 1 { "them back with their" } else { "it back with its" };
+            ui::say(format!("stopped `{names}`; `berth up` brings {them} data"));
             Ok(())
         })
     }

@@ -1,3 +1,5 @@
+use std::io;
+
 use provision::data::Source;
 use provision::{Observer, Status, Stopwatch, Timings, UpOptions};
 
@@ -48,7 +50,7 @@ pub(super) struct StartFlags {
     keep: bool,
     /// Show where the time went
     #[arg(long)]
-    timings: bool,
+    pub(super) timings: bool,
 }
 
 /// What `new` and `up` report.
@@ -58,6 +60,9 @@ pub(super) struct Started {
     pub(super) status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     timings: Option<Timings>,
+    /// Why the sandbox is degraded, if that fails the command.
+    #[serde(skip)]
+    failure: Option<Failure>,
 }
 
 impl StartFlags {
@@ -66,25 +71,44 @@ impl StartFlags {
         let source = self.from.as_deref().map(Source::from);
         options.from(source).quiesce(quiesce(self.stop)).replace_data(self.force)
     }
+}
 
-    /// Shows the progress of `start`, and then its timings if they were asked for.
-    pub(super) async fn watch(
-        &self,
-        start: impl AsyncFnOnce(Observer<'_>) -> provision::Result<Status>,
-    ) -> Result<Started, Failure> {
-        let (progress, stopwatch) = (Progress::new(), Stopwatch::start());
-        let status = start(&|event| {
-            stopwatch.observe(&event);
-            progress.show(event);
-        })
-        .await?;
-        drop(progress);
-        let timings = self.timings.then(|| stopwatch.timings());
-        if let Some(timings) = &timings {
-            ui::say(format!("\n{}\n", ui::timings::table(timings)));
-        }
-        Ok(Started { status, timings })
+impl Started {
+    /// Prints the result, and then fails if the sandbox is degraded.
+    pub(super) fn report(
+        mut self,
+        context: &Context,
+        render: impl FnOnce(&Self) -> io::Result<()>,
+    ) -> Outcome {
+        let code = context.report(&self, render)?;
+        self.failure.take().map_or(Ok(code), Err)
     }
+}
+
+/// Shows the progress of `start`, and then its `timings` if they were asked for.
+pub(super) async fn watch(
+    timings: bool,
+    start: impl AsyncFnOnce(Observer<'_>) -> provision::Result<Status>,
+) -> Result<Started, Failure> {
+    let (progress, stopwatch) = (Progress::new(), Stopwatch::start());
+    let result = start(&|event| {
+        stopwatch.observe(&event);
+        progress.show(event);
+    })
+    .await;
+    let (status, failure) = match result {
+        Ok(status) => (status, None),
+        Err(error) => match error.degraded().cloned() {
+            Some(status) => (status, Some(error.into())),
+            None => return Err(Failure::from(error).without_lines(|line| progress.has_shown(line))),
+        },
+    };
+    drop(progress);
+    let timings = timings.then(|| stopwatch.timings());
+    if let Some(timings) = &timings {
+        ui::say(format!("\n{}\n", ui::timings::table(timings)));
+    }
+    Ok(Started { status, timings, failure })
 }
 
 impl Args {
@@ -115,7 +139,8 @@ impl Args {
         let options = options.build(self.build).refresh_secrets(self.refresh_secrets);
         let (berth, target) = (&context.berth, context.target());
         let started =
-            self.start.watch(async |observer| berth.up(&target, &options, observer).await).await?;
-        context.report(&started, |started| ui::print_prose(ui::status::summary(&started.status)))
+            watch(self.start.timings, async |observer| berth.up(&target, &options, observer).await)
+                .await?;
+        started.report(context, |started| ui::print_prose(ui::status::summary(&started.status)))
     }
 }

@@ -38,6 +38,8 @@ pub struct Project {
     pub secrets: BTreeMap<String, FileObject>,
     /// The top-level configs, by key.
     pub configs: BTreeMap<String, FileObject>,
+    /// The definitions of the top-level models, by key.
+    pub models: BTreeMap<String, Value>,
     /// The variables that the Compose files refer to, sorted by name.
     pub variables: Vec<Variable>,
     /// The names that services take straight from the environment, sorted.
@@ -132,6 +134,7 @@ pub(crate) fn build(tree: &Node, outline: Outline, mut load: Load<'_>) -> Result
         volumes: section(tree, "volumes", Volume::read),
         secrets: section(tree, "secrets", FileObject::read),
         configs: section(tree, "configs", FileObject::read),
+        models: section(tree, "models", |_, node| node.to_value()),
         variables: variable::variables(tree, &ledger.templates),
         passthrough: variable::passthrough(tree),
         host_paths: host_path::collect(tree),

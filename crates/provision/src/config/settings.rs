@@ -51,6 +51,9 @@ pub(crate) struct Sandbox {
     pub(crate) bind: Option<IpAddr>,
     /// How many seconds the services may take to become ready. Default: 300.
     pub(crate) start_timeout: Option<u32>,
+    /// Services that may fail without failing `new` or `up`.
+    #[schemars(with = "Vec<String>")]
+    pub(crate) optional: Vec<Spanned<String>>,
     /// How many seconds a program may take to give a secret. Default: 60.
     pub(crate) secret_timeout: Option<u32>,
     /// Where a first start takes its data from: a sandbox, a snapshot, `main` or `empty`.

@@ -10,7 +10,7 @@ use detect::Location;
 
 pub(crate) use self::hints::{closest, shell_path, shell_word};
 pub use self::problem::Problem;
-use crate::lifecycle::Unsaved;
+use crate::lifecycle::{Status, Unsaved};
 use crate::names::SandboxName;
 
 /// The result of anything that this crate does.
@@ -100,6 +100,10 @@ pub enum Error {
         cause: Box<Problem>,
         /// The separate findings, if there are several.
         problems: Vec<Problem>,
+        /// The services that did not come up. None are named if the failure lies elsewhere.
+        services: Vec<String>,
+        /// The sandbox, if all else in it has been started and stays up.
+        status: Option<Box<Status>>,
         /// What is left of the sandbox.
         aftermath: Aftermath,
         /// Its worktree, which is always kept.
@@ -241,6 +245,25 @@ impl Error {
     pub(crate) fn is_no_compose_file(&self) -> bool {
         use detect::ErrorKind::NoComposeFile;
         matches!(self, Self::Detect(error) if matches!(error.kind(), NoComposeFile { .. }))
+    }
+
+    /// The services that a start could not bring up.
+    pub fn failed_services(&self) -> &[String] {
+        match self {
+            Self::Start { services, .. } => services,
+            Self::Runtime(runtime::Error::ServiceFailed { service, .. }) => {
+                std::slice::from_ref(service)
+            }
+            _ => &[],
+        }
+    }
+
+    /// The sandbox, if the error is only that a part of it is not well. The rest can be used.
+    pub fn degraded(&self) -> Option<&Status> {
+        match self {
+            Self::Start { status, .. } => status.as_deref(),
+            _ => None,
+        }
     }
 
     /// The place in a file that the error is about.

@@ -103,6 +103,7 @@ impl Provisioned {
             attributes(&project.volumes, |volume| &volume.attributes),
             attributes(&project.secrets, |secret| &secret.attributes),
             attributes(&project.configs, |config| &config.attributes),
+            project.models,
             inlined.collect::<Vec<_>>(),
             self.plan.hidden.exposed().collect::<Vec<_>>(),
             self.plan.override_text(),

@@ -1,10 +1,12 @@
 //! `logs`: what services have printed, in whole lines and without the sandbox's secrets.
 
+use std::future::ready;
+
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use runtime::{Chunk, LogOptions};
 use serde::Serialize;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::sandbox::Sandbox;
 
 /// A longer line is passed on in pieces, so that memory stays bounded.
@@ -33,7 +35,10 @@ impl Sandbox {
             let service = container.service.unwrap_or_default();
             let line = move |text| LogLine { service: service.clone(), text };
             let chunks = self.masked(engine.logs(&container.id, options.clone()))?;
-            logs.push(lines(chunks).map_ok(line).boxed());
+            // One service whose logging driver keeps nothing must not hide the others' logs.
+            let has_others = services.len() != 1;
+            let chunks = chunks.filter(move |chunk| ready(!(has_others && keeps_no_log(chunk))));
+            logs.push(lines(chunks.boxed()).map_ok(line).boxed());
         }
         Ok(if options.follow {
             stream::select_all(logs).boxed()
@@ -41,6 +46,11 @@ impl Sandbox {
             stream::iter(logs).flatten().boxed()
         })
     }
+}
+
+fn keeps_no_log(chunk: &Result<Chunk>) -> bool {
+    matches!(chunk, Err(Error::Runtime(runtime::Error::Refused { message, .. }))
+        if message.contains("does not support reading"))
 }
 
 fn lines(chunks: BoxStream<'static, Result<Chunk>>) -> BoxStream<'static, Result<String>> {

@@ -27,6 +27,7 @@ pub(crate) mod site;
 mod start;
 mod status;
 mod stop;
+mod stop_hooks;
 mod timings;
 pub(crate) mod turn;
 mod up;

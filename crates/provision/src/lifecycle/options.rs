@@ -12,6 +12,8 @@ pub struct UpOptions {
     pub(super) no_start: bool,
     pub(super) refresh: Refresh,
     pub(super) keep: bool,
+    /// Whether the services are stopped first.
+    pub(super) restart: bool,
     pub(super) data: Request,
 }
 

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
+use runtime::FailedService;
+
 use super::provide::Provisioned;
+use super::{Status, stop_hooks};
 use crate::error::{Aftermath, Error, Problem, Result};
 use crate::event::{Event, Observer};
 use crate::registry::Phase;
@@ -29,7 +32,54 @@ impl Undo {
 }
 
 impl Provisioned {
-    pub(super) fn record(&mut self, outcome: Outcome) -> Result<()> {
+    /// Ends a start in which every service had its turn. The stack stays, whatever has `failed`.
+    pub(super) async fn conclude(
+        mut self,
+        failed: Vec<FailedService>,
+        observer: Observer<'_>,
+    ) -> Result<Status> {
+        self.stack.failed.retain(|name| !self.enabled.contains(name));
+        self.stack.failed.extend(failed.iter().map(|each| each.service.clone()));
+        let (optional, needed): (Vec<_>, Vec<_>) =
+            failed.into_iter().partition(|each| self.config.is_optional(&each.service));
+        for service in &optional {
+            let message = self.secrets.redact(&format!("the optional {service}"));
+            observer(Event::Warning(Problem::new(message)));
+        }
+        self.record(Outcome::Ready)?;
+
+        let cause = if needed.is_empty() {
+            let Err(error) = self.await_health(observer).await else {
+                return self.sandbox.status().await;
+            };
+            self.record(Outcome::StartFailed)?;
+            Problem::new(error.to_string())
+        } else {
+            self.explain(&needed)
+        };
+        Err(Error::Start {
+            cause: Box::new(cause),
+            problems: Vec::new(),
+            services: needed.into_iter().map(|each| each.service).collect(),
+            status: Some(Box::new(self.sandbox.status().await?)),
+            aftermath: Aftermath::Kept,
+            worktree: self.sandbox.worktree().to_owned(),
+        })
+    }
+
+    /// What happened to each service, and the setting that would let them fail.
+    fn explain(&self, failed: &[FailedService]) -> Problem {
+        let causes: Vec<_> = failed.iter().map(ToString::to_string).collect();
+        let listed = self.config.sandbox().optional.iter().map(|name| name.get_ref());
+        let names = listed.chain(failed.iter().map(|each| &each.service));
+        let names: Vec<_> = names.map(|name| format!("{name:?}")).collect();
+        Problem::new(self.secrets.redact(&causes.join("\n"))).hint(format!(
+            "if the stack can do without, put this under [sandbox] in infra.toml: optional = [{}]",
+            names.join(", ")
+        ))
+    }
+
+    fn record(&mut self, outcome: Outcome) -> Result<()> {
         self.stack.outcome = outcome;
         self.sandbox.dir.save_stack(&self.stack)?;
         if outcome == Outcome::Ready && self.sandbox.record.phase == Phase::Claimed {
@@ -47,7 +97,7 @@ impl Provisioned {
         let mut cause = Problem::new(self.secrets.redact(&error.to_string()));
         cause.hint = error.hints().into_iter().next();
         let tidied = match undo {
-            Some(undo) => self.undo(&undo).await.map(|()| Aftermath::Removed),
+            Some(undo) => self.undo(&undo, observer).await.map(|()| Aftermath::Removed),
             None => self.record(Outcome::StartFailed).map(|()| Aftermath::Kept),
         };
         let aftermath = tidied.unwrap_or_else(|error| {
@@ -65,15 +115,18 @@ impl Provisioned {
         Error::Start {
             cause: Box::new(cause),
             problems: error.problems().to_vec(),
+            services: error.failed_services().to_vec(),
+            status: None,
             aftermath,
             worktree: self.sandbox.worktree().to_owned(),
         }
     }
 
     /// The phase stays as it is, so that after a kill in here the next `up` simply tries again.
-    async fn undo(&mut self, undo: &Undo) -> Result<()> {
+    async fn undo(&mut self, undo: &Undo, observer: Observer<'_>) -> Result<()> {
         self.stack.outcome = Outcome::StartFailed;
         self.sandbox.dir.save_stack(&self.stack)?;
+        stop_hooks::before_removal(&self.sandbox, false, observer).await;
         self.sandbox.remove_objects().await?;
         for folder in &undo.folders {
             self.sandbox.empty_folder(folder).await?;

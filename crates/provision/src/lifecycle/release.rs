@@ -11,7 +11,7 @@ use super::plain_compose;
 use crate::berth::Berth;
 use crate::disk;
 use crate::error::{IoContext, Result};
-use crate::labels::{COMPOSE_NETWORK, COMPOSE_ONE_OFF, COMPOSE_VOLUME};
+use crate::labels::{COMPOSE_HOOK, COMPOSE_NETWORK, COMPOSE_ONE_OFF, COMPOSE_VOLUME};
 use crate::names::{InstallationId, ProjectName};
 use crate::registry::{Phase, Record, Registry};
 use crate::sandbox::Sandbox;
@@ -75,7 +75,8 @@ async fn remove_objects(engine: &Engine, labels: &Labels, project: &ProjectName)
     let networks = all.networks.iter().filter(|each| is_stray(&each.name, &each.labels));
     let volumes = all.volumes.iter().filter(|each| is_stray(&each.name, &each.labels));
     // A container that someone ran from one of the project's images has none of these keys.
-    let strays: Vec<_> = (containers.map(|each| (COMPOSE_ONE_OFF, &each.labels)))
+    let strays: Vec<_> = (containers.clone().map(|each| (COMPOSE_ONE_OFF, &each.labels)))
+        .chain(containers.map(|each| (COMPOSE_HOOK, &each.labels)))
         .chain(networks.map(|each| (COMPOSE_NETWORK, &each.labels)))
         .chain(volumes.map(|each| (COMPOSE_VOLUME, &each.labels)))
         .filter_map(|(key, own)| Some(compose.clone().with(key, own.get(key)?)))

@@ -1,12 +1,14 @@
 //! Step 7: starting each service through the Engine API, the moment its dependencies are ready.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use detect::{Condition, FileSource, Project, Service};
-use runtime::{Phase, ServicePlan, StartPlan};
+use runtime::{CreateOptions, FailedService, Phase, ServicePlan, StartPlan};
 
 use super::UpOptions;
 use super::provide::Provisioned;
+use crate::config::Config;
 use crate::error::Result;
 use crate::event::{Event, Observer, Step};
 
@@ -15,12 +17,19 @@ const COMPOSE_STEPS: [&str; 5] =
     ["models", "post_start", "pre_start", "provider", "use_api_socket"];
 
 impl Provisioned {
+    /// Returns the services that did not come up, where `compose up -d` would have succeeded.
     pub(super) async fn start(
         &mut self,
         options: &UpOptions,
         observer: Observer<'_>,
-    ) -> Result<()> {
+    ) -> Result<Vec<FailedService>> {
         observer(Event::Step(Step::Start));
+        for name in &self.config.sandbox().optional {
+            if !self.project.services.contains_key(name.get_ref()) {
+                let message = format!("`optional` names `{name}`, which is no service");
+                observer(Event::Warning(self.config.problem(name, message)));
+            }
+        }
         let berth = self.sandbox.berth.clone();
         let project = self.sandbox.compose_project(&self.stack)?;
         let mut plan = StartPlan::new(self.sandbox.labels()).compose(&berth.compose()?, &project);
@@ -28,12 +37,16 @@ impl Provisioned {
             plan = plan.timeout(Duration::from_secs(seconds.into()));
         }
         for service in self.enabled.iter().filter_map(|name| self.project.services.get(name)) {
-            let own = service_plan(&self.project, service);
-            plan = plan.service(if options.services.contains(&service.name) {
-                own.named()
-            } else {
-                own
-            });
+            let mut own = service_plan(&self.project, service);
+            // A worker that was stopped may have exited with 0, like a one-shot that is done.
+            let was_stopped = self.stack.stopped.remove(&service.name);
+            if was_stopped || options.services.contains(&service.name) {
+                own = own.named();
+            }
+            if self.config.is_optional(&service.name) {
+                own = own.optional();
+            }
+            plan = plan.service(own);
         }
 
         let one_shots = &mut self.stack.one_shots;
@@ -43,8 +56,25 @@ impl Provisioned {
             }
             observer(Event::Service(event));
         };
-        let failed = berth.engine().await?.start(&plan, report).await?.failed;
-        failed.into_iter().next().map_or(Ok(()), |first| Err(runtime::Error::from(first).into()))
+        Ok(berth.engine().await?.start(&plan, report).await?.failed)
+    }
+
+    /// Has Compose replace the containers that are down, for their network has been removed. They
+    /// keep their volumes.
+    pub(super) async fn recreate_stopped(&self) -> Result<()> {
+        let containers = self.sandbox.containers(&[]).await?;
+        let down = containers.into_iter().filter(|container| !container.state.is_active());
+        let services: BTreeSet<_> = down.filter_map(|container| container.service).collect();
+        let options = CreateOptions::default().services(services.intersection(&self.enabled));
+        let project = self.sandbox.compose_project(&self.stack)?;
+        Ok(self.sandbox.berth.compose()?.create(&project, &options.recreate(true), |_| {}).await?)
+    }
+}
+
+impl Config {
+    /// Whether `[sandbox] optional` lets `service` fail.
+    pub(super) fn is_optional(&self, service: &str) -> bool {
+        self.sandbox().optional.iter().any(|name| name.get_ref() == service)
     }
 }
 

@@ -59,7 +59,7 @@ pub enum State {
     Incomplete,
     /// It is provisioned, and has no containers.
     Provisioned,
-    /// Every service is up, or has done its work.
+    /// Every service is up, has done its work, or was stopped on purpose.
     Running,
     /// Some services run, and something is wrong.
     Degraded,
@@ -90,6 +90,8 @@ pub struct ServiceStatus {
 pub enum ServiceState {
     /// It has done its work and exited with 0.
     Completed,
+    /// It was stopped on purpose.
+    Stopped,
     /// It runs, and its health check passes.
     Healthy,
     /// It runs, and the engine has no verdict on its health.
@@ -194,38 +196,57 @@ fn services(stack: &Stack, containers: &[&Container]) -> Vec<ServiceStatus> {
     let names: BTreeSet<_> = stack.wanted.iter().chain(active).collect();
     let status = |name: &String| {
         let own = containers.iter().filter(|container| container.service.as_ref() == Some(name));
-        let judged = own.map(|c| (service_state(c, stack.one_shots.contains(name)), c.exit_code));
-        // A provider, or a service scaled to nothing, completes without a container.
-        let needs_none = stack.outcome == Outcome::Ready && stack.containerless.contains(name);
-        let absent = if needs_none { ServiceState::Completed } else { ServiceState::Missing };
-        let (state, exit_code) = judged.max().unwrap_or((absent, None));
+        let judged =
+            own.map(|container| (service_state(stack, name, container), container.exit_code));
+        let (state, exit_code) =
+            judged.max().unwrap_or((state_without_container(stack, name), None));
         ServiceStatus { name: name.clone(), state, exit_code }
     };
     names.into_iter().map(status).collect()
 }
 
-fn service_state(container: &Container, is_one_shot: bool) -> ServiceState {
+fn service_state(stack: &Stack, name: &str, container: &Container) -> ServiceState {
     match (container.state, container.health) {
         (ContainerState::Running, Some(Health::Healthy)) => ServiceState::Healthy,
         (ContainerState::Running, Some(Health::Unhealthy)) => ServiceState::Unhealthy,
         (ContainerState::Running, _) => ServiceState::Running,
         (ContainerState::Paused, _) => ServiceState::Paused,
         (ContainerState::Restarting, _) => ServiceState::Restarting,
+        _ if stack.stopped.contains(name) => ServiceState::Stopped,
         (ContainerState::Created, _) => ServiceState::Created,
-        _ if is_one_shot && container.exit_code == Some(0) => ServiceState::Completed,
+        _ if stack.one_shots.contains(name) && container.exit_code == Some(0) => {
+            ServiceState::Completed
+        }
         _ => ServiceState::Exited,
     }
 }
 
+/// A provider, or a service scaled to nothing, completes without a container.
+fn state_without_container(stack: &Stack, name: &str) -> ServiceState {
+    let was_started = stack.outcome == Outcome::Ready && !stack.failed.contains(name);
+    if !was_started || !stack.containerless.contains(name) {
+        ServiceState::Missing
+    } else if stack.stopped.contains(name) {
+        ServiceState::Stopped
+    } else {
+        ServiceState::Completed
+    }
+}
+
 fn state(stack: &Stack, services: &[ServiceStatus], containers: &[&Container]) -> State {
-    let all_well = services.iter().all(|service| service.state <= ServiceState::Running);
+    // That a failed service runs proves nothing: it may be between two crashes, or never listen.
+    let is_well = |service: &ServiceStatus| match service.state {
+        ServiceState::Running => !stack.failed.contains(&service.name),
+        state => state < ServiceState::Running,
+    };
     match (containers.iter().any(|container| container.state.is_active()), stack.outcome) {
         (true, Outcome::StartFailed) => State::Degraded,
-        (true, _) if all_well => State::Running,
+        (true, _) if services.iter().all(is_well) => State::Running,
         (true, _) => State::Degraded,
         (false, Outcome::ProvisioningFailed) => State::Incomplete,
         (false, Outcome::StartFailed) => State::Failed,
         (false, _) if containers.is_empty() => State::Provisioned,
+        (false, _) if !stack.failed.is_empty() && stack.stopped.is_empty() => State::Failed,
         (false, _) => State::Stopped,
     }
 }

@@ -1,20 +1,20 @@
 //! `up`: bringing a worktree's sandbox to the wanted state.
 
-use runtime::Failure;
+use runtime::{FailedService, Failure};
 
 use super::outcome::Undo;
 use super::provide::Provisioned;
 use super::site::Site;
-use super::{Status, UpOptions};
+use super::stop_hooks::StopHooks;
+use super::{Status, UpOptions, stop};
 use crate::berth::{Berth, Target};
 use crate::config::Config;
 use crate::data::Chosen;
 use crate::error::{Error, IoContext, Problem, Result};
-use crate::event::{Event, Observer};
+use crate::event::{Event, Observer, Step};
 use crate::notice::{Decision, Notice};
 use crate::registry::Phase;
 use crate::secrets::Refresh;
-use crate::slot::Outcome;
 
 /// Something else can take a port or a subnet between berth's look and the engine's use of it.
 const ATTEMPTS: u32 = 3;
@@ -24,8 +24,9 @@ impl Berth {
     /// is as it should be is left alone.
     ///
     /// A failure leaves one of three things. After [`Error::Provisioning`] the slot stays, and the
-    /// same call finishes the job. After [`Error::Start`] on a first start, only the worktree is
-    /// left. On a sandbox that has run before, nothing is ever deleted.
+    /// same call finishes the job. After [`Error::Start`] on a first start that `compose up -d`
+    /// would have failed too, only the worktree is left. Otherwise nothing is deleted, and what did
+    /// come up [stays up](Error::degraded).
     pub async fn up(
         &self,
         target: &Target,
@@ -92,44 +93,91 @@ impl Berth {
         }
 
         let undo = Undo::for_first_start(&provisioned).filter(|_| !options.keep);
+        provisioned.decide_on_data(chosen, &options.data, &site, observer).await?;
+        provisioned.prepare_for_data(&site, options, observer).await?;
+        // `gc` removes a sandbox that has this file, so it comes after every refusal.
         if undo.is_some() {
             let intent = provisioned.sandbox.dir.first_start_file();
             std::fs::write(&intent, "").on("write", &intent)?;
         }
-        provisioned.decide_on_data(chosen, &options.data, &site, observer).await?;
-        provisioned.prepare_for_data(&site, options, observer).await?;
-        let mut attempt = 1;
-        let failure = loop {
-            let Err(error) = provisioned.launch(options, observer).await else {
-                provisioned.record(Outcome::Ready)?;
-                return provisioned.sandbox.status().await;
-            };
-            if attempt == ATTEMPTS || !lost_a_race(&error) {
-                break error;
-            }
-            attempt += 1;
-            provisioned.provide_again(&site, options).await?;
-        };
-        Err(provisioned.fail(&failure, undo, observer).await)
+        let options = &provisioned.stop_for_restart(&site, options, observer).await?;
+        match provisioned.launch_with_retries(&site, options, observer).await {
+            Ok(failed) => provisioned.conclude(failed, observer).await,
+            Err(error) => Err(provisioned.fail(&error, undo, observer).await),
+        }
     }
 }
 
-fn lost_a_race(error: &Error) -> bool {
-    use runtime::Error::{ServiceFailed, SubnetOverlap};
-    matches!(
-        error,
-        Error::Runtime(
-            SubnetOverlap { .. } | ServiceFailed { cause: Failure::PortTaken { .. }, .. }
-        )
-    )
+/// What kept a launch from succeeding, and need not keep the next.
+#[derive(PartialEq, Eq)]
+enum Obstacle {
+    /// Something else has taken a port or a subnet.
+    Taken,
+    NetworkGone,
+}
+
+impl Obstacle {
+    fn of(launched: &Result<Vec<FailedService>>) -> Option<Self> {
+        let of_failure = |cause: &Failure| match cause {
+            Failure::PortTaken { .. } => Some(Self::Taken),
+            Failure::NetworkGone => Some(Self::NetworkGone),
+            _ => None,
+        };
+        match launched {
+            Ok(failed) => failed.iter().find_map(|service| of_failure(&service.cause)),
+            Err(Error::Runtime(runtime::Error::ServiceFailed { cause, .. })) => of_failure(cause),
+            Err(Error::Runtime(runtime::Error::SubnetOverlap { .. })) => Some(Self::Taken),
+            Err(_) => None,
+        }
+    }
 }
 
 impl Provisioned {
-    async fn launch(&mut self, options: &UpOptions, observer: Observer<'_>) -> Result<()> {
+    /// Stops the services of a restart, and returns the options that start them again.
+    async fn stop_for_restart(
+        &mut self,
+        site: &Site,
+        options: &UpOptions,
+        observer: Observer<'_>,
+    ) -> Result<UpOptions> {
+        if !options.restart {
+            return Ok(options.clone());
+        }
+        let up = self.stack.wanted.difference(&self.stack.stopped).cloned().collect();
+        let services = stop::with_followers(&self.project, &options.services, &up);
+        let options = options.clone().services(services);
+        observer(Event::Step(Step::Stop));
+        self.sandbox.stop_in_turn(&options.services, observer).await?;
+        self.provide_again(site, &options).await?;
+        Ok(options)
+    }
+
+    async fn launch_with_retries(
+        &mut self,
+        site: &Site,
+        options: &UpOptions,
+        observer: Observer<'_>,
+    ) -> Result<Vec<FailedService>> {
+        for _ in 1..ATTEMPTS {
+            let launched = self.launch(options, observer).await;
+            let Some(obstacle) = Obstacle::of(&launched) else { return launched };
+            self.provide_again(site, options).await?;
+            if obstacle == Obstacle::NetworkGone {
+                self.recreate_stopped().await?;
+            }
+        }
+        self.launch(options, observer).await
+    }
+
+    async fn launch(
+        &mut self,
+        options: &UpOptions,
+        observer: Observer<'_>,
+    ) -> Result<Vec<FailedService>> {
+        StopHooks::save(&self.sandbox, &self.project, &self.enabled)?;
         self.assemble(options, observer).await?;
         self.fill(options, observer).await?;
-        self.start(options, observer).await?;
-        self.await_health(observer).await
+        self.start(options, observer).await
     }
 
     pub(crate) async fn assemble(

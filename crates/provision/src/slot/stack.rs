@@ -28,6 +28,10 @@ pub(crate) struct Stack {
     pub(crate) services: BTreeSet<String>,
     /// Those that should be up.
     pub(crate) wanted: BTreeSet<String>,
+    /// Those that were stopped on purpose, and have not been asked for since.
+    pub(crate) stopped: BTreeSet<String>,
+    /// Those that did not come up when they were last started.
+    pub(crate) failed: BTreeSet<String>,
     /// Those for which exiting with 0 is the end of their work.
     pub(crate) one_shots: BTreeSet<String>,
     /// Those that were up without a container.
@@ -60,6 +64,7 @@ pub(crate) enum Outcome {
     ProvisioningFailed,
     Provisioned,
     StartFailed,
+    /// Every service had its turn. Those that did not come up are in [`Stack::failed`].
     Ready,
 }
 

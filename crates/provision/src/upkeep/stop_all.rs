@@ -51,7 +51,7 @@ impl Berth {
         });
         let stops = stream::iter(sandboxes).map(|sandbox| async move {
             let outcome = match idle {
-                Some(idle) => sandbox.stop_if_idle(idle).await,
+                Some(idle) => sandbox.stop_if_idle(idle, observer).await,
                 None => sandbox.stop(observer).await.map(|now| StopOutcome::Stopped(now.into())),
             };
             Stopped { outcome: outcome.unwrap_or_else(StopOutcome::Failed), sandbox }
@@ -61,13 +61,13 @@ impl Berth {
 }
 
 impl Sandbox {
-    async fn stop_if_idle(&self, idle: Duration) -> Result<StopOutcome> {
+    async fn stop_if_idle(&self, idle: Duration, observer: Observer<'_>) -> Result<StopOutcome> {
         let Some(_turn) = self.berth.turn_if_free(self.worktree(), "stop")? else {
             return Ok(StopOutcome::InUse(Use::now(Sign::Command)));
         };
         if let Some(last) = self.last_use().await?.filter(|u| u.ago < idle || u.ago.is_zero()) {
             return Ok(StopOutcome::InUse(last));
         }
-        Ok(StopOutcome::Stopped(self.stop_in_turn().await?.into()))
+        Ok(StopOutcome::Stopped(self.stop_in_turn(&[], observer).await?.into()))
     }
 }

@@ -1,18 +1,35 @@
 //! The few things that are left to Compose.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
 
+use super::lines::names_volume_race;
 use super::{Compose, ComposeProject};
-use crate::{Labels, Result};
+use crate::backoff::Backoff;
+use crate::{Error, Labels, Result};
+
+/// Each try of a `create` that loses a race leaves at least one more volume filled.
+const CREATE_ATTEMPTS: u32 = 12;
+
+/// What a provider can be asked to do besides coming up.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProviderAction {
+    /// Stop what it made, if it knows how.
+    Stop,
+    /// Remove what it made.
+    Down,
+}
 
 /// What [`Compose::create`] makes. The default is every enabled service, from the images there are.
 #[derive(Debug, Clone, Default)]
 pub struct CreateOptions {
     services: Vec<String>,
     build: bool,
+    recreate: bool,
 }
 
 impl CreateOptions {
@@ -26,6 +43,12 @@ impl CreateOptions {
     #[must_use]
     pub fn build(self, build: bool) -> Self {
         Self { build, ..self }
+    }
+
+    /// Replaces the containers of the chosen services even if nothing about them has changed.
+    #[must_use]
+    pub fn recreate(self, recreate: bool) -> Self {
+        Self { recreate, ..self }
     }
 }
 
@@ -43,12 +66,65 @@ impl Compose {
         &self,
         project: &ComposeProject,
         options: &CreateOptions,
+        mut on_line: impl FnMut(&str),
+    ) -> Result<()> {
+        let mut backoff = Backoff::millis(200, 2000);
+        let mut attempt = 1;
+        loop {
+            let mut command = self.command(project);
+            command.args(["create", "--remove-orphans"]);
+            command.args((options.build && attempt == 1).then_some("--build"));
+            command.args(options.recreate.then_some("--force-recreate"));
+            end_with_services(&mut command, &options.services);
+            let report = |line: &str| {
+                if !names_volume_race(line) {
+                    on_line(line);
+                }
+            };
+            let result = self.run("create", command, "", report).await;
+            // Containers that share a new volume all fill it from their images at once, and all but
+            // one can fail. That one goes on after Compose has given up, and holds its name.
+            let Err(Error::ComposeFailed { output, .. }) = &result else { return result };
+            let is_still_filling = |line: &str| attempt > 1 && line.contains("is already in use");
+            let lost = output.iter().any(|line| names_volume_race(line) || is_still_filling(line));
+            if !lost || attempt == CREATE_ATTEMPTS {
+                return result;
+            }
+            attempt += 1;
+            backoff.sleep().await;
+        }
+    }
+
+    /// Has each of `providers`, given as a service's name and its `provider` attribute, stop or
+    /// remove what it made for `project`. It reads no file, and `project` must name none.
+    pub async fn run_providers(
+        &self,
+        project: &ComposeProject,
+        providers: &BTreeMap<String, serde_json::Value>,
+        action: ProviderAction,
+    ) -> Result<()> {
+        let action = match action {
+            ProviderAction::Stop => "stop",
+            ProviderAction::Down => "down",
+        };
+        let service = |(name, provider)| (name, json!({ "provider": provider }));
+        let services: BTreeMap<_, _> = providers.iter().map(service).collect();
+        self.run_on_model(action, project, &json!({ "services": services }), |_| {}).await
+    }
+
+    /// Runs `action` on a project that is given as `model` instead of by files.
+    async fn run_on_model(
+        &self,
+        action: &'static str,
+        project: &ComposeProject,
+        model: &serde_json::Value,
         on_line: impl FnMut(&str),
     ) -> Result<()> {
+        // JSON is YAML, and a doubled dollar sign is one that Compose does not substitute.
+        let model = model.to_string().replace('$', "$$");
         let mut command = self.command(project);
-        command.args(["create", "--remove-orphans"]).args(options.build.then_some("--build"));
-        end_with_services(&mut command, &options.services);
-        self.run("create", command, "", on_line).await
+        command.args(["--env-file", "/dev/null", "-f", "-", action]);
+        self.run(action, command, &model, on_line).await
     }
 
     /// Builds the Dockerfile in the folder `context` into the image `tag`, which carries `labels`.
@@ -62,11 +138,9 @@ impl Compose {
     ) -> Result<()> {
         let labels: Vec<_> = labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
         let service = json!({ "image": tag, "build": { "context": ".", "labels": labels } });
-        // JSON is YAML, and a doubled dollar sign is one that Compose does not substitute.
-        let model = json!({ "services": { "image": service } }).to_string().replace('$', "$$");
-        let mut command = self.command(&ComposeProject::new("berth-build", context));
-        command.args(["--env-file", "/dev/null", "-f", "-", "build"]);
-        self.run("build", command, &model, on_line).await
+        let model = json!({ "services": { "image": service } });
+        let project = ComposeProject::new("berth-build", context);
+        self.run_on_model("build", &project, &model, on_line).await
     }
 
     /// Starts one service with its hooks. `compose start` would start its dependencies too, and so

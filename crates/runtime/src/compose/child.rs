@@ -11,6 +11,7 @@ use tokio::net::unix::pipe;
 use tokio::process::Child;
 
 use super::Compose;
+use super::lines::{error_of_object, explanation, is_routine_line};
 use crate::error::names_subnet_overlap;
 use crate::{Error, Result};
 
@@ -31,7 +32,12 @@ impl Compose {
     ) -> Result<()> {
         let mut last = VecDeque::new();
         let succeeded = converse(command, input, |line| {
-            on_line(line);
+            if error_of_object(line).is_none() {
+                on_line(line);
+            }
+            if is_routine_line(line) {
+                return;
+            }
             if last.len() == KEPT_LINES {
                 last.pop_front();
             }
@@ -47,7 +53,7 @@ impl Compose {
         }
         Err(match last.iter().rfind(|line| names_subnet_overlap(line)) {
             Some(line) => Error::SubnetOverlap { message: line.clone() },
-            None => Error::ComposeFailed { action, output: last.into() },
+            None => Error::ComposeFailed { action, output: explanation(last.make_contiguous()) },
         })
     }
 }

@@ -3,12 +3,14 @@
 mod actions;
 mod check;
 mod child;
+mod lines;
 mod project;
 
 use std::ffi::OsString;
 use std::process::Command;
 
-pub use actions::CreateOptions;
+pub use actions::{CreateOptions, ProviderAction};
+pub use lines::is_routine_line;
 pub use project::ComposeProject;
 
 use crate::Endpoint;

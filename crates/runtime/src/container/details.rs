@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{ContainerState, Health};
 use crate::engine::QUERY;
 use crate::error::found;
-use crate::labels::{COMPOSE_ONE_OFF, COMPOSE_SERVICE};
+use crate::labels::COMPOSE_SERVICE;
 use crate::{Engine, Labels, Result};
 
 /// A container, with everything through which it could reach beyond its stack.
@@ -22,7 +22,7 @@ pub struct ContainerDetails {
     pub name: String,
     /// The Compose service that it belongs to.
     pub service: Option<String>,
-    /// Whether `compose run` made it.
+    /// Whether `compose run` or a `pre_start` hook made it.
     pub one_off: bool,
     /// Its labels.
     pub labels: Labels,
@@ -154,7 +154,7 @@ impl ContainerDetails {
             id: raw.id.clone().unwrap_or_default(),
             name: raw.name.as_deref().unwrap_or_default().trim_start_matches('/').to_owned(),
             service: labels.get(COMPOSE_SERVICE).map(str::to_owned),
-            one_off: labels.get(COMPOSE_ONE_OFF) == Some("True"),
+            one_off: labels.mark_one_off(),
             labels,
             state,
             health,

@@ -5,7 +5,7 @@ use bollard::query_parameters::ListContainersOptions;
 
 use super::{ContainerState, Health, lost_verdict};
 use crate::engine::QUERY;
-use crate::labels::{COMPOSE_ONE_OFF, COMPOSE_SERVICE};
+use crate::labels::COMPOSE_SERVICE;
 use crate::{Engine, Labels, Result};
 
 /// A container, in brief.
@@ -18,7 +18,7 @@ pub struct Container {
     pub name: String,
     /// The Compose service that it belongs to.
     pub service: Option<String>,
-    /// Whether `compose run` made it.
+    /// Whether `compose run` or a `pre_start` hook made it.
     pub one_off: bool,
     /// Where it is in its life.
     pub state: ContainerState,
@@ -65,7 +65,7 @@ impl Container {
             id: summary.id.unwrap_or_default(),
             name: names.find(|name| !name.contains('/')).unwrap_or_default().to_owned(),
             service: labels.get(COMPOSE_SERVICE).map(str::to_owned),
-            one_off: labels.get(COMPOSE_ONE_OFF) == Some("True"),
+            one_off: labels.mark_one_off(),
             state: ContainerState::from_engine(summary.state),
             health,
             exit_code,

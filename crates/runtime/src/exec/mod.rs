@@ -20,6 +20,8 @@ use crate::{Chunk, Engine, Error, Result};
 
 /// The most that [`Engine::capture`] keeps.
 const CAPTURE_LIMIT: usize = 4 << 20;
+/// The most that [`Exec::finish_with_last_line`] keeps.
+const TAIL_LIMIT: usize = 4096;
 
 /// A running command. Its parts can go to different tasks.
 ///
@@ -116,5 +118,18 @@ impl Exec {
             }
         }
         Ok((self.control.wait().await?, String::from_utf8_lossy(&stdout).into_owned()))
+    }
+
+    /// Closes the input and waits for the end. Returns the last line of either stream.
+    pub(crate) async fn finish_with_last_line(mut self) -> Result<(Exit, String)> {
+        self.input.close().await;
+        let mut tail = Vec::new();
+        while let Some(chunk) = self.output.try_next().await? {
+            tail.extend_from_slice(chunk.bytes());
+            tail.drain(..tail.len().saturating_sub(TAIL_LIMIT));
+        }
+        let text = String::from_utf8_lossy(&tail);
+        let line = text.trim().lines().last().unwrap_or_default().to_owned();
+        Ok((self.control.wait().await?, line))
     }
 }

@@ -26,6 +26,7 @@ pub struct ExecSpec {
     env: Environment,
     pub(super) user: Option<String>,
     workdir: Option<String>,
+    privileged: bool,
     pub(super) terminal: Option<TerminalSize>,
 }
 
@@ -37,6 +38,7 @@ impl ExecSpec {
             env: Environment::default(),
             user: None,
             workdir: None,
+            privileged: false,
             terminal: None,
         }
     }
@@ -61,6 +63,12 @@ impl ExecSpec {
     #[must_use]
     pub fn workdir(self, workdir: impl Into<String>) -> Self {
         Self { workdir: Some(workdir.into()), ..self }
+    }
+
+    /// Gives the command every capability.
+    #[must_use]
+    pub fn privileged(self, privileged: bool) -> Self {
+        Self { privileged, ..self }
     }
 
     /// Gives the command a terminal. All its output then arrives as standard output.
@@ -89,6 +97,7 @@ impl ExecSpec {
             env: Some(env),
             user: self.user.clone(),
             working_dir: self.workdir.clone(),
+            privileged: self.privileged.then_some(true),
             attach_stdin: Some(true),
             attach_stdout: Some(true),
             attach_stderr: Some(true),

@@ -73,6 +73,8 @@ pub enum Failure {
         /// The host's port, if the engine named it.
         port: Option<u16>,
     },
+    /// A network that it was on has been removed. Its container must be made anew.
+    NetworkGone,
     /// The engine or Compose would not start it, in these words.
     NotStarted(String),
     /// It has no container, or that was removed meanwhile.
@@ -84,6 +86,10 @@ pub enum Failure {
 impl Failure {
     /// Makes sense of the words with which a start was refused.
     pub(super) fn refused(message: String) -> Self {
+        let words: Vec<_> = message.split_whitespace().collect();
+        if words.windows(4).any(|words| matches!(words, ["network", _, "not", "found"])) {
+            return Self::NetworkGone;
+        }
         const TAKEN: [&str; 2] = ["port is already allocated", "address already in use"];
         let Some((before, _)) = TAKEN.iter().find_map(|words| message.split_once(words)) else {
             return Self::NotStarted(message);
@@ -118,6 +124,7 @@ impl fmt::Display for Failure {
                 write!(f, "cannot publish port {port}, which is already in use")
             }
             Self::PortTaken { port: None } => write!(f, "cannot publish a port that is in use"),
+            Self::NetworkGone => write!(f, "could not be started: its network has been removed"),
             Self::NotStarted(message) => write!(f, "could not be started: {message}"),
             Self::Missing => write!(f, "has no container"),
             Self::TimedOut(limit) => write!(f, "was not ready within {} s", limit.as_secs()),

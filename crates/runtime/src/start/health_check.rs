@@ -3,19 +3,16 @@
 use std::time::Duration;
 
 use bollard::models::{ContainerConfig, Health, HealthStatusEnum};
-use futures_util::TryStreamExt;
 use tokio::time::timeout;
 
 use super::Failure;
-use crate::{Engine, Exec, ExecSpec};
+use crate::{Engine, ExecSpec, Exit};
 
 /// The engine's defaults for a health check.
 const DEFAULT_RETRIES: i64 = 3;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// An early probe that takes longer than this saves no time, and is not tried again.
 const LONGEST_PROBE: Duration = Duration::from_secs(10);
-/// The most of a check's output that is kept, as by the engine.
-const OUTPUT_LIMIT: usize = 4096;
 
 #[derive(Debug)]
 pub(super) struct HealthCheck {
@@ -73,12 +70,12 @@ impl HealthCheck {
             return Probe::Failed;
         };
         let control = exec.control.clone();
-        match timeout(self.timeout.min(LONGEST_PROBE), finish(exec)).await {
-            Ok(Some((0, _))) => Probe::Passed,
-            Ok(Some((code, output))) => {
-                self.broken(code.into(), &output).map_or(Probe::Failed, Probe::Broken)
+        match timeout(self.timeout.min(LONGEST_PROBE), exec.finish_with_last_line()).await {
+            Ok(Ok((Exit::Code(0), _))) => Probe::Passed,
+            Ok(Ok((Exit::Code(code), line))) => {
+                self.broken(code.into(), &line).map_or(Probe::Failed, Probe::Broken)
             }
-            Ok(None) => Probe::Failed,
+            Ok(_) => Probe::Failed,
             Err(_) => {
                 let _ = control.kill().await;
                 if self.timeout < LONGEST_PROBE { Probe::Failed } else { Probe::TooSlow }
@@ -106,19 +103,6 @@ impl HealthCheck {
         let output = reason.trim_end_matches(": unknown").to_owned();
         is_broken.then_some(Failure::CheckCannotRun { output })
     }
-}
-
-/// The exit code of a command, and the start of what it printed on either stream.
-async fn finish(mut exec: Exec) -> Option<(i32, String)> {
-    exec.input.close().await;
-    let mut output = Vec::new();
-    while let Some(chunk) = exec.output.try_next().await.ok()? {
-        if output.len() < OUTPUT_LIMIT {
-            output.extend_from_slice(chunk.bytes());
-        }
-    }
-    let code = exec.control.wait().await.ok()?.code()?;
-    Some((code, String::from_utf8_lossy(&output).into_owned()))
 }
 
 fn last_line(output: &str) -> String {

@@ -90,7 +90,10 @@ async fn describe_failure(
     let mut logs = Vec::new();
     let has_run = !matches!(
         cause,
-        Failure::Dependency(_) | Failure::NotStarted(_) | Failure::PortTaken { .. }
+        Failure::Dependency(_)
+            | Failure::NetworkGone
+            | Failure::NotStarted(_)
+            | Failure::PortTaken { .. }
     );
     if has_run && let Some(replica) = worst_replica(engine, stack, &service).await {
         logs = engine.last_lines(replica, LOG_LINES).await;

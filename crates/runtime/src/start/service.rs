@@ -21,6 +21,8 @@ const GLANCE: Duration = Duration::from_secs(1);
 const RECOVERY_GLANCE: Duration = Duration::from_millis(200);
 /// How long a service may go on crashing once no other is on its way up.
 const CRASH_PATIENCE: Duration = Duration::from_secs(45);
+/// How often an optional service may crash once no other is on its way up.
+const FEW_RESTARTS: i64 = 3;
 
 /// Why a service's way ends early.
 enum Halt {
@@ -203,7 +205,7 @@ impl<'a, 'b> Service<'a, 'b> {
                     return Ok(());
                 }
                 Verdict::Troubled(cause) => {
-                    if crashes.is_hopeless(&cause) || self.is_dispensable() {
+                    if crashes.is_hopeless(&cause) || self.is_not_worth_waiting_for(&cause) {
                         return Err(Halt::Failed(cause));
                     }
                     self.board.enter(&self.spec.name, Phase::Recovering(cause));
@@ -222,11 +224,16 @@ impl<'a, 'b> Service<'a, 'b> {
         }
     }
 
-    /// Whether the start need not wait for it to recover.
-    fn is_dispensable(&self) -> bool {
-        let needs_more_than_a_start =
-            |each: &Dependency| each.required && each.condition != Condition::Started;
-        self.spec.optional && !self.plan.dependencies_on(self.spec).any(needs_more_than_a_start)
+    /// Whether it is optional, holds nothing up, and has had a few tries.
+    fn is_not_worth_waiting_for(&self, trouble: &Failure) -> bool {
+        let has_had_tries = match trouble {
+            Failure::CrashLoop { restarts } => {
+                *restarts >= FEW_RESTARTS && !self.board.is_any_starting()
+            }
+            _ => true,
+        };
+        let holds_up = |each: &Dependency| each.required && each.condition != Condition::Started;
+        self.spec.optional && has_had_tries && !self.plan.dependencies_on(self.spec).any(holds_up)
     }
 
     async fn look(&self, replica: &Container, readiness: &mut Readiness) -> Result<Verdict, Halt> {

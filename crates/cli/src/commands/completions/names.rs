@@ -25,7 +25,7 @@ impl Kind {
     /// Going by the id of the argument, which is its field's name.
     pub(super) fn of(command: &str, argument: &str) -> Option<Self> {
         Some(match (command, argument) {
-            (_, "sandbox") | ("done", "name") => Self::Sandbox,
+            (_, "sandbox") | ("done" | "path", "name") => Self::Sandbox,
             (_, "service" | "services") => Self::Service,
             ("restore" | "rm", "name") => Self::Snapshot,
             (_, "from") => Self::Source,

@@ -75,6 +75,10 @@ async fn create(berth: &Berth, dir: &Path, name: String) -> Result<(), Failure> 
     drop(progress);
     match sandbox {
         Some(Ok(status)) => ui::say(ui::status::summary(&status)),
+        Some(Err(error)) if error.degraded().is_some() => {
+            error.degraded().map(ui::status::summary).into_iter().for_each(ui::say);
+            Failure::from(error).report(false);
+        }
         Some(Err(error)) => {
             Failure::from(error).report(false);
             let root = ui::quoted(&root.to_string_lossy());

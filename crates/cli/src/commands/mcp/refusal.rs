@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io;
 
-use provision::Error;
+use provision::{Error, Status};
 use rmcp::model::{ContentBlock, IntoContents};
 
 use super::clip;
@@ -39,6 +39,12 @@ impl From<Error> for Refusal {
         });
         for problem in error.problems() {
             refusal = problem.hint.iter().fold(refusal.item(problem), Self::hint);
+        }
+        if let Some(Status { name, state, worktree, .. }) = error.degraded() {
+            refusal = refusal.hint(format!(
+                "the sandbox `{name}` is {state} and can be used, in {}; `status` has its ports",
+                worktree.display()
+            ));
         }
         match &error {
             // The usual hint offers `--force`.

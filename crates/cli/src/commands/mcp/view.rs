@@ -39,8 +39,8 @@ pub(crate) struct Details {
 #[schemars(inline)]
 struct Service {
     name: String,
-    /// healthy, running and completed are well. Others: paused, unhealthy, restarting, created,
-    /// exited, missing.
+    /// healthy, running, completed and stopped are well. Others: paused, unhealthy, restarting,
+    /// created, exited, missing.
     state: String,
     exit_code: Option<i64>,
 }

@@ -1,37 +1,39 @@
 //! Which of Compose's own lines are worth keeping, where lines cannot change.
 
+use std::collections::VecDeque;
+
 use crate::ui::say;
 
-/// What Compose says of each container, network and volume on its way to being there.
-const ROUTINE: [&str; 10] = [
-    "Created",
-    "Creating",
-    "Recreate",
-    "Recreated",
-    "Removed",
-    "Removing",
-    "Running",
-    "Stopped",
-    "Stopping",
-    "Waiting",
-];
+/// As many lines as an error of Compose's can repeat.
+const REMEMBERED: usize = 20;
 
 /// Passes on what Compose says of pulls, builds and trouble, once.
 #[derive(Debug, Default)]
 pub(super) struct Echo {
-    last: String,
+    /// The latest line. If Compose fails now, that is its error, which is shown as berth's.
+    held: Option<String>,
+    shown: VecDeque<String>,
 }
 
 impl Echo {
     pub(super) fn pass_on(&mut self, line: &str) {
-        if !line.is_empty() && !is_routine(line) && self.last != line {
-            say(format!("  {line}"));
-            line.clone_into(&mut self.last);
+        if !runtime::is_routine_line(line) && self.held.as_deref() != Some(line) {
+            self.flush();
+            self.held = Some(line.to_owned());
         }
     }
-}
 
-fn is_routine(line: &str) -> bool {
-    let words: Vec<_> = line.split_whitespace().collect();
-    matches!(words[..], ["Container" | "Network" | "Volume", _, state] if ROUTINE.contains(&state))
+    /// Shows the line that was held back, as Compose has not failed with it.
+    pub(super) fn flush(&mut self) {
+        let Some(line) = self.held.take() else { return };
+        say(format!("  {line}"));
+        if self.shown.len() == REMEMBERED {
+            self.shown.pop_front();
+        }
+        self.shown.push_back(line);
+    }
+
+    pub(super) fn has_shown(&self, line: &str) -> bool {
+        self.held.as_deref() != Some(line) && self.shown.iter().any(|shown| shown == line)
+    }
 }

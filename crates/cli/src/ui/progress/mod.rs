@@ -11,7 +11,7 @@ use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use provision::{Event, Step};
 use runtime::data::CopyEvent;
-use runtime::{Phase, StartEvent};
+use runtime::{Failure, Phase, StartEvent};
 
 use self::compose::Echo;
 use self::copy::Meter;
@@ -40,6 +40,9 @@ impl Progress {
     }
 
     pub(crate) fn show(&self, event: Event) {
+        if !matches!(event, Event::Compose(_)) {
+            locked(&self.echo).flush();
+        }
         match event {
             Event::Step(step) => {
                 *locked(&self.copy) = None;
@@ -63,6 +66,11 @@ impl Progress {
             Event::Warning(problem) => self.line(diagnostic::warning(&problem)),
             _ => {}
         }
+    }
+
+    /// Whether this line of Compose's has been printed to stay.
+    pub(crate) fn has_shown(&self, line: &str) -> bool {
+        locked(&self.echo).has_shown(line)
     }
 
     fn copy(&self, event: &CopyEvent) {
@@ -93,7 +101,17 @@ impl Progress {
             }
             Phase::Ready => (style("✓").green(), format!("ready ({after})")),
             Phase::Completed => (style("✓").green(), format!("completed ({after})")),
-            Phase::Failed(cause) => (style("✗").red(), cause.to_string()),
+            // The error or the warning that follows has the cause.
+            Phase::Failed(_) => (style("✗").red(), format!("failed ({after})")),
+            Phase::Recovering(cause) => {
+                let is_crashing = matches!(cause, Failure::CrashLoop { .. });
+                let trouble = if is_crashing { "restarting" } else { "unhealthy" };
+                let text = format!("{service}: {trouble}; waiting for it to recover");
+                if self.bars.is_hidden() {
+                    return say(format!("  {text}"));
+                }
+                return self.live(service, text);
+            }
             _ => return self.live(service, format!("{service}: starting")),
         };
         locked(&self.lines).remove(service).iter().for_each(ProgressBar::finish_and_clear);

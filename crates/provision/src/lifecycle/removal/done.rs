@@ -10,6 +10,7 @@ use crate::berth::{Berth, Scope, Target};
 use crate::error::{Error, Problem, Result};
 use crate::event::{Event, Observer, Step};
 use crate::git::{Checkout, Git, Repository};
+use crate::lifecycle::stop_hooks;
 use crate::lifecycle::turn::Turn;
 use crate::names::{ProjectName, SandboxName};
 use crate::paths;
@@ -209,6 +210,7 @@ impl Sandbox {
         observer(Event::Step(Step::Remove));
         let mut sandbox = self.clone();
         sandbox.enter(Phase::Removing)?;
+        stop_hooks::before_removal(&sandbox, options.force, observer).await;
         sandbox.remove_objects().await?;
         sandbox.release().await
     }

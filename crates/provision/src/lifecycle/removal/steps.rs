@@ -14,6 +14,7 @@ use crate::disk;
 use crate::error::{Error, Problem, Result};
 use crate::event::{Event, Observer, Step};
 use crate::git::{Checkout, WorktreeFiles};
+use crate::lifecycle::stop_hooks;
 use crate::lifecycle::turn::Turn;
 use crate::names::SandboxName;
 use crate::registry::Phase;
@@ -148,6 +149,9 @@ impl<'a> Removal<'a> {
 
     /// Without a `listing`, nothing is known to be disposable, and all stays in the trash.
     async fn finish(self, listing: Option<Listing>, is_known_to_git: bool) -> Result<Kept> {
+        for sandbox in &self.sandboxes {
+            stop_hooks::before_removal(sandbox, self.force, self.observer).await;
+        }
         let env = self.berth.env().clone();
         let (folder, written) = (self.trash.folder(), self.written.clone());
         let files = tokio::task::spawn_blocking(move || {

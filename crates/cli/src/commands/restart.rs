@@ -1,0 +1,24 @@
+use super::up::{self, Started};
+use crate::context::Context;
+use crate::failure::Outcome;
+use crate::ui;
+
+/// Stop services and start them again, with any edits to the Compose file
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:\n  berth restart\n  berth restart api worker")]
+pub(crate) struct Args {
+    /// Restart only these services
+    #[arg(value_name = "SERVICE")]
+    services: Vec<String>,
+}
+
+impl Args {
+    pub(super) async fn run(self, context: &Context) -> Outcome {
+        let sandbox = context.sandbox()?;
+        let started =
+            up::watch(false, async |observer| sandbox.restart(&self.services, observer).await)
+                .await?;
+        started
+            .report(context, |Started { status, .. }| ui::print_prose(ui::status::summary(status)))
+    }
+}
