@@ -55,13 +55,14 @@ fn a_fetched_branch_runs_and_copies_nothing_until_it_is_trusted() {
     for (command, code) in [
         ("new pr --no-start", 1),
         ("up --no-start", 1),
-        ("compose config", 1),
         ("run --image base -- true", 125),
         ("exec --host -- true", 125),
     ] {
         world.berth(&dir, command).exits(code).says(REFUSED);
     }
-    for command in ["detect", "init --dry-run", "env", "snapshot save s", "status"] {
+    for command in
+        ["compose config", "detect", "init --dry-run", "env", "snapshot save s", "status"]
+    {
         world.berth(&dir, command).output();
     }
     assert!(!ran.exists() && !dir.join(".env").exists());
@@ -202,7 +203,7 @@ fn a_worktree_that_git_made_can_be_trusted_before_its_first_up() {
     world.git(&world.main, "worktree add -q ../app-pr pr").ok();
     let dir = worktree(&world, "pr");
     world.berth(&dir, "trust --check").exits(1).prints("cmd://");
-    world.berth(&dir, "env").exits(2);
+    world.berth(&dir, "env").exits(1).says("has no sandbox");
     world.berth(&dir, "trust").ok();
     world.berth(&dir, "up --no-start").ok();
     assert!(world.main.join("ran").exists());

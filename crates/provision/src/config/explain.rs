@@ -45,6 +45,7 @@ fn unknown_word(message: &str) -> Option<Problem> {
 /// value that may be a secret.
 fn wrong_type(message: &str) -> Option<Problem> {
     let expected = match message.split_once(' ')? {
+        ("invalid", "IP address syntax") => "IP",
         ("invalid", rest) => rest.rsplit_once(", expected ")?.1,
         // The TOML reader's own words for a choice among names.
         ("wanted", _) => "a string",
@@ -56,7 +57,8 @@ fn wrong_type(message: &str) -> Option<Problem> {
         "boolean" => "true or false, without quotes",
         "sequence" => "a list, in square brackets",
         "map" | "struct" => "a table of keys and values",
-        "string" | "path" | "IP" | "enum" => "text, in quotes",
+        "string" | "path" | "enum" => "text, in quotes",
+        "IP" => "an IP address, such as \"0.0.0.0\"",
         _ => "a value of another kind",
     };
     Some(Problem::new(format!("this must be {shape}")))

@@ -4,6 +4,7 @@ pub(crate) mod agent;
 pub(crate) mod check;
 mod explain;
 mod mount;
+mod port;
 pub(crate) mod schema;
 mod settings;
 mod share;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
-use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -10,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use toml::Spanned;
 
 use super::agent::Agent;
+use super::port::Port;
 use super::{MountSpec, Namespace, Template};
 use crate::data::Source;
 use crate::secrets::Reference;
@@ -62,8 +62,8 @@ pub(crate) struct Sandbox {
     /// What snapshots and copies hold.
     pub(crate) data: Data,
     /// Variables that get a port of their own in each sandbox, with the main checkout's port.
-    #[schemars(with = "BTreeMap<String, NonZeroU16>")]
-    pub(crate) ports: BTreeMap<String, Spanned<NonZeroU16>>,
+    #[schemars(with = "BTreeMap<String, Port>")]
+    pub(crate) ports: BTreeMap<String, Spanned<Port>>,
     /// Values for `${VAR}` in the Compose file.
     #[schemars(with = "BTreeMap<String, Template>")]
     pub(crate) env: BTreeMap<String, Spanned<Template>>,
