@@ -4,6 +4,7 @@
 #[path = "../world/mod.rs"]
 pub mod world;
 
+mod daily_use;
 mod detect;
 mod files;
 mod formats;

@@ -34,7 +34,6 @@ fn a_sandbox_flag_that_would_have_no_effect_is_refused() {
 fn a_command_in_the_wrong_place_gets_a_tip() {
     let world = World::offline(&[]);
     for (words, tip) in [
-        ("exec db psql -U shop", "berth exec SERVICE -- COMMAND"),
         ("--json run ls", "berth run -- COMMAND"),
         ("exec -- ./cli", "berth exec --host -- COMMAND"),
     ] {
