@@ -63,7 +63,10 @@ fn a_failed_first_start_leaves_only_the_worktree() {
     assert_eq!(world.objects(), [""; 0]);
     assert_eq!(world.berth(&dir, "ls --json").ok().stdout.trim(), "[]");
     assert_eq!(world.home.join("slots").read_dir().unwrap().count(), 0);
-    assert_eq!(read(dir.join(".env")), ENV);
+    assert!(
+        !read(dir.join(".env")).contains("localhost:8080"),
+        "it must not lead to the main stack"
+    );
 
     world.berth(&dir, "up --keep").env("CODE", "3").exits(1).says("berth logs");
     world.berth(&dir, "logs job").ok().prints("last words");

@@ -104,6 +104,7 @@ fn only_what_can_be_had_again_is_deleted() {
     write(world.main.join(".gitattributes"), "*.ipynb filter=strip\n");
     write(world.main.join("study.ipynb"), "code\n");
     write(world.main.join("src/target/mod.rs"), "");
+    write(world.main.join("src/pyvenv.cfg"), "");
     write(world.main.join(".gitignore"), "notes/\n*.local\nnode_modules\n/target\nout/\n");
     world.git(&world.main, "config filter.strip.clean 'grep -v output'").ok();
     world.commit(&world.main);
@@ -111,7 +112,14 @@ fn only_what_can_be_had_again_is_deleted() {
     let dir = world.root.join("plain");
     world.git(&dir, "-c protocol.file.allow=always submodule -q update --init").ok();
 
-    let kept = ["lib/run.log", "notes/plan.md", "notes/target/x", "out/x", "src/target/x.local"];
+    let kept = [
+        "lib/run.log",
+        "notes/plan.md",
+        "notes/target/x",
+        "out/x",
+        "src/a.local",
+        "src/target/x.local",
+    ];
     let rebuilt = ["node_modules/x", "target/x", "out/c/CACHEDIR.TAG", "env/pyvenv.cfg", "env/x"];
     kept.iter().chain(&rebuilt).for_each(|name| write(dir.join(name), "1"));
     write(dir.join("env/.gitignore"), "*");

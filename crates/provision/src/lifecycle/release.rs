@@ -47,7 +47,7 @@ impl Berth {
             return disk::remove_file(path);
         }
         self.empty_folder(path, labels, images).await?;
-        fs::remove_dir(path).on("remove", path)
+        disk::remove_dir(path)
     }
 
     async fn empty_folder(&self, folder: &Path, labels: &Labels, images: &[String]) -> Result<()> {

@@ -37,7 +37,7 @@ const CACHE_FOLDERS: [&str; 14] = [
 const BUILD_FOLDERS: [&str; 2] = [".venv", "target"];
 /// Files that mark their folder as a cache, a Python environment, or Composer's packages.
 const CACHE_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "composer/installed.json"];
-/// How deep in a data folder a git repository is looked for.
+/// How deep in a data folder or a cache a git repository is looked for.
 const REPOSITORY_DEPTH: usize = 3;
 /// The clock that stamps files lags the system's by up to a scheduler tick.
 const CLOCK_LAG: Duration = Duration::from_millis(20);
@@ -62,8 +62,9 @@ impl Written {
 
 /// The git-ignored files and folders that would stay in the trash.
 pub(super) fn worth_keeping(root: &Path, files: &WorktreeFiles, written: &Written) -> Vec<PathBuf> {
+    let sources = source_folders(files);
     let is_disposable = |relative: &Path| {
-        is_rebuilt(root, relative)
+        is_rebuilt(root, relative, &sources)
             || written.data_folders.iter().any(|folder| relative.starts_with(folder))
             || written.ledger.is_untouched(root, relative)
             || files::holds_only_the_block(&root.join(relative))
@@ -127,22 +128,34 @@ pub(super) fn delete_files(
     let data = written.data_folders.iter();
     let data = data.filter(|folder| !kept.iter().any(|file| file.starts_with(folder)));
     let data = data.map(|folder| root.join(folder));
-    let mut folders: Vec<_> = data.filter(|folder| is_plain_data(folder)).collect();
+    let mut folders: Vec<_> =
+        data.filter(|path| path.is_dir() && paths::resolve(path) == *path).collect();
+    let sources = source_folders(files);
+    let mut caches = Vec::new();
     for entry in &files.ignored {
-        folders.extend(rebuilt_in(root, entry, &folders));
+        if is_rebuilt(root, entry, &sources) {
+            caches.push(root.join(entry));
+        } else {
+            caches.extend(caches_in(&root.join(entry), &folders));
+        }
     }
+    folders.append(&mut caches);
+    folders.retain(|folder| !holds_a_repository(folder));
     Ok(folders)
 }
 
-/// The caches at or below the ignored `entry`, leaving out what is in `known` folders.
-fn rebuilt_in(root: &Path, entry: &Path, known: &[PathBuf]) -> Vec<PathBuf> {
-    if is_rebuilt(root, entry) {
-        return vec![root.join(entry)];
-    }
+/// The folders that have a tracked file below them, and the worktree itself.
+fn source_folders(files: &WorktreeFiles) -> HashSet<&Path> {
+    let above = files.tracked.iter().flat_map(|file| file.ancestors().skip(1));
+    above.chain([Path::new("")]).collect()
+}
+
+/// The caches below an ignored `folder`, leaving out what is in `known` folders.
+fn caches_in(folder: &Path, known: &[PathBuf]) -> Vec<PathBuf> {
     let mut found = Vec::new();
     let is_known = |path: &Path| known.iter().any(|folder| path.starts_with(folder));
-    let mut folders = walk(&root.join(entry))
-        .filter_entry(|each| each.file_type().is_dir() && !is_known(each.path()));
+    let mut folders =
+        walk(folder).filter_entry(|each| each.file_type().is_dir() && !is_known(each.path()));
     while let Some(folder) = folders.next() {
         if let Ok(folder) = folder
             && is_cache(folder.path())
@@ -156,10 +169,12 @@ fn rebuilt_in(root: &Path, entry: &Path, known: &[PathBuf]) -> Vec<PathBuf> {
 
 /// Whether a build makes this ignored path again. git lists a cache's files one by one where the
 /// rule is `node_modules/*`, or is in the cache's own `.gitignore`.
-fn is_rebuilt(root: &Path, relative: &Path) -> bool {
+fn is_rebuilt(root: &Path, relative: &Path, sources: &HashSet<&Path>) -> bool {
     let path = root.join(relative);
     let is_build_folder = BUILD_FOLDERS.iter().any(|name| path.ends_with(name)) && path.is_dir();
-    let is_in_cache = path.parent().is_some_and(|folder| folder != root && is_cache(folder));
+    let is_in_cache = relative
+        .parent()
+        .is_some_and(|folder| !sources.contains(folder) && is_cache(&root.join(folder)));
     is_build_folder || is_in_cache || is_cache(&path)
 }
 
@@ -168,12 +183,10 @@ fn is_cache(folder: &Path) -> bool {
         || CACHE_MARKERS.iter().any(|marker| folder.join(marker).is_file())
 }
 
-/// A mounted, git-ignored folder can also be another project's checkout, with work in it.
-fn is_plain_data(folder: &Path) -> bool {
-    let mut inside = WalkDir::new(folder).max_depth(REPOSITORY_DEPTH).into_iter().flatten();
-    folder.is_dir()
-        && paths::resolve(folder) == folder
-        && !inside.any(|entry| entry.file_name() == ".git")
+/// A mounted folder or a package can be another project's checkout, with work in it.
+fn holds_a_repository(folder: &Path) -> bool {
+    let walk = WalkDir::new(folder).follow_root_links(false).max_depth(REPOSITORY_DEPTH);
+    walk.into_iter().flatten().any(|entry| entry.file_name() == ".git")
 }
 
 fn changed_since(file: &Path, time: SystemTime) -> bool {
