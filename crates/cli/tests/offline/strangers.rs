@@ -183,6 +183,22 @@ fn the_main_checkout_vouches_for_its_paths_and_not_for_their_spelling() {
 }
 
 #[test]
+fn a_service_that_has_access_is_not_taken_over() {
+    let world = reaching_world();
+    let edits = [
+        ("    pre_stop: [{command: id}]", "something new under `pre_stop`"),
+        ("    configs: [c]\nconfigs: {c: {content: x}}", "something new under `configs`"),
+        ("  guest: {image: x, volumes_from: ['web:ro']}", "guest gets the access"),
+        ("  guest: {image: x, pid: 'service:web'}", "guest gets the access"),
+    ];
+    for (number, (edit, reason)) in edits.iter().enumerate() {
+        let name = format!("pr{number}");
+        branch(&world, &name, &[("compose.yaml", &format!("{REACHING}{edit}\n"))]);
+        new(&world, &name).exits(1).says(reason);
+    }
+}
+
+#[test]
 fn what_a_pull_or_a_switch_brings_is_judged() {
     let world = world();
     branch(&world, "later", &[("infra.toml", RUNS)]);

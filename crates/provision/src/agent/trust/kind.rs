@@ -46,6 +46,15 @@ pub(super) enum Kind<'a> {
     ServiceProgram {
         service: &'a str,
     },
+    ServiceAddition {
+        service: &'a str,
+        key: &'a str,
+    },
+    JoinedService {
+        service: &'a str,
+        key: &'a str,
+        target: &'a str,
+    },
     PublicPort {
         service: &'a str,
         port: u16,
@@ -136,6 +145,10 @@ impl Kind<'_> {
             Self::ServiceProgram { service } => {
                 format!("{service} runs something new with access to the host")
             }
+            Self::ServiceAddition { service, key } => format!("service:addition:{service}:{key}"),
+            Self::JoinedService { service, key, target } => {
+                format!("service:join:{service}:{key}:{target}")
+            }
             Self::PublicPort { service, port, address } => {
                 format!("{service} publishes its port {port} on {address}")
             }
@@ -199,6 +212,12 @@ impl Kind<'_> {
             Self::ServiceAttribute { service, key } => format!("{service} has `{key}`"),
             Self::ServiceProgram { service } => {
                 format!("{service} runs something new with access to the host")
+            }
+            Self::ServiceAddition { service, key } => {
+                format!("{service} has access to the host, and something new under `{key}`")
+            }
+            Self::JoinedService { service, key, target } => {
+                format!("through `{key}`, {service} gets the access to the host that {target} has")
             }
             Self::PublicPort { service, port, address } => {
                 format!("{service} publishes its port {port} on {address}")

@@ -7,6 +7,7 @@
 
 mod baseline;
 mod check;
+mod control;
 mod grant;
 mod inputs;
 mod kind;

@@ -2,11 +2,13 @@
 //!
 //! Attributes are listed by what is harmless, so one that a later Compose adds counts as a grant.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use detect::{Build, Project, Service, Value, Volume};
+use detect::{Build, Project, Role, Service, Value, Volume};
 use serde_json::json;
 
+use super::control;
 use super::grant::{Grant, Grants};
 use super::kind::{Kind, PathUser, optional, quoted};
 use super::level::Access;
@@ -29,18 +31,30 @@ const PLAIN: &str = "cap_add cgroup cgroup_parent device_cgroup_rules devices ip
 const HOLD_A_SOCKET: &str = "/ /run /var /var/run";
 
 pub(super) fn survey(subject: &Subject, project: &Project, grants: &mut Grants) {
+    let mut with_access = BTreeSet::new();
+    for used in &project.host_paths {
+        if let (Role::Bind { read_only, .. }, Some(service)) = (&used.role, &used.service)
+            && subject
+                .reach(PathUser::Service(service), Access::of_mount(*read_only), &used.path)
+                .is_some()
+        {
+            with_access.insert(service.as_str());
+        }
+    }
     for service in project.services.values() {
         let powers = powers(service);
         let mut sources = service.mounts.iter().filter_map(|mount| mount.source.as_deref());
         let has_socket =
             sources.any(|source| source.ends_with(".sock") || lists(HOLD_A_SOCKET, source));
         if has_socket || !powers.is_empty() {
-            grants.add(program(service));
+            control::survey_program(project, service, grants);
+            with_access.insert(&service.name);
         }
         grants.extend(powers);
         grants.extend(paths(subject, project, service));
         grants.extend(ports(subject, service));
     }
+    control::survey_joins(project, with_access, grants);
     resources(subject, project, grants);
 }
 
@@ -114,14 +128,6 @@ fn is_harmless_in_build(key: &str, value: &Value) -> bool {
         "cache_from" => !text.contains("type="),
         _ => lists(HARMLESS_IN_BUILD, key),
     }
-}
-
-/// Whoever decides what a service runs has the access that it has.
-fn program(service: &Service) -> Grant {
-    let keys = ["image", "build", "entrypoint", "command", "healthcheck", "post_start", "volumes"];
-    let program = json!(keys.map(|key| service.attributes.get(key))).to_string();
-    let grant = Grant::new(Kind::ServiceProgram { service: &service.name });
-    grant.depending_on(&program).at(&service.at)
 }
 
 /// The folders that are built from or watched. Mounts and files are among the project's inputs.
