@@ -20,6 +20,7 @@
 
 pub mod agent;
 mod berth;
+mod build;
 mod config;
 pub mod data;
 mod disk;

@@ -5,6 +5,7 @@
 pub mod world;
 
 mod agent;
+mod builds;
 mod data;
 mod exec;
 mod failures;

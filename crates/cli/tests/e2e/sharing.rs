@@ -22,7 +22,7 @@ fn no_way_of_running_compose_starts_what_up_refuses() {
     assert_eq!(world.objects(), [""; 0]);
 
     write(world.main.join("infra.toml"), "sandbox.share = {networks=['host'], namespaces=['pid']}");
-    world.berth(&sandbox.dir, "up").ok().says("the host's network");
+    world.berth(&sandbox.dir, "up").ok().prints("the host's network");
     world.berth(&sandbox.dir, "compose up").ok();
     assert!(sandbox.dir.join("out/seeded").exists());
 }

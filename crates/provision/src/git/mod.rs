@@ -5,6 +5,7 @@ mod adding;
 mod checkout;
 mod command;
 mod exclude;
+mod export;
 mod files;
 mod gitmodules;
 mod history;

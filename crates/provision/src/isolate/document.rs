@@ -11,6 +11,7 @@ pub(super) enum Node {
     Template(String),
     Number(u16),
     Bool(bool),
+    Null,
     List(Vec<Node>),
     Map(BTreeMap<String, Node>),
     /// Replaces the project's value, where Compose would merge the two.
@@ -113,6 +114,7 @@ impl fmt::Display for Node {
             Self::Template(text) => quoted(f, text),
             Self::Number(number) => number.fmt(f),
             Self::Bool(flag) => flag.fmt(f),
+            Self::Null => f.write_str("null"),
             Self::List(items) => {
                 let items: Vec<_> = items.iter().map(Node::to_string).collect();
                 write!(f, "[{}]", items.join(", "))

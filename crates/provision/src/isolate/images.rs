@@ -1,92 +1,61 @@
 //! Built images. Each gets a tag of the sandbox's own, and whatever used the old tag follows.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use detect::{Service, Value};
 
-use super::{Input, Node, Plan};
-use crate::labels::INSTALLATION_LABEL;
-
-/// From a tag that the project builds to the service whose own tag replaces it.
-struct Tags<'a>(BTreeMap<String, &'a Service>);
-
-impl<'a> Tags<'a> {
-    fn of(input: &'a Input) -> Self {
-        let mut tags = BTreeMap::new();
-        for service in input.services() {
-            let Some(build) = &service.build else { continue };
-            let implied = [input.main_name(), input.name.to_string()]
-                .map(|project| ["-", "_"].map(|joint| format!("{project}{joint}{}", service.name)));
-            let implied = implied.as_flattened().iter().filter(|_| service.image.is_none());
-            for tag in service.image.iter().chain(&build.tags).chain(implied) {
-                tags.entry(canonical(tag)).or_insert(service);
-            }
-        }
-        Self(tags)
-    }
-
-    fn builder(&self, tag: &str) -> Option<&'a Service> {
-        self.0.get(&canonical(tag)).copied()
-    }
-}
-
-/// One spelling for the several that name an image.
-fn canonical(tag: &str) -> String {
-    let name = tag.strip_prefix("docker.io/").unwrap_or(tag);
-    let name = name.strip_prefix("library/").unwrap_or(name);
-    name.strip_suffix(":latest").unwrap_or(name).to_owned()
-}
+use super::tags::Tags;
+use super::{Input, Node, Plan, builds};
+use crate::build::Builds;
 
 pub(super) fn isolate(input: &Input, plan: &mut Plan) {
     let tags = Tags::of(input);
-    // This is also the name that Compose gives an image for which the file has none.
-    let own_tag = |builder: &Service| format!("{}-{}", input.name, builder.name.to_lowercase());
-    let follow = |tag: &str| tags.builder(tag).map(own_tag);
-
+    let mut all = Builds::new();
+    let mut wanted = BTreeSet::new();
     for service in input.services() {
-        let builder = service.image.as_deref().and_then(|image| tags.builder(image));
-        match builder.or(service.build.as_ref().map(|_| service)) {
-            Some(builder) => {
-                run_own(service, own_tag(builder), plan);
-                if service.build.is_none() {
-                    plan.builders.insert(service.name.clone(), builder.name.clone());
-                }
-            }
+        let runs = tags.builder_of(service);
+        match runs {
+            Some(builder) => run_own(service, tags.own(builder), plan),
             None => plan.images.extend(service.image.clone().map(|i| (service.name.clone(), i))),
         }
-
-        let Some(build) = &service.build else { continue };
-        // A label of the sandbox's own would cost every new one a build step that no cache has.
-        if let Some(installation) = input.labels.get(INSTALLATION_LABEL) {
-            plan.set(service, &["build", "labels", INSTALLATION_LABEL], installation);
-        }
-        if !build.tags.is_empty() {
-            plan.set(service, &["build", "tags"], Node::Reset);
-        }
-        for (name, context) in &build.additional_contexts {
-            if let Some(tag) = context.strip_prefix("docker-image://").and_then(follow) {
-                let path = ["build", "additional_contexts", name];
-                plan.set(service, &path, format!("docker-image://{tag}"));
-            }
-        }
-        // As in `FROM ${BASE_IMAGE}`. Under another name, a word that equals a tag is chance.
-        for (name, argument) in &build.args {
-            let names_an_image = ["IMAGE", "BASE", "FROM"].iter().any(|word| name.contains(word));
-            let base = argument.value.as_deref().and_then(|tag| tags.builder(tag));
-            if let Some(base) = base.filter(|base| names_an_image && base.name != service.name) {
-                plan.set(service, &["build", "args", name], own_tag(base));
-            }
-        }
+        let mounted = follow_image_mounts(input, service, &tags, plan);
+        let hooked = follow_hooks(input, service, &tags, plan);
         if input.is_enabled(service) {
-            let file = build.dockerfile.as_deref().unwrap_or_default();
-            for base in bases(&std::path::Path::new(&build.context).join(file)) {
-                if tags.builder(&base).is_some_and(|builder| builder.name != service.name) {
-                    let reason = "its Dockerfile names the tag; pass it as a build argument";
-                    plan.share(Some(service), format!("the base image {base}"), reason);
-                }
-            }
+            let builders = runs.into_iter().chain(mounted).chain(hooked);
+            wanted.extend(builders.map(|builder| builder.name.clone()));
+        }
+        all.extend(builds::isolate(input, service, &tags, plan).map(|b| (service.name.clone(), b)));
+    }
+    add_mounts(input, &tags, plan, &mut all);
+    let wanted = with_bases(&all, wanted);
+    all.retain(|service, _| wanted.contains(service));
+    plan.builds = all;
+}
+
+/// Tells each build the bind mounts of the services that run what it makes.
+fn add_mounts(input: &Input, tags: &Tags, plan: &Plan, builds: &mut Builds) {
+    // Naming a few services to `up` must not change what counts as mounted.
+    let usual = input.project.enabled_services(&input.config.sandbox().profiles, &[]);
+    for service in input.services().filter(|s| input.is_enabled(s) || usual.contains(&s.name)) {
+        let runs = tags.builder_of(service).map(|builder| builder.name.clone());
+        let binds = plan.binds.get(&service.name).cloned().unwrap_or_default();
+        for name in with_bases(builds, runs) {
+            builds.entry(name).and_modify(|build| build.mounts.push(binds.clone()));
         }
     }
+}
+
+/// `services`, and those whose images theirs are made from, however indirectly.
+fn with_bases(builds: &Builds, services: impl IntoIterator<Item = String>) -> BTreeSet<String> {
+    let mut pending = Vec::from_iter(services);
+    let mut found = BTreeSet::new();
+    while let Some(service) = pending.pop() {
+        if let Some(build) = builds.get(&service).filter(|_| !found.contains(&service)) {
+            pending.extend(build.bases.iter().cloned());
+            found.insert(service);
+        }
+    }
+    found
 }
 
 fn run_own(service: &Service, tag: String, plan: &mut Plan) {
@@ -98,17 +67,76 @@ fn run_own(service: &Service, tag: String, plan: &mut Plan) {
     plan.images.insert(service.name.clone(), tag);
 }
 
-/// The images that a Dockerfile starts from.
-fn bases(dockerfile: &std::path::Path) -> Vec<String> {
-    let text = dockerfile.is_file().then(|| crate::disk::read_text(dockerfile).ok()?).flatten();
-    let (mut bases, mut stages) = (Vec::new(), Vec::new());
-    for line in text.as_deref().unwrap_or_default().lines() {
-        let words: Vec<_> = line.split_whitespace().filter(|w| !w.starts_with("--")).collect();
-        let [instruction, image, rest @ ..] = &words[..] else { continue };
-        if instruction.eq_ignore_ascii_case("FROM") {
-            bases.extend((!stages.contains(image)).then(|| (*image).to_owned()));
-            stages.extend(rest.get(1).copied());
+/// Returns the services whose images `service` mounts. Compose takes a service's name there too.
+fn follow_image_mounts<'a>(
+    input: &Input,
+    service: &Service,
+    tags: &Tags<'a>,
+    plan: &mut Plan,
+) -> Vec<&'a Service> {
+    let mut builders = Vec::new();
+    for mount in items(service, "volumes") {
+        let is_image = mount.get("type").and_then(Value::as_str) == Some("image");
+        let source = mount.get("source").and_then(Value::as_str).filter(|_| is_image);
+        let by_name = |name| tags.builder(&format!("{}-{name}", input.name));
+        if let Some(builder) = source.and_then(|name| tags.builder(name).or_else(|| by_name(name)))
+        {
+            // It replaces the project's entry that has the same target.
+            let entry = repeat(input, &with_text(mount, "source", tags.own(builder)), plan);
+            plan.push(service, "volumes", entry);
+            builders.push(builder);
         }
     }
-    bases
+    builders
+}
+
+/// Returns the services whose images the `pre_start` hooks of `service` run.
+fn follow_hooks<'a>(
+    input: &Input,
+    service: &Service,
+    tags: &Tags<'a>,
+    plan: &mut Plan,
+) -> Vec<&'a Service> {
+    let mut builders = Vec::new();
+    let mut hooks = items(service, "pre_start").to_vec();
+    for hook in &mut hooks {
+        if let Some(builder) = hook.get("image").and_then(|image| tags.builder(image.as_str()?)) {
+            *hook = with_text(hook, "image", tags.own(builder));
+            builders.push(builder);
+        }
+    }
+    if !builders.is_empty() {
+        let hooks = repeat(input, &Value::List(hooks), plan);
+        plan.set(service, &["pre_start"], hooks.replacing());
+    }
+    builders
+}
+
+fn items<'a>(service: &'a Service, attribute: &str) -> &'a [Value] {
+    service.attributes.get(attribute).and_then(Value::as_list).unwrap_or_default()
+}
+
+fn with_text(mapping: &Value, key: &str, text: String) -> Value {
+    let mut entries = mapping.as_map().cloned().unwrap_or_default();
+    entries.insert(key.to_owned(), Value::String(text));
+    Value::Map(entries)
+}
+
+/// A value of the project, for the override to say again. Text with a secret in it is referred to.
+fn repeat(input: &Input, value: &Value, plan: &mut Plan) -> Node {
+    match value {
+        Value::Bool(flag) => Node::Bool(*flag),
+        Value::Number(number) => Node::Text(number.to_string()),
+        Value::String(text) if input.secrets.redact(text) == *text => Node::Text(text.clone()),
+        Value::String(text) => {
+            let reference = format!("BERTH_HIDDEN_{}", plan.hidden.exposed().count());
+            plan.hidden.insert(&reference, text);
+            Node::Template(format!("${{{reference}}}"))
+        }
+        Value::List(items) => Node::list(items.iter().map(|item| repeat(input, item, plan))),
+        Value::Map(entries) => {
+            Node::map(entries.iter().map(|(key, item)| (key.as_str(), repeat(input, item, plan))))
+        }
+        _ => Node::Null,
+    }
 }

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod boundary;
+mod builds;
 mod document;
 mod environment;
 mod foreign_networks;
@@ -17,6 +18,7 @@ mod networks;
 mod ports;
 mod report;
 mod sharing;
+mod tags;
 mod volumes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,11 +29,12 @@ use detect::{Project, Service, Value};
 pub(crate) use self::addresses::Addresses;
 pub(crate) use self::boundary::{Boundary, Reach};
 use self::document::{Document, Node};
-use self::mounts::Bind;
+pub(crate) use self::mounts::Bind;
 pub(crate) use self::networks::subnet_needs;
 pub(crate) use self::ports::port_needs;
 pub use self::report::{Doubt, Isolation, PublishedPort, Rewrite, Shared};
 use self::sharing::Refusal;
+use crate::build::Builds;
 use crate::config::Config;
 use crate::error::Problem;
 use crate::git::Checkout;
@@ -82,14 +85,16 @@ pub(crate) struct Plan {
     pub(crate) binds: BTreeMap<String, Vec<Bind>>,
     /// The image that each service runs.
     pub(crate) images: BTreeMap<String, String>,
-    /// For a service that runs an image which another one builds, that other one.
-    pub(crate) builders: BTreeMap<String, String>,
+    /// The builds that the enabled services need, whether or not their own services are enabled.
+    pub(crate) builds: Builds,
     /// Each service and attribute, such as `pid`, that names a container which is shared on purpose.
     pub(crate) joins: BTreeSet<(String, &'static str)>,
     /// The engine's names of the volumes that are shared on purpose.
     pub(crate) shared_volumes: BTreeSet<String>,
-    /// Likewise for networks.
+    /// The engine's names of the networks that are shared on purpose.
     pub(crate) shared_networks: BTreeSet<String>,
+    /// The engine's name for the sandbox's own volume in place of each external one, by key.
+    pub(crate) replaced_volumes: BTreeMap<String, String>,
 }
 
 impl Plan {
@@ -99,8 +104,8 @@ impl Plan {
         ports::isolate(input, &mut plan);
         volumes::isolate(input, &mut plan);
         let moves = networks::isolate(input, &mut plan);
-        images::isolate(input, &mut plan);
         mounts::isolate(input, &mut plan);
+        images::isolate(input, &mut plan);
         environment::isolate(input, &moves, &mut plan);
         foreign_networks::isolate(input, &mut plan);
         host::isolate(input, &mut plan);

@@ -120,7 +120,10 @@ fn built_images() {
              build:
                args: {BASE_IMAGE: 'shop:dev', USER: shop/api}
                additional_contexts: {api: 'docker-image://shop/api'}
-           db: {image: postgres}",
+           db:
+             image: postgres
+             volumes: [{type: image, source: shop/api, target: /api, image: {subpath: out}}]
+             pre_start: [{command: 'true'}, {image: app-Base, environment: {P: '${PASSWORD}'}}]",
         "",
     ));
 }

@@ -23,7 +23,10 @@ pub(super) fn isolate(input: &Input, plan: &mut Plan) {
         }
         if volume.external || volume.name.is_some() {
             let name = format!("{}_{}", input.name, first_key(all(), named));
-            plan.document.set(&["volumes", key, "name"], name);
+            plan.document.set(&["volumes", key, "name"], name.as_str());
+            if volume.external {
+                plan.replaced_volumes.insert(key.clone(), name);
+            }
         }
         plan.document.set(&["volumes", key, "labels"], input.label_node());
     }

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::process::Command;
 
+use runtime::ComposeProject;
+
 use super::UpOptions;
 use super::provide::Provisioned;
 use crate::error::{Error, Result};
@@ -39,7 +41,8 @@ impl Sandbox {
         let stack = self.stack()?;
         let words: Vec<_> = args.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
         let (verb, rest) = split_command(&words).unwrap_or_default();
-        if STARTING.contains(&verb) {
+        let mut provisioned = None;
+        if STARTING.contains(&verb) || verb == "build" {
             let named = rest.iter().filter(|word| stack.services.contains(*word));
             // A hazard is about to be an error, and need not be a warning first.
             let quiet = |event| match event {
@@ -47,16 +50,18 @@ impl Sandbox {
                 event => observer(event),
             };
             let outcome = self.provide_for_compose(named.cloned().collect(), &quiet).await;
-            if let Some(provisioned) = warn_of_problems(outcome, observer)? {
-                provisioned.refuse_hazards()?;
-            }
+            provisioned = warn_of_problems(outcome, observer)?;
         } else if stack.is_stale() {
             warn_of_problems(self.provide_for_compose(Vec::new(), observer).await, observer)?;
         }
         // Even with no file edited, a link may lead elsewhere now.
         self.require_trust_now()?;
         let compose = self.berth.checked_compose().await?;
-        let mut command = compose.command(&self.compose_project(&self.stack()?)?);
+        let project = match provisioned {
+            Some(provisioned) => provisioned.project_for(verb, rest)?,
+            None => self.compose_project(&self.stack()?)?,
+        };
+        let mut command = compose.command(&project);
         command.args(args);
         Ok(command)
     }
@@ -88,15 +93,23 @@ fn warn_of_problems(
 }
 
 impl Provisioned {
-    fn refuse_hazards(&self) -> Result<()> {
-        if self.plan.hazards.is_empty() {
-            return Ok(());
+    /// The project for Compose's command `verb`, ready for whatever that may build.
+    fn project_for(&self, verb: &str, words: &[String]) -> Result<ComposeProject> {
+        if verb != "build" && !self.plan.hazards.is_empty() {
+            return Err(Error::Provisioning {
+                name: self.sandbox.name().clone(),
+                worktree: self.sandbox.worktree().to_owned(),
+                problems: self.plan.hazards.clone(),
+            });
         }
-        Err(Error::Provisioning {
-            name: self.sandbox.name().clone(),
-            worktree: self.sandbox.worktree().to_owned(),
-            problems: self.plan.hazards.clone(),
-        })
+        let builds_all = verb == "build" || words.iter().any(|word| word == "--build");
+        let mut services = Vec::new();
+        for (service, build) in &self.plan.builds {
+            if builds_all || build.is_always_built || !self.stack.built.contains_key(service) {
+                services.push(service.clone());
+            }
+        }
+        self.project_for_building(&services)
     }
 }
 

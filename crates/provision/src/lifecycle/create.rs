@@ -1,9 +1,9 @@
 //! Step 5: Compose pulls, builds and creates, unless it is known to have nothing to do.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use detect::{FileSource, Value};
-use runtime::{CreateOptions, Inventory, Labels};
+use runtime::{Inventory, Labels};
 
 use super::UpOptions;
 use super::provide::Provisioned;
@@ -31,7 +31,9 @@ impl Provisioned {
         let fingerprint = self.fingerprint();
 
         let unchanged = self.stack.created.as_ref().is_some_and(|c| c.fingerprint == fingerprint);
-        if unchanged && !options.build && !self.asks_anew() {
+        let images = self.image_fingerprints()?;
+        let is_built = self.plan.builds.keys().all(|service| self.is_built(service, &images));
+        if unchanged && is_built && !options.build && !self.asks_anew() {
             let (inventory, listed) =
                 tokio::try_join!(engine.inventory(&everything), engine.containers(&everything))?;
             // The engine lists a container's image by id once its tag has moved on to another.
@@ -42,38 +44,16 @@ impl Provisioned {
         }
 
         observer(Event::Step(Step::Create));
-        let compose = berth.checked_compose().await?;
-        let project = self.sandbox.compose_project(&self.stack)?;
-        let wanted = CreateOptions::default()
-            .services(self.services_to_create(options))
-            .build(options.build);
-        let report = |line: &str| observer(Event::Compose(self.secrets.redact(line)));
-        if let Err(failure) = compose.create(&project, &wanted, report).await {
-            return Err(berth.explain_compose(failure).await);
-        }
+        self.build_and_create(images, options, observer).await?;
         // Compose read the files for itself, and an agent may have been at work meanwhile.
         self.sandbox.require_trust_now()?;
         self.sandbox.rejoin_agent_network().await?;
-        if options.build {
-            engine.remove_untagged_images(&self.sandbox.installation.labels()).await?;
-        }
         let inventory = engine.inventory(&everything).await?;
         self.stack.created = Some(created(&fingerprint, &inventory));
         let lacks_one =
             |name: &&String| inventory.containers.iter().all(|c| c.service.as_ref() != Some(name));
         self.stack.containerless = self.enabled.iter().filter(lacks_one).cloned().collect();
         Ok(inventory)
-    }
-
-    /// A service that builds an image for an enabled one is created too, though never started.
-    fn services_to_create(&self, options: &UpOptions) -> Vec<String> {
-        let builders = self.enabled.iter().filter_map(|service| self.plan.builders.get(service));
-        let extra: BTreeSet<_> =
-            builders.filter(|builder| !self.enabled.contains(*builder)).collect();
-        if extra.is_empty() {
-            return options.services.clone();
-        }
-        self.enabled.iter().chain(extra).cloned().collect()
     }
 
     fn asks_anew(&self) -> bool {

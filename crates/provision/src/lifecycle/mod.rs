@@ -5,6 +5,7 @@
 //! `outcome`. `done` is in `removal`, and ends in `release`. Each holds the sandbox's `turn`.
 
 mod audit;
+mod build;
 pub(crate) mod claim;
 mod compose;
 mod create;
@@ -28,6 +29,7 @@ mod start;
 mod status;
 mod stop;
 mod stop_hooks;
+mod subpaths;
 mod timings;
 pub(crate) mod turn;
 mod up;

@@ -9,6 +9,7 @@ use runtime::{Engine, Labels};
 
 use super::plain_compose;
 use crate::berth::Berth;
+use crate::build::{Cache, History};
 use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::labels::{COMPOSE_HOOK, COMPOSE_NETWORK, COMPOSE_ONE_OFF, COMPOSE_VOLUME};
@@ -137,7 +138,8 @@ impl Sandbox {
         Registry::update(self.berth.home(), |registry| {
             registry.remove(self.project());
             Ok(())
-        })
+        })?;
+        History::new(self.berth.home()).sweep(self.berth.engine().await?, None, Cache::Keep).await
     }
 }
 

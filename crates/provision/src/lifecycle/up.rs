@@ -177,6 +177,7 @@ impl Provisioned {
         StopHooks::save(&self.sandbox, &self.project, &self.enabled)?;
         self.assemble(options, observer).await?;
         self.fill(options, observer).await?;
+        self.create_subpaths().await?;
         self.start(options, observer).await
     }
 

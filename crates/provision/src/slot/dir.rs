@@ -57,6 +57,11 @@ impl SlotDir {
         self.0.join("generated")
     }
 
+    /// Holds copies of build contexts while they are built.
+    pub(crate) fn staging_folder(&self) -> PathBuf {
+        self.0.join("staging")
+    }
+
     pub(crate) fn variables_file(&self) -> PathBuf {
         self.0.join(".env.sandbox")
     }

@@ -37,6 +37,8 @@ pub(crate) struct Stack {
     /// Those that were up without a container.
     pub(crate) containerless: BTreeSet<String>,
     pub(crate) images: BTreeSet<String>,
+    /// The fingerprint of what each service's image was last built from.
+    pub(crate) built: BTreeMap<String, String>,
     pub(crate) ports: Vec<PublishedPort>,
     pub(crate) isolation: Isolation,
     /// The git-ignored folders that are mounted writable, relative to the worktree.

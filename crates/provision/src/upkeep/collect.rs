@@ -7,6 +7,7 @@ use super::garbage::{IN_USE, Judgement};
 use super::holdings::Holdings;
 use super::{AT_ONCE, Leftover, Reason};
 use crate::berth::Berth;
+use crate::build::{Cache, History};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::lifecycle::DoneOptions;
@@ -38,6 +39,12 @@ impl Berth {
         let outcomes = stream::iter(removals).buffered(AT_ONCE);
         let outcomes = outcomes.map(|each| each.unwrap_or_else(Collected::Failed)).collect().await;
         self.lay_reserve();
+        if let Some(registry) = Registry::read(self.home())? {
+            let labels = registry.installation.labels();
+            History::new(self.home())
+                .sweep(self.engine().await?, Some(&labels), Cache::Drop)
+                .await?;
+        }
         self.sweep_locks().map(|()| outcomes)
     }
 

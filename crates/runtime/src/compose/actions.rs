@@ -127,6 +127,19 @@ impl Compose {
         self.run(action, command, &model, on_line).await
     }
 
+    /// Builds the images of `services` side by side, whatever their profiles.
+    pub async fn build(
+        &self,
+        project: &ComposeProject,
+        services: impl IntoIterator<Item = impl Into<String>>,
+        on_line: impl FnMut(&str),
+    ) -> Result<()> {
+        let mut command = self.command(project);
+        command.arg("build");
+        end_with_services(&mut command, &Vec::from_iter(services.into_iter().map(Into::into)));
+        self.run("build", command, "", on_line).await
+    }
+
     /// Builds the Dockerfile in the folder `context` into the image `tag`, which carries `labels`.
     /// It uses the same builder, cache and `.dockerignore` rules as a service's image does.
     pub async fn build_image(

@@ -23,6 +23,7 @@ mod archive_part;
 mod copy;
 mod empty_image;
 mod error;
+mod folders;
 mod helper;
 mod keeper;
 mod location;

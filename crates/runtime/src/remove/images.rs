@@ -23,7 +23,12 @@ impl Engine {
     pub async fn remove_untagged_images(&self, labels: &Labels) -> Result<()> {
         labels.require_some("remove images")?;
         for image in self.images(labels).await? {
-            if tags(&image).next().is_none() && self.remove_image_unless_used(&image.id).await? {
+            // Only `docker commit` gives an image a container's labels.
+            let is_built = !image.labels.contains_key("com.docker.compose.config-hash");
+            if is_built
+                && tags(&image).next().is_none()
+                && self.remove_image_unless_used(&image.id).await?
+            {
                 self.remove_label_steps(&image.parent_id).await?;
             }
         }
@@ -53,7 +58,7 @@ impl Engine {
     }
 
     /// Returns whether it is gone. A container or another image built on it keeps it.
-    async fn remove_image_unless_used(&self, id: &str) -> Result<bool> {
+    pub(super) async fn remove_image_unless_used(&self, id: &str) -> Result<bool> {
         match self.remove_image(id).await {
             Err(error) if error.is_conflict() => Ok(false),
             other => other.map(|()| true),

@@ -1,5 +1,6 @@
 //! Removes everything that carries a set of labels.
 
+mod build_steps;
 mod images;
 
 use std::collections::BTreeSet;

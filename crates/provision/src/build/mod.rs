@@ -1,0 +1,48 @@
+//! The images that a project builds: what goes into each, when and in which order it is built
+//! again, and what its builds leave on the engine. Compose does the building.
+
+mod dockerfile;
+mod fingerprint;
+mod git_use;
+mod history;
+mod ignore;
+mod order;
+mod staging;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+pub(crate) use self::dockerfile::Dockerfile;
+pub(crate) use self::fingerprint::{Fingerprints, fingerprints};
+pub(crate) use self::history::{Cache, History};
+pub(crate) use self::ignore::ignore_file_beside;
+pub(crate) use self::order::waves;
+pub(crate) use self::staging::Staging;
+use crate::isolate::Bind;
+
+/// Builds, by the name of the service that has each.
+pub(crate) type Builds = BTreeMap<String, Build>;
+
+/// One service's `build`, as the sandbox runs it.
+#[derive(Debug)]
+pub(crate) struct Build {
+    /// The sandbox's own tag for the image.
+    pub(crate) tag: String,
+    /// A digest of what the Compose file says of it, with the arguments' values.
+    pub(crate) settings: String,
+    /// `None` if it is remote.
+    pub(crate) context: Option<PathBuf>,
+    /// The additional contexts that are folders, by name.
+    pub(crate) named_contexts: BTreeMap<String, PathBuf>,
+    pub(crate) dockerfile: Dockerfile,
+    /// The project's Dockerfile. `None` if that is inline or remote.
+    pub(crate) dockerfile_path: Option<PathBuf>,
+    /// The Dockerfile that is built in its place, with the sandbox's tags.
+    pub(crate) generated_path: Option<PathBuf>,
+    /// The services whose images it is made from.
+    pub(crate) bases: BTreeSet<String>,
+    /// The bind mounts of each service that runs this image, or one that is made from it.
+    pub(crate) mounts: Vec<Vec<Bind>>,
+    /// Whether its `pull_policy` has every `up` build it.
+    pub(crate) is_always_built: bool,
+}

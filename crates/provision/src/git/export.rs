@@ -1,0 +1,133 @@
+//! A worktree's repository as a plain `.git` folder, for a build that cannot follow a `.git` file.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use walkdir::WalkDir;
+
+use super::Checkout;
+use super::command::{Git, path, records};
+use crate::environment::Environment;
+use crate::error::{IoContext, Result};
+use crate::pattern;
+
+/// The parts of a remote's address that can hold a password or a token.
+static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://)[^/]*@|[?#].*"));
+
+const LIST_REFS: [&str; 5] = [
+    "for-each-ref",
+    "--format=%(objectname) %(refname)",
+    "refs/heads",
+    "refs/remotes",
+    "refs/tags",
+];
+
+impl Checkout {
+    /// Makes `to` a repository with this worktree's `HEAD` and index, and the branches, tags and
+    /// objects. The config is written anew, and hooks and logs are left out, since any of them may
+    /// hold a token.
+    pub(crate) fn export(&self, env: &Environment, to: &Path) -> Result<()> {
+        let git = Git::new(env, &self.root);
+        let commit = git.ask(&["rev-parse", "--verify", "--quiet", "HEAD"])?.unwrap_or_default();
+        let refs = git.run(&LIST_REFS)?;
+        let origin = git.ask(&["config", "--get", "remote.origin.url"])?;
+
+        let head = self.branch.as_ref().map(|branch| format!("ref: refs/heads/{branch}"));
+        write(&to.join("HEAD"), format!("{}\n", head.as_ref().unwrap_or(&commit)))?;
+        write(&to.join("config"), config(&commit, origin.as_deref()))?;
+        write(&to.join("packed-refs"), &refs)?;
+        let none = "0".repeat(commit.len());
+        write(&to.join("logs/HEAD"), format!("{none} {commit} berth <berth> 1 +0000\tcheckout\n"))?;
+        for folder in ["refs/heads", "refs/tags"].map(|name| to.join(name)) {
+            fs::create_dir_all(&folder).on("create", &folder)?;
+        }
+        // Dockerfiles read a branch's commit from its file.
+        for line in String::from_utf8_lossy(&refs).lines() {
+            if let Some((commit, branch)) = line.split_once(" refs/heads/") {
+                write(&to.join("refs/heads").join(branch), format!("{commit}\n"))?;
+            }
+        }
+
+        let own = fs::read_dir(&self.git_dir).on("list", &self.git_dir)?.flatten();
+        let is_index = |name: &str| name == "index" || name.starts_with("sharedindex.");
+        for index in own.filter(|entry| is_index(&entry.file_name().to_string_lossy())) {
+            copy_tree(&index.path(), &to.join(index.file_name()))?;
+        }
+        for name in ["info/exclude", "objects", "shallow"] {
+            let from = self.repository.common_dir.join(name);
+            if from.exists() {
+                copy_tree(&from, &to.join(name))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Git<'_> {
+    /// Text that changes with what `git describe` says of the commit, and with the branch.
+    pub(crate) fn revision(&self) -> Result<String> {
+        let listed = self.ask(&["rev-parse", "HEAD", "--tags", "--symbolic-full-name", "HEAD"])?;
+        Ok(listed.unwrap_or_default())
+    }
+
+    /// The git-ignored files, and the folders that have nothing else in them.
+    pub(crate) fn ignored_entries(&self) -> Result<BTreeSet<PathBuf>> {
+        let query =
+            ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
+        Ok(records(&self.run(&query)?).map(|name| self.dir.join(path(name))).collect())
+    }
+}
+
+fn config(commit: &str, origin: Option<&str>) -> String {
+    const SHA256_DIGITS: usize = 64;
+
+    let mut config = if commit.len() == SHA256_DIGITS {
+        "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n".to_owned()
+    } else {
+        "[core]\nrepositoryformatversion = 0\n".to_owned()
+    };
+    if let Some(origin) = origin {
+        let address = CREDENTIALS.replace_all(origin, "$1").replace(['"', '\\', '\n'], "");
+        config += &format!("[remote \"origin\"]\nurl = \"{address}\"\n");
+    }
+    config
+}
+
+fn write(file: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    create_parent(file)?;
+    fs::write(file, bytes).on("write", file)
+}
+
+/// Copies a file, or the files in a folder.
+fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+    for entry in WalkDir::new(from) {
+        let entry = entry.map_err(std::io::Error::from).on("read", from)?;
+        if entry.file_type().is_file() {
+            let inner = entry.path().strip_prefix(from).unwrap_or(entry.path());
+            let copy: PathBuf = to.iter().chain(inner).collect();
+            create_parent(&copy)?;
+            reflink_copy::reflink_or_copy(entry.path(), &copy).on("copy", entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+fn create_parent(file: &Path) -> Result<()> {
+    file.parent().map_or(Ok(()), |folder| fs::create_dir_all(folder).on("create", folder))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_remote_keeps_its_address_and_loses_its_token() {
+        for origin in ["https://me:t@ken@example.test/a.git", "https://example.test/a.git?token=t"]
+        {
+            assert!(config("", Some(origin)).ends_with("url = \"https://example.test/a.git\"\n"));
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The tags that a project builds, and the sandbox's own tag for each.
+
+use std::collections::BTreeMap;
+
+use detect::Service;
+
+use super::Input;
+
+pub(super) struct Tags<'a> {
+    input: &'a Input<'a>,
+    /// From a tag to the first service that builds it. The sandbox's tag is named after that one.
+    owners: BTreeMap<String, &'a Service>,
+}
+
+impl<'a> Tags<'a> {
+    pub(super) fn of(input: &'a Input) -> Self {
+        let mut owners = BTreeMap::new();
+        for service in input.services() {
+            for tag in tags_of(input, service) {
+                owners.entry(canonical(&tag)).or_insert(service);
+            }
+        }
+        Self { input, owners }
+    }
+
+    /// The service that builds `tag`. Of several, one that this start is about comes first.
+    pub(super) fn builder(&self, tag: &str) -> Option<&'a Service> {
+        let owner = *self.owners.get(&canonical(tag))?;
+        let own = self.own(owner);
+        let mut enabled = self.input.services().filter(|service| self.input.is_enabled(service));
+        enabled.find(|other| other.build.is_some() && self.own(other) == own).or(Some(owner))
+    }
+
+    /// The service that builds the image which `service` runs.
+    pub(super) fn builder_of(&self, service: &'a Service) -> Option<&'a Service> {
+        if service.build.is_some() { Some(service) } else { self.builder(service.image.as_ref()?) }
+    }
+
+    /// The sandbox's tag for what `builder` builds. It is also the name that Compose gives an image
+    /// for which the file has none.
+    pub(super) fn own(&self, builder: &Service) -> String {
+        let owner = builder.image.as_ref().and_then(|image| self.owners.get(&canonical(image)));
+        let name = owner.map_or(&builder.name, |owner| &owner.name);
+        format!("{}-{}", self.input.name, name.to_lowercase())
+    }
+}
+
+/// Each name that the image which `service` builds has, here or in the main checkout.
+fn tags_of(input: &Input, service: &Service) -> Vec<String> {
+    let Some(build) = &service.build else { return Vec::new() };
+    let main = input.main_name();
+    let mut tags = build.tags.clone();
+    match &service.image {
+        Some(image) => tags.push(image.clone()),
+        None => {
+            tags.extend(["-", "_"].map(|joint| format!("{}{joint}{}", input.name, service.name)))
+        }
+    }
+    // A tag that is made from the project's name is spelled with main's in a Dockerfile.
+    let in_main: Vec<_> = tags.iter().map(|tag| tag.replace(input.name.as_str(), &main)).collect();
+    [tags, in_main].concat()
+}
+
+/// One spelling for the several that name an image.
+fn canonical(tag: &str) -> String {
+    let name =
+        tag.strip_prefix("index.docker.io/").or(tag.strip_prefix("docker.io/")).unwrap_or(tag);
+    let name = name.strip_prefix("library/").unwrap_or(name);
+    name.strip_suffix(":latest").unwrap_or(name).to_owned()
+}
