@@ -27,7 +27,13 @@ fn plan(compose: &str, config: &str) -> String {
     let repository =
         Repository { common_dir: "/src/app/.git".into(), main: Some("/src/app".into()) };
     let git_dir = "/src/app/.git/worktrees/a".into();
-    let checkout = Checkout { repository, root: "/src/app-a".into(), git_dir, branch: None };
+    let checkout = Checkout {
+        repository,
+        root: "/src/app-a".into(),
+        git_dir,
+        branch: None,
+        asked_in: PathBuf::new(),
+    };
     let needs = port_needs(&project, &config);
     let plan = Plan::new(&Input {
         project: &project,
