@@ -6,7 +6,7 @@ use crate::{Error, Result};
 
 pub(crate) const COMPOSE_PROJECT: &str = "com.docker.compose.project";
 pub(crate) const COMPOSE_SERVICE: &str = "com.docker.compose.service";
-const COMPOSE_HOOK: &str = "com.docker.compose.hook";
+pub(crate) const COMPOSE_HOOK: &str = "com.docker.compose.hook";
 const COMPOSE_ONE_OFF: &str = "com.docker.compose.oneoff";
 pub(crate) const COMPOSE_DEPENDS_ON: &str = "com.docker.compose.depends_on";
 

@@ -5,11 +5,13 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::json;
+use tokio::time::Instant;
 
 use super::lines::names_volume_race;
 use super::{Compose, ComposeProject};
 use crate::backoff::Backoff;
-use crate::{Error, Labels, Result};
+use crate::engine::CHANGE;
+use crate::{Engine, Error, Labels, Result};
 
 /// Each try of a `create` that loses a race leaves at least one more volume filled.
 const CREATE_ATTEMPTS: u32 = 12;
@@ -68,7 +70,6 @@ impl Compose {
         options: &CreateOptions,
         mut on_line: impl FnMut(&str),
     ) -> Result<()> {
-        let mut backoff = Backoff::millis(200, 2000);
         let mut attempt = 1;
         loop {
             let mut command = self.command(project);
@@ -91,7 +92,8 @@ impl Compose {
                 return result;
             }
             attempt += 1;
-            backoff.sleep().await;
+            let engine = Engine::connect(&self.endpoint).await?;
+            wait_until_created(&engine, &Labels::compose_project(project.name())).await?;
         }
     }
 
@@ -168,6 +170,20 @@ impl Compose {
         command.args(["--pull", "never"]);
         end_with_services(&mut command, &[service.to_owned()]);
         self.run("up", command, "", |_| {}).await
+    }
+}
+
+/// Waits for the containers that the engine is still creating. It lists those, so that Compose takes
+/// them for done, but cannot inspect or start them yet.
+async fn wait_until_created(engine: &Engine, labels: &Labels) -> Result<()> {
+    let deadline = Instant::now() + CHANGE;
+    let mut backoff = Backoff::millis(100, 1000);
+    loop {
+        backoff.sleep().await;
+        let complete = engine.container_details(labels).await?.len();
+        if complete == engine.containers(labels).await?.len() || Instant::now() >= deadline {
+            return Ok(());
+        }
     }
 }
 

@@ -22,12 +22,13 @@ pub fn is_routine_line(line: &str) -> bool {
     matches!(words[..], ["Container" | "Network" | "Volume", _, state] if ROUTINE.contains(&state))
 }
 
-/// The error in a line such as `Container db Error …`. Compose ends with it once more.
+/// The error in a line such as `Container db Error …` or `service:db:1 Error …`. Compose ends with
+/// it once more.
 pub(super) fn error_of_object(line: &str) -> Option<&str> {
-    let (kind, rest) = line.trim_start().split_once(' ')?;
-    let (_name, state) = rest.split_once(' ')?;
-    let is_object = matches!(kind, "Container" | "Image" | "Network" | "Volume");
-    state.trim_start().strip_prefix("Error").filter(|_| is_object).map(str::trim)
+    let (object, error) = line.trim_start().split_once(" Error")?;
+    let kind = object.split([' ', ':']).next()?.to_lowercase();
+    let is_object = matches!(&*kind, "container" | "image" | "network" | "service" | "volume");
+    (is_object && object.split_whitespace().count() <= 2).then_some(error.trim())
 }
 
 /// What explains a failure among Compose's last lines, with each error once.
@@ -56,7 +57,7 @@ mod tests {
     fn an_error_is_kept_once() {
         let last = [
             " Image a Error pull access denied",
-            " Container shop-b-1 Error response from daemon: bad cpuset",
+            " service:b:1 Error response from daemon: bad cpuset",
             " Container shop-b-1 Error Error response from daemon: bad cpuset",
             "Error response from daemon: bad cpuset",
         ];

@@ -10,10 +10,11 @@ use super::board::{Blocker, Board, HealthSoFar};
 use super::observation::Observation;
 use super::plan::Dependency;
 use super::readiness::{Goal, Readiness, Verdict};
-use super::{Condition, Failure, Phase, ServicePlan, StartPlan, describe_failure};
+use super::{Condition, Failure, LOG_LINES, Phase, ServicePlan, StartPlan, describe_failure};
 use crate::backoff::Backoff;
 use crate::engine::CHANGE;
-use crate::{Container, ContainerState, Engine, Error};
+use crate::labels::{COMPOSE_HOOK, COMPOSE_SERVICE};
+use crate::{Container, ContainerState, Engine, Error, Labels};
 
 /// The time between looks at a service that is ready.
 const GLANCE: Duration = Duration::from_secs(1);
@@ -162,10 +163,27 @@ impl<'a, 'b> Service<'a, 'b> {
                 return Ok(());
             }
             Err(Error::Refused { message, .. }) => message,
-            Err(Error::ComposeFailed { output, .. }) => output.join("\n"),
+            Err(Error::ComposeFailed { mut output, .. }) => {
+                let mut hook_log = self.log_of_failed_hook().await;
+                hook_log.retain(|line| !output.iter().any(|said| said.contains(line)));
+                output.extend(hook_log);
+                output.join("\n    ")
+            }
             Err(error) => return Err(error.into()),
         };
         Err(Halt::Refused(Failure::refused(message)))
+    }
+
+    /// Compose keeps the container of a `pre_start` hook that failed, and may not say what it printed.
+    async fn log_of_failed_hook(&self) -> Vec<String> {
+        let Some((_, project)) = &self.plan.compose else { return Vec::new() };
+        let labels = Labels::compose_project(project.name())
+            .with(COMPOSE_SERVICE, &self.spec.name)
+            .with(COMPOSE_HOOK, "pre_start");
+        match self.engine.containers(&labels).await.unwrap_or_default().first() {
+            Some(hook) => self.engine.last_lines(&hook.id, LOG_LINES).await,
+            None => Vec::new(),
+        }
     }
 
     /// Gets a container out of a state in which a start would do nothing.
