@@ -16,6 +16,10 @@ pub(crate) enum Decision {
     BranchCreated { branch: String, base: String },
     #[error("made the branch {branch}, tracking {upstream}")]
     BranchTracked { branch: String, upstream: String },
+    #[error("moved the branch {branch} to {upstream}; it had no commit of its own")]
+    BranchMoved { branch: String, upstream: String },
+    #[error("added {} to this worktree's sparse checkout", path.display())]
+    SparseWidened { path: PathBuf },
     #[error("{branch} already has a worktree; using {}", path.display())]
     WorktreeReused { branch: String, path: PathBuf },
     #[error("took over the sandbox `{name}` and its data from an earlier worktree at this path")]
@@ -24,6 +28,14 @@ pub(crate) enum Decision {
     Config { path: PathBuf },
     #[error("copied {} from the main checkout", path.display())]
     Copied { path: PathBuf },
+    #[error("copied {} and {more} more from the main checkout", first.display())]
+    CopiedMany { first: PathBuf, more: usize },
+    #[error("{} was a link to the main checkout's, and is now a copy of it", path.display())]
+    LinkReplaced { path: PathBuf },
+    #[error(
+        "not copied, as named for production: {names}; to copy one, list it under [sandbox.files]"
+    )]
+    ProductionLeft { names: String },
     #[error("kept this worktree's edit of {}, though the main checkout's has changed", path.display())]
     EditKept { path: PathBuf },
     #[error(

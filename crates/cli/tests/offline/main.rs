@@ -4,12 +4,15 @@
 #[path = "../world/mod.rs"]
 pub mod world;
 
+mod branches;
+mod checkouts;
 mod daily_use;
 mod detect;
 mod files;
 mod formats;
 mod init;
 mod integrations;
+mod local_files;
 mod names;
 mod overrides;
 mod remote;

@@ -7,7 +7,8 @@ use super::names::{named, require_unambiguous};
 use super::projects::choose;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::git::{Checkout, Repository};
+use crate::git::{Checkout, Repository, repair_if_moved};
+use crate::lifecycle::removal::trash;
 use crate::registry::{Record, Registry};
 use crate::sandbox::Sandbox;
 
@@ -117,6 +118,10 @@ impl Berth {
     /// The worktree that a command run in `dir` is about. A submodule is part of the project
     /// around it, unless that has no sandbox and the submodule is a Compose project itself.
     pub(crate) fn checkout_at(&self, dir: &Path) -> Result<Checkout> {
+        // A removal may yet put the worktree back.
+        if !trash::holds(self.home(), dir) {
+            repair_if_moved(self.env(), dir)?;
+        }
         let mut checkout = Checkout::discover(self.env(), dir)?;
         while let Some(outer) = checkout.superproject(self.env())? {
             let is_project = Config::path_in(&checkout.root).is_some()

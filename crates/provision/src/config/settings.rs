@@ -45,6 +45,14 @@ pub(crate) struct Sandbox {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(with = "Paths")]
     pub(crate) compose_file: Vec<PathBuf>,
+    /// What Compose reads in place of `.env`, as with `--env-file`: one path or a list, from
+    /// `project_dir`. Default: `COMPOSE_ENV_FILES`.
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "Paths")]
+    pub(crate) env_file: Vec<PathBuf>,
+    /// Local settings that are not to be copied: paths or globs, each matching a file's path, its
+    /// name or a folder above it.
+    pub(crate) skip_files: Vec<PathBuf>,
     /// The Compose profiles to enable. Default: `COMPOSE_PROFILES`.
     pub(crate) profiles: Vec<String>,
     /// The address of published ports for which the Compose file names none. Default: 127.0.0.1.

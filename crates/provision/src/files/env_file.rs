@@ -7,6 +7,8 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
+/// In place of a variable, for a file that has none.
+const WHOLE_FILE: &str = "";
 
 /// One piece of text replaced in one variable, such as `localhost:5432` by `localhost:10020`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -36,6 +38,11 @@ impl Substitution {
             Some((entry, written))
         };
         entries.unwrap_or_default().into_iter().filter_map(place).collect()
+    }
+
+    /// This substitution for all of a file's text.
+    pub(crate) fn in_whole_file(self) -> Self {
+        Self { variable: WHOLE_FILE.to_owned(), ..self }
     }
 
     pub(crate) fn apply(text: &str, substitutions: &[Self]) -> String {
@@ -75,16 +82,20 @@ fn edit(
     for each in substitutions {
         by_variable.entry(&each.variable).or_default().insert(direction(each));
     }
+    let replace_all = |value: &str, pairs: &BTreeSet<(&str, &str)>| {
+        let replace =
+            |value: String, (from, to): &(&str, &str)| Substitution::replace(&value, from, to);
+        pairs.iter().fold(value.to_owned(), replace)
+    };
+    if let Some(pairs) = by_variable.get(WHOLE_FILE) {
+        return replace_all(text, pairs);
+    }
     let mut edited = String::with_capacity(text.len());
     let mut copied = 0;
     for (entry, written) in Substitution::assignments(text) {
         let Some(pairs) = by_variable.get(entry.key.as_str()) else { continue };
-        let mut value = written.to_owned();
-        for (from, to) in pairs {
-            value = Substitution::replace(&value, from, to);
-        }
         edited += &text[copied..entry.span.start];
-        edited += &value;
+        edited += &replace_all(written, pairs);
         copied = entry.span.end;
     }
     edited + &text[copied..]

@@ -39,6 +39,12 @@ pub(super) struct Copied {
     pub(super) written: Stamp,
     /// Of the content as it was copied, before berth's edits.
     pub(super) digest: Option<String>,
+    /// Whether it came with a whole folder, such as `vendor/`, whose files tools rewrite.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) in_folder: bool,
+    /// What it is a copy of, where a link chose that. Otherwise the project says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) linked_to: Option<PathBuf>,
 }
 
 /// A file's size, and the seconds and nanoseconds of its last change.
@@ -56,7 +62,9 @@ impl Ledger {
     pub(crate) fn pristine(&self, root: &Path, path: &Path) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         File::open(path)?.take(READ_LIMIT).read_to_end(&mut bytes)?;
-        let edits = path.strip_prefix(root).ok().and_then(|relative| self.edits.get(relative));
+        // The edits are in the file that a link leads to.
+        let real = if self.edits.is_empty() { path.to_owned() } else { paths::resolve(path) };
+        let edits = real.strip_prefix(root).ok().and_then(|relative| self.edits.get(relative));
         let Ok(text) = std::str::from_utf8(&bytes) else { return Ok(bytes) };
         let bare = without_block(text);
         if bare.is_empty() && !text.is_empty() {
@@ -87,6 +95,12 @@ impl Ledger {
 
     pub(crate) fn is_copy(&self, relative: &Path) -> bool {
         self.copies.contains_key(relative)
+    }
+
+    /// Whether berth copied this file, or one in this folder.
+    pub(super) fn has_copies_in(&self, relative: &Path) -> bool {
+        let next = self.copies.range(relative.to_owned()..).next();
+        next.is_some_and(|(copy, _)| copy.starts_with(relative))
     }
 
     /// The digest of what a file or link holds, less berth's edits. `None` for a large file.
@@ -122,12 +136,14 @@ impl Ledger {
         }
     }
 
-    /// The copies that someone has changed. One that was deleted holds nothing to lose.
+    /// The copies that someone has changed. One that was deleted holds nothing to lose, and a change
+    /// in a copied folder is most likely a tool's.
     pub(crate) fn edited(&self, root: &Path) -> impl Iterator<Item = &PathBuf> {
         let changed = move |relative: &&PathBuf| {
             root.join(relative).symlink_metadata().is_ok() && !self.is_untouched(root, relative)
         };
-        self.copies.keys().filter(changed)
+        let single = self.copies.iter().filter(|(_, copied)| !copied.in_folder);
+        single.map(|(relative, _)| relative).filter(changed)
     }
 
     /// Whether an edit of this file stays in the worktree: no link leads to it or on from it.

@@ -2,15 +2,41 @@
 //! env files among them at the sandbox.
 
 mod block;
+mod builds;
 mod copy;
 mod env_file;
+mod extras;
+mod ignored;
 mod ledger;
+mod links;
+mod listed;
 mod mount_points;
+mod needs;
+mod setting_names;
+mod settings;
+mod shell_env_file;
+mod sparse;
+mod submodules;
+mod tree;
 mod wanted;
 
 pub(crate) use block::{block_in, holds_only_the_block, set_block, with_block};
 pub(crate) use copy::Copier;
 pub(crate) use env_file::{Substitution, is_env_file};
 pub(crate) use ledger::Ledger;
+pub(crate) use links::followed;
 pub(crate) use mount_points::names_a_file;
-pub(crate) use wanted::{Provided, missing_in_main, provide};
+pub(crate) use shell_env_file::ShellEnvFile;
+pub(crate) use sparse::check_out_sparse;
+pub(crate) use tree::copy_tree;
+pub(crate) use wanted::{Provided, Wanted, missing_in_main, provide};
+
+use crate::error::{Error, Problem};
+
+/// A failed copy as one finding among others.
+fn problem_of(error: Error) -> Problem {
+    match error {
+        Error::Refused(problem) => *problem,
+        other => Problem::new(other.to_string()),
+    }
+}

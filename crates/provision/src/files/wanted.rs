@@ -1,22 +1,38 @@
 //! Deciding which files a worktree needs, and providing them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use detect::{HostPath, Project, Role};
 
-use super::{Copier, Ledger, is_env_file, mount_points};
+use super::ignored::IgnoreCache;
+use super::needs::Need;
+use super::settings::LocalSettings;
+use super::{Copier, Ledger, is_env_file, links, mount_points, problem_of, sparse, submodules};
+use crate::berth::project_folder;
 use crate::config::{Config, toml_string};
-use crate::disk;
 use crate::environment::Environment;
-use crate::error::{Error, Problem, Result, shell_path};
+use crate::error::{Problem, Result, shell_path};
 use crate::event::{Event, Observer};
 use crate::git::{Checkout, Git};
 use crate::notice::Decision;
-use crate::paths;
+use crate::{disk, paths};
 
-/// The patterns that other worktree tools copy by, in `.gitignore`'s syntax.
-const INCLUDE_LIST: &str = ".worktreeinclude";
+/// What decides which files a worktree gets.
+pub(crate) struct Wanted<'a> {
+    pub(crate) env: &'a Environment,
+    pub(crate) checkout: &'a Checkout,
+    pub(crate) config: &'a Config,
+    pub(crate) project: &'a Project,
+    /// The main checkout's project, if it can be read.
+    pub(crate) main_project: Option<&'a Project>,
+    /// The files that Compose reads in place of `.env`.
+    pub(crate) env_files: &'a [PathBuf],
+    /// Only these services' missing files are problems.
+    pub(crate) enabled: &'a BTreeSet<String>,
+    /// Whether the worktree had no sandbox before.
+    pub(crate) is_new: bool,
+}
 
 /// Paths are relative to the worktree.
 #[derive(Debug, Default)]
@@ -25,103 +41,113 @@ pub(crate) struct Provided {
     pub(crate) data_folders: BTreeSet<PathBuf>,
     /// The git-ignored env files, whose addresses should follow the slot's ports.
     pub(crate) env_files: BTreeSet<PathBuf>,
+    /// The copies of local settings that are no env files. Their addresses should follow too.
+    pub(crate) settings_files: BTreeSet<PathBuf>,
     pub(crate) problems: Vec<Problem>,
 }
 
-/// One path in the worktree that the stack uses, with every use of it.
-struct Need<'a> {
-    relative: &'a Path,
-    uses: Vec<&'a HostPath>,
-    ignored: bool,
-    /// True as well for a tracked folder that holds only a `.gitkeep` beside what is ignored.
-    content_ignored: bool,
+/// One pass over what a worktree lacks.
+pub(super) struct Provider<'a> {
+    pub(super) wanted: &'a Wanted<'a>,
+    pub(super) checkout: &'a Checkout,
+    pub(super) copier: Option<Copier<'a>>,
+    pub(super) ignored: IgnoreCache<'a>,
+    pub(super) observer: Observer<'a>,
+    pub(super) provided: Provided,
 }
 
-struct Provider<'a> {
-    checkout: &'a Checkout,
-    enabled: &'a BTreeSet<String>,
-    copier: Option<Copier<'a>>,
-    observer: Observer<'a>,
-    provided: Provided,
-}
-
-/// Provides what the config lists, what `.worktreeinclude` lists, and what the services of every
-/// profile mount or read. Only the `enabled` services' missing files are problems.
+/// Provides what the config and `.worktreeinclude` list, what the services of every profile mount,
+/// read or build from, the main checkout's local settings, and git's hooks.
 pub(crate) fn provide(
-    env: &Environment,
-    checkout: &Checkout,
-    config: &Config,
-    project: &Project,
-    enabled: &BTreeSet<String>,
+    wanted: &Wanted,
     ledger: &mut Ledger,
     observer: Observer<'_>,
 ) -> Result<Provided> {
+    let Wanted { env, checkout, config, project, .. } = *wanted;
     let worktree = checkout.root.as_path();
-    let needs = needs(worktree, project)?;
+    sparse::check_out_sparse(env, checkout, &sparse::used_paths(wanted), observer)?;
+    let (in_main, settings) = match checkout.source() {
+        Some(main) => {
+            let in_main = Git::new(env, main).ignored()?;
+            let settings = LocalSettings::find(wanted, main, &in_main)?;
+            (in_main, settings)
+        }
+        None => Default::default(),
+    };
+    if let Some(main) = checkout.source().filter(|_| wanted.is_new) {
+        let empty = submodules::only_on_the_branch(worktree, main);
+        empty.into_iter().map(Event::Warning).for_each(observer);
+    }
+    let mut needs = Need::all(checkout, project);
+    let mut env_files = named_env_files(wanted, &needs);
+
+    let mut ignored = IgnoreCache::new(worktree);
+    let known = env_files.iter().chain(&settings.to_copy).chain(copied_env_files(ledger));
+    let answers = ignored.among(needs.iter().flat_map(Need::questions).chain(known.cloned()))?;
+    needs.iter_mut().for_each(|need| need.mark(&answers));
+
     let copier = checkout.source().map(|main| Copier { main, worktree, ledger, observer });
-    let mut provider =
-        Provider { checkout, enabled, copier, observer, provided: Provided::default() };
-
+    let provided = Provided::default();
+    let mut provider = Provider { wanted, checkout, copier, ignored, observer, provided };
     let data = needs.iter().filter(|need| provider.is_data(need));
-    provider.provided.data_folders = data.map(|need| need.relative.to_owned()).collect();
+    provider.provided.data_folders = data.map(|need| need.relative.clone()).collect();
+    provider.replace_links(&env_files, &settings)?;
     provider.copy_configured(config);
-    provider.copy_listed(env, &needs)?;
+    provider.copy_listed(&needs, &in_main)?;
     needs.iter().for_each(|need| provider.satisfy(need));
-    let mut provided = provider.provided;
-    mount_points::create(worktree, project, enabled)?;
+    provider.copy_settings(&settings, &needs, &env_files)?;
+    mount_points::create(worktree, project, wanted.enabled)?;
 
-    let read = needs.iter().filter(|need| need.has(|role| matches!(role, Role::EnvFile { .. })));
-    let sources = project.sources.iter().filter_map(|path| path.strip_prefix(worktree).ok());
-    let named = sources.chain(ledger.copies.keys().map(PathBuf::as_path));
-    let env_files = read.map(|need| need.relative).chain(named.filter(|path| is_env_file(path)));
-    provided.env_files = detect::ignored(worktree, env_files)?;
+    let Provider { copier, mut ignored, mut provided, .. } = provider;
+    let copies = copier.iter().flat_map(|copier| copied_env_files(copier.ledger));
+    let found = settings.to_copy.iter().filter(|file| is_env_file(file)).chain(copies);
+    env_files.extend(found.filter(|file| is_own(wanted, file)).cloned());
+    provided.settings_files.retain(|file| is_own(wanted, file));
+    provided.env_files = ignored.among(env_files)?;
     Ok(provided)
 }
 
-fn needs<'a>(worktree: &Path, project: &'a Project) -> Result<Vec<Need<'a>>> {
-    let mut uses: BTreeMap<&Path, Vec<&HostPath>> = BTreeMap::new();
-    for used in &project.host_paths {
-        let relative = used.path.strip_prefix(worktree).ok();
-        let own = |path: &&Path| !path.as_os_str().is_empty() && !path.starts_with(".git");
-        relative.filter(own).into_iter().for_each(|path| uses.entry(path).or_default().push(used));
-    }
-    let inside = |path: &Path| path.join("berth-probe");
-    let asked = uses.keys().flat_map(|path| [path.to_path_buf(), inside(path)]);
-    let ignored = detect::ignored(worktree, asked)?;
-    let need = |(relative, uses)| Need {
-        relative,
-        uses,
-        ignored: ignored.contains(relative),
-        content_ignored: ignored.contains(&inside(relative)),
-    };
-    Ok(uses.into_iter().map(need).collect())
+/// The env files in the worktree that Compose reads, with links followed.
+fn named_env_files(wanted: &Wanted, needs: &[Need]) -> BTreeSet<PathBuf> {
+    let worktree = wanted.checkout.root.as_path();
+    let main = wanted.checkout.source().unwrap_or(worktree);
+    let sources = wanted.project.sources.iter().filter(|path| is_env_file(path));
+    let sources = sources.chain(wanted.env_files).filter_map(|p| p.strip_prefix(worktree).ok());
+    let sources = sources.map(|relative| links::followed(worktree, main, relative));
+    let read = needs.iter().filter(|need| need.is_env_file()).map(|need| need.relative.clone());
+    sources.chain(read).collect()
 }
 
-impl Need<'_> {
-    fn has(&self, test: impl Fn(&Role) -> bool) -> bool {
-        self.uses.iter().any(|used| test(&used.role))
+/// Whether a file is this project's to rewrite, and not that of a Compose project beside it,
+/// which gets a sandbox of its own.
+fn is_own(wanted: &Wanted, file: &Path) -> bool {
+    let (worktree, dir) = (&wanted.checkout.root, &wanted.project.dir);
+    if worktree.join(file).starts_with(dir) {
+        return true;
     }
+    let folder = file.parent().and_then(|folder| project_folder(worktree, folder));
+    folder.is_none_or(|folder| dir.starts_with(worktree.join(folder)))
+}
 
-    fn is_writable(&self) -> bool {
-        self.has(|role| matches!(role, Role::Bind { read_only: false, .. }))
-    }
+fn copied_env_files(ledger: &Ledger) -> impl Iterator<Item = &PathBuf> {
+    ledger.copies.keys().filter(|path| is_env_file(path))
 }
 
 impl Provider<'_> {
-    fn in_main(&self, relative: &Path) -> PathBuf {
+    pub(super) fn in_main(&self, relative: &Path) -> PathBuf {
         self.checkout.source().unwrap_or(&self.checkout.root).join(relative)
     }
 
     fn is_folder(&self, need: &Need) -> bool {
-        let copies = [self.checkout.root.join(need.relative), self.in_main(need.relative)];
+        let copies = [self.checkout.root.join(&need.relative), self.in_main(&need.relative)];
         if let Some(found) = copies.iter().find(|path| path.exists()) {
             return found.is_dir();
         }
         let bound = |used: &&HostPath| match &used.role {
-            Role::Bind { target, .. } => !mount_points::names_a_file(need.relative, target),
+            Role::Bind { target, .. } => !mount_points::names_a_file(&need.relative, target),
             _ => false,
         };
-        need.uses.iter().all(bound) && self.sample(need.relative).is_none_or(|path| path.is_dir())
+        need.uses.iter().all(bound) && self.sample(&need.relative).is_none_or(|path| path.is_dir())
     }
 
     fn is_data(&self, need: &Need) -> bool {
@@ -148,38 +174,9 @@ impl Provider<'_> {
         }
     }
 
-    /// `.worktreeinclude`, and the ignored files in tracked folders that are mounted read-only.
-    fn copy_listed(&mut self, env: &Environment, needs: &[Need]) -> Result<()> {
-        let Some(main) = self.checkout.source() else { return Ok(()) };
-        let git = Git::new(env, main);
-        let mut listed = Vec::new();
-        let lists = [self.checkout.root.join(INCLUDE_LIST), main.join(INCLUDE_LIST)];
-        if let Some(list) = lists.iter().find(|list| list.is_file()) {
-            listed.extend(git.untracked_matching(list)?);
-        }
-        let read_only = needs.iter().filter(|need| !need.ignored && !need.is_writable());
-        let folders = read_only.map(|need| need.relative).filter(|path| main.join(path).is_dir());
-        let folders: Vec<_> = folders.collect();
-        if !folders.is_empty() {
-            listed.extend(git.loose_files_in(&folders)?);
-        }
-
-        let mut wanted = BTreeSet::new();
-        for path in detect::ignored(&self.checkout.root, listed)? {
-            let data = self.provided.data_folders.iter().find(|folder| path.starts_with(folder));
-            wanted.insert(data.cloned().unwrap_or(path));
-        }
-        for path in wanted {
-            if let Err(problem) = self.copy(&path, &path) {
-                (self.observer)(Event::Warning(problem));
-            }
-        }
-        Ok(())
-    }
-
     /// Sees to it that the path exists, since Docker would make a root-owned folder there.
     fn satisfy(&mut self, need: &Need) {
-        let relative = need.relative;
+        let relative = need.path();
         let (path, original) = (self.checkout.root.join(relative), self.in_main(relative));
         let is_data = self.provided.data_folders.contains(relative);
         let is_new = path.symlink_metadata().is_err();
@@ -193,7 +190,7 @@ impl Provider<'_> {
         }
 
         let enabled = |used: &&&HostPath| {
-            used.service.as_ref().is_some_and(|service| self.enabled.contains(service))
+            used.service.as_ref().is_some_and(|service| self.wanted.enabled.contains(service))
         };
         let mut uses = need.uses.iter().filter(enabled);
         let is_optional = |role: &Role| matches!(role, Role::EnvFile { required: false, .. });
@@ -255,11 +252,4 @@ fn holds_data(folder: &Path) -> bool {
     };
     disk::has_entries(folder)
         && std::fs::read_dir(folder).map_or(true, |all| !all.flatten().all(|e| is_placeholder(&e)))
-}
-
-fn problem_of(error: Error) -> Problem {
-    match error {
-        Error::Refused(problem) => *problem,
-        other => Problem::new(other.to_string()),
-    }
 }

@@ -4,20 +4,24 @@
 //! folder and the branch are first written to a file, whose lock git holds too, as its standard
 //! input.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::Start;
+use super::branches::{Branch, Start};
+use super::checkout::pointer_in;
 use super::command::{Git, path, records};
+use super::filter_keys::FilterKeys;
 use crate::disk;
-use crate::error::{IoContext, Result};
+use crate::error::{Error, IoContext, Problem, Result};
+use crate::event::{Event, Observer};
 use crate::paths;
 
 /// The sole right to add a worktree to a repository in which no adding is left unfinished.
 pub(crate) struct Adding<'a> {
     git: Git<'a>,
+    common_dir: PathBuf,
     intent: File,
     path: PathBuf,
 }
@@ -28,7 +32,7 @@ impl<'a> Adding<'a> {
         let (git, file) = (git.online(), common_dir.join("berth-adding"));
         let intent = File::options().append(true).create(true).open(&file).on("open", &file)?;
         intent.lock().on("lock", &file)?;
-        let adding = Self { git, intent, path: file };
+        let adding = Self { git, common_dir: common_dir.to_owned(), intent, path: file };
         let noted = disk::read(&adding.path)?.unwrap_or_default();
         if let [folder, branch] = Vec::from_iter(records(&noted))[..] {
             release_branch(common_dir, &String::from_utf8_lossy(branch))?;
@@ -40,17 +44,51 @@ impl<'a> Adding<'a> {
         Ok(adding)
     }
 
-    pub(crate) fn add(mut self, folder: &Path, branch: &str, start: &Start) -> Result<()> {
-        let (options, revision) = match start {
-            Start::Local => (vec![], branch),
-            Start::Remote(upstream) => (vec!["--track", "-b", branch], upstream.as_str()),
-            Start::New(commit) => (vec!["-b", branch], commit.as_str()),
+    /// Makes the worktree, and the branch if it is new. A failure leaves neither.
+    pub(crate) fn add(
+        mut self,
+        folder: &Path,
+        branch: &Branch,
+        keys: &FilterKeys,
+        observer: Observer<'_>,
+    ) -> Result<()> {
+        let name = branch.name.as_str();
+        let (options, revision) = match &branch.start {
+            Start::Local => (vec![], name.to_owned()),
+            Start::Remote(upstream) => (vec!["--no-track", "-b", name], upstream.tracking_ref()),
+            Start::New(commit) => (vec!["-b", name], commit.clone()),
         };
-        let words = ["worktree", "add", "--quiet"].into_iter().chain(options).map(OsStr::new);
-        let args: Vec<_> = words.chain([folder.as_os_str(), OsStr::new(revision)]).collect();
-        let note = [folder.as_os_str().as_encoded_bytes(), branch.as_bytes()].join(&0);
+        let mut args: Vec<_> = keys.options.iter().map(OsStr::new).collect();
+        // git would look for a relative folder of hooks in the new worktree, among its branch's files.
+        let mut hooks = OsString::from("core.hooksPath=");
+        hooks.push(self.git.hooks_and_includes(&self.common_dir)?.0);
+        args.extend([OsStr::new("-c"), &hooks]);
+        // The reflog tells later whether anyone has committed, and a bare repository keeps none.
+        let command = ["-c", "core.logAllRefUpdates=true", "worktree", "add", "--quiet"];
+        args.extend(command.into_iter().chain(options).map(OsStr::new));
+        args.extend([folder.as_os_str(), OsStr::new(&revision)]);
+
+        let note = [folder.as_os_str().as_encoded_bytes(), name.as_bytes()].join(&0);
         self.intent.write_all(&note).on("write", &self.path)?;
-        self.git.run_holding(self.intent.try_clone().on("open", &self.path)?, &args)?;
+        match self.git.run_holding(self.intent.try_clone().on("open", &self.path)?, &args) {
+            Ok(_) => {}
+            Err(Error::Git { message, .. }) if is_finished(folder) => {
+                observer(Event::Warning(hook_failed(&message)));
+            }
+            // What a killed git has left is for the next `begin`.
+            Err(error) if folder.join(".git").exists() => return Err(error),
+            Err(error) => {
+                if branch.start != Start::Local {
+                    self.git.take_back_branch(name, &revision)?;
+                }
+                self.strike_out()?;
+                return Err(checkout_failed(name, error));
+            }
+        }
+        keys.give_to(folder)?;
+        if let Start::Remote(upstream) = &branch.start {
+            self.git.track(name, upstream)?;
+        }
         self.strike_out()
     }
 
@@ -64,6 +102,28 @@ impl Drop for Adding<'_> {
     fn drop(&mut self) {
         let _ = self.intent.unlock();
     }
+}
+
+/// git unlocks a worktree once it is filled, and only then runs the `post-checkout` hook.
+fn is_finished(folder: &Path) -> bool {
+    pointer_in(folder).is_some_and(|git_dir| !folder.join(git_dir).join("locked").exists())
+}
+
+fn hook_failed(output: &str) -> Problem {
+    let said = if output.is_empty() { String::new() } else { format!(":\n{output}") };
+    Problem::new(format!("the worktree is made, but git's post-checkout hook failed{said}"))
+        .hint("to run it again there: git checkout")
+}
+
+fn checkout_failed(branch: &str, error: Error) -> Error {
+    let Error::Git { message, .. } = error else { return error };
+    let problem = Problem::new(format!("git could not make a worktree for `{branch}`:\n{message}"));
+    if !message.contains("filter") {
+        return problem.refused();
+    }
+    let hint = "a filter of .gitattributes failed; install its program or give it its key in the \
+                main checkout, as with `git-crypt unlock`, then run the same command again";
+    problem.hint(hint).refused()
 }
 
 /// A git that is killed while it writes a branch leaves that locked for good.
@@ -93,12 +153,17 @@ fn finish(git: Git, common_dir: &Path, folder: &Path) -> Result<()> {
     }
     if !git_dir.join("index").exists() {
         disk::remove_file(&git_dir.join("index.lock"))?;
-        Git { dir: folder, ..git }.fill()?;
+        Git { dir: folder, ..git }.without_hooks().fill()?;
     }
     disk::remove_file(&git_dir.join("locked"))
 }
 
 impl Git<'_> {
+    /// Deletes a branch that was made just now, if git got that far and it is still at `start`.
+    fn take_back_branch(&self, branch: &str, start: &str) -> Result<()> {
+        self.ask(&["update-ref", "-d", &format!("refs/heads/{branch}"), start]).map(drop)
+    }
+
     /// Checks out the files that are missing or cut short. What someone has edited since stays.
     fn fill(&self) -> Result<()> {
         self.run(&["read-tree", "HEAD"])?;

@@ -142,8 +142,7 @@ impl Checkout {
 
     /// The path in a linked worktree's `.git` file, as it is written there.
     pub(crate) fn pointer(&self) -> Option<PathBuf> {
-        let text = std::fs::read_to_string(self.root.join(".git")).ok()?;
-        Some(text.strip_prefix("gitdir: ")?.trim_end().into())
+        pointer_in(&self.root)
     }
 }
 
@@ -202,6 +201,12 @@ impl Layout {
         let branch = git.ask(&["symbolic-ref", "--quiet", "HEAD"])?;
         Ok(Self { root, git_dir, common_dir, branch: branch.as_deref().and_then(branch_name) })
     }
+}
+
+/// The path in the `.git` file of a linked worktree or a submodule.
+pub(super) fn pointer_in(root: &Path) -> Option<PathBuf> {
+    let file = Some(root.join(".git")).filter(|file| file.is_file())?;
+    Some(std::fs::read_to_string(file).ok()?.strip_prefix("gitdir: ")?.trim_end().into())
 }
 
 pub(super) fn branch_name(reference: &str) -> Option<String> {

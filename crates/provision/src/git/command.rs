@@ -22,17 +22,23 @@ pub(crate) struct Git<'a> {
     pub(super) env: &'a Environment,
     pub(super) dir: &'a Path,
     pub(super) is_online: bool,
+    pub(super) runs_hooks: bool,
 }
 
 impl<'a> Git<'a> {
     /// `dir` is in a worktree, or is a git folder such as a repository's common one.
     pub(crate) fn new(env: &'a Environment, dir: &'a Path) -> Self {
-        Self { env, dir, is_online: false }
+        Self { env, dir, is_online: false, runs_hooks: true }
     }
 
     /// For what fetches or checks out.
     pub(super) fn online(self) -> Self {
         Self { is_online: true, ..self }
+    }
+
+    /// For what changes a worktree, whose hooks may be files of its branch.
+    pub(super) fn without_hooks(self) -> Self {
+        Self { runs_hooks: false, ..self }
     }
 
     /// git's version, if it runs and is new enough.
@@ -83,6 +89,9 @@ impl<'a> Git<'a> {
         }
         if !self.is_online {
             command.env("GIT_ALLOW_PROTOCOL", "");
+        }
+        if !self.runs_hooks {
+            command.args(["-c", "core.hooksPath=/dev/null"]);
         }
         // Under `explicit`, git refuses a git folder that it is merely started in. berth has named
         // this one, and unlike `--git-dir` the setting leaves git's check of its owner in place.

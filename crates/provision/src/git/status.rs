@@ -57,13 +57,6 @@ impl Git<'_> {
         Ok(String::from_utf8_lossy(&output).lines().map(str::to_owned).collect())
     }
 
-    /// The untracked files that the patterns in `list` match.
-    pub(crate) fn untracked_matching(&self, list: &Path) -> Result<Vec<PathBuf>> {
-        let mut patterns = OsString::from("--exclude-from=");
-        patterns.push(list);
-        self.list_ignored(vec![patterns])
-    }
-
     /// The ignored files under `folders` that are not inside a wholly ignored folder.
     pub(crate) fn loose_files_in(&self, folders: &[&Path]) -> Result<Vec<PathBuf>> {
         let options = ["--exclude-standard", "--directory", "--"].map(OsString::from);

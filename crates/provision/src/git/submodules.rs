@@ -1,11 +1,12 @@
 //! Submodules, which git leaves empty in a new worktree and keeps inside that worktree's own
 //! git folder.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use super::command::{Git, records};
-use crate::disk;
-use crate::error::Result;
+use crate::error::{IoContext, Result};
+use crate::{disk, paths};
 
 struct Submodule {
     name: String,
@@ -20,41 +21,108 @@ impl Git<'_> {
             let folder = self.dir.join(&submodule.path);
             let copy = main.map(|main| main.join(&submodule.path));
             let unused = copy.as_ref().is_some_and(|copy| !copy.join(".git").exists());
-            if unused || !folder.is_dir() || disk::has_entries(&folder) {
+            if unused || !folder.is_dir() || files_in(&folder).next().is_some() {
                 continue;
             }
-            let cloned =
-                copy.as_ref().is_some_and(|copy| self.clone_from(&submodule, copy).is_ok());
-            if !cloned {
-                // The branch may pin a commit that the main checkout has not fetched.
-                self.online().run(&[
-                    "submodule",
-                    "--quiet",
-                    "update",
-                    "--init",
-                    "--",
-                    &submodule.path,
-                ])?;
+            if let Err(error) = self.fill_submodule(&submodule, copy.as_deref()) {
+                // Half filled, it would pass for whole the next time.
+                files_in(&folder).try_for_each(|path| remove(&path))?;
+                return Err(error);
             }
             Git::new(self.env, &folder).fill_submodules(copy.as_deref())?;
         }
         Ok(())
     }
 
-    fn clone_from(&self, submodule: &Submodule, copy: &Path) -> Result<()> {
+    fn fill_submodule(&self, submodule: &Submodule, copy: Option<&Path>) -> Result<()> {
         let Submodule { name, path } = submodule;
+        let (git, folder) = (self.online().without_hooks(), self.dir.join(path));
+        let update = ["submodule", "--quiet", "update", "--checkout", "--force"];
+        let Some(copy) = copy else {
+            return git.run(&[&update[..], &["--init", "--", path]].concat()).map(drop);
+        };
         let url = format!("submodule.{name}.url={}", copy.display());
         let active = format!("submodule.{name}.active=true");
         let settings = ["-c", "protocol.file.allow=always", "-c", &url, "-c", &active];
-        let updated =
-            self.online().run(&[&settings[..], &["submodule", "update", "--", path]].concat());
-
-        let folder = self.dir.join(path);
-        let origin = Git::new(self.env, copy).ask(&["remote", "get-url", "origin"])?;
-        if let Some(origin) = origin.filter(|_| folder.join(".git").exists()) {
-            Git::new(self.env, &folder).run(&["remote", "set-url", "--", "origin", &origin])?;
+        let cloned = git.run(&[&settings[..], &update, &["--", path]].concat());
+        if !folder.join(".git").exists() {
+            return self.fill_submodule(submodule, None);
         }
-        updated.map(drop)
+
+        let inner = Git { dir: &folder, ..git };
+        let is_partial = inner.take_origin_of(copy)?;
+        if cloned.is_ok() && !is_partial {
+            return Ok(());
+        }
+        // The branch pins a commit that the main checkout has not fetched, or not the files of.
+        let Some(pinned) = self.object(&format!(":{path}"))? else { return Ok(()) };
+        inner.fetch_commit(&pinned, None)?;
+        inner.run(&["reset", "--quiet", "--hard", &pinned]).map(drop)
+    }
+
+    /// Gives a clone of `copy` the origin that `copy` has, and says whether that is a partial clone.
+    fn take_origin_of(&self, copy: &Path) -> Result<bool> {
+        let keys = r"^remote\.origin\.(url|promisor|partialclonefilter)$";
+        let listed = Git::new(self.env, copy).ask(&["config", "-z", "--get-regexp", keys])?;
+        let mut is_partial = false;
+        for setting in listed.unwrap_or_default().split('\0') {
+            let Some((key, value)) = setting.split_once('\n') else { continue };
+            self.run(&["config", "--", key, value])?;
+            is_partial |= key.ends_with("promisor");
+        }
+        Ok(is_partial)
+    }
+
+    /// Gets a commit that is missing from `copy`, or else from the origin.
+    fn fetch_commit(&self, commit: &str, copy: Option<&Path>) -> Result<()> {
+        if self.ask(&["cat-file", "-e", commit])?.is_some() {
+            return Ok(());
+        }
+        for source in copy.into_iter().chain([Path::new("origin")]) {
+            if self.ask(&["fetch", "--quiet", "--", &source.to_string_lossy(), commit])?.is_some() {
+                return Ok(());
+            }
+        }
+        // Some servers give out only what a branch or a tag holds.
+        self.run(&["fetch", "--quiet", "--tags", "origin"]).map(drop)
+    }
+
+    /// Moves the submodules that are where the commit `before` pinned them to where `HEAD` does.
+    pub(super) fn follow_submodules(&self, before: &str, main: Option<&Path>) -> Result<()> {
+        for Submodule { path, .. } in self.submodules()? {
+            let (folder, copy) = (self.dir.join(&path), main.map(|main| main.join(&path)));
+            let old = self.object(&format!("{before}:{path}"))?;
+            let new = self.object(&format!("HEAD:{path}"))?;
+            let (Some(old), Some(new)) = (old, new) else { continue };
+            let inner = Git { dir: &folder, ..*self };
+            if old == new || !folder.join(".git").exists() {
+                continue;
+            }
+            if inner.object("HEAD")?.as_ref() == Some(&old) {
+                inner.fetch_commit(&new, copy.as_deref())?;
+                inner.run(&["checkout", "--quiet", "--detach", &new])?;
+                inner.follow_submodules(&old, copy.as_deref())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Points the submodules and their folders in `git_dir` at each other again, after a move.
+    pub(super) fn relink_submodules(&self, git_dir: &Path) -> Result<()> {
+        for Submodule { name, path } in self.submodules()? {
+            let (folder, own) = (self.dir.join(path), git_dir.join("modules").join(name));
+            let (pointer, config) = (folder.join(".git"), own.join("config"));
+            let is_direct = paths::resolve(&pointer) == pointer && paths::resolve(&own) == own;
+            if !is_direct || !pointer.is_file() || !config.is_file() {
+                continue;
+            }
+            let line = [b"gitdir: ", own.as_os_str().as_encoded_bytes(), b"\n"].concat();
+            fs::write(&pointer, line).on("write", &pointer)?;
+            let [set, file, key] = ["config", "--file", "core.worktree"].map(Path::new);
+            self.run(&[set, file, &config, key, &folder])?;
+            Git::new(self.env, &folder).relink_submodules(&own)?;
+        }
+        Ok(())
     }
 
     fn submodules(&self) -> Result<Vec<Submodule>> {
@@ -67,9 +135,19 @@ impl Git<'_> {
         let parse = |record| {
             let (key, path) = std::str::from_utf8(record).ok()?.split_once('\n')?;
             let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
-            let below = crate::paths::stays_below(Path::new(path)) && path != ".";
+            let below = paths::stays_below(Path::new(path)) && path != ".";
             below.then(|| Submodule { name: name.to_owned(), path: path.to_owned() })
         };
         Ok(records(listed.as_bytes()).filter_map(parse).collect())
     }
+}
+
+/// What is in a submodule's folder beside `.git`.
+fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| entry.file_name() != ".git").map(|entry| entry.path())
+}
+
+fn remove(path: &Path) -> Result<()> {
+    if path.is_dir() { disk::remove_dir(path) } else { disk::remove_file(path) }
 }

@@ -17,6 +17,7 @@ mod names;
 mod networks;
 mod ports;
 mod report;
+mod settings_files;
 mod sharing;
 mod tags;
 mod volumes;

@@ -8,7 +8,7 @@ use detect::Project;
 
 use super::plain_compose::{self, PlainCompose};
 use crate::error::{Problem, Result};
-use crate::files::{Ledger, Substitution, with_block};
+use crate::files::{Ledger, Provided, Substitution, with_block};
 use crate::git::Checkout;
 use crate::isolate::{Addresses, Isolation};
 use crate::notice::Decision;
@@ -33,11 +33,8 @@ pub(super) struct Localizer<'a> {
 
 impl Localizer<'_> {
     /// Each edit is in the ledger before it is in the file, so that it can always be taken back.
-    pub(super) fn run(
-        &self,
-        env_files: &BTreeSet<PathBuf>,
-        ledger: &mut Ledger,
-    ) -> Result<Localized> {
+    pub(super) fn run(&self, provided: &Provided, ledger: &mut Ledger) -> Result<Localized> {
+        let Provided { env_files, settings_files, .. } = provided;
         let mut localized = Localized::default();
         if self.checkout.is_main() {
             return Ok(localized);
@@ -52,18 +49,25 @@ impl Localizer<'_> {
         theirs.retain(|other| other.project() != self.sandbox.project());
         let theirs: Vec<_> = theirs.iter().map(Sandbox::project_folder).collect();
         let is_own = |file: &&PathBuf| !belongs_to_another(file, &self.stack.start_dir, &theirs);
-        let files = env_files.iter().filter(is_own).chain(steers.then_some(&dotenv));
+        let files =
+            env_files.iter().chain(settings_files).filter(is_own).chain(steers.then_some(&dotenv));
+        // With `--env-file`, plain Compose reads that file and not `.env`.
+        let chosen = self.stack.env_files.last().and_then(|file| file.strip_prefix(root).ok());
+        let gets_block = |file: &Path| file == dotenv || Some(file) == chosen;
 
         let (mut edits, mut texts) = (BTreeMap::new(), BTreeMap::new());
         for relative in files.collect::<BTreeSet<_>>() {
             let Some(text) = pristine_text(ledger, root, relative) else { continue };
             let (path, report) = (root.join(relative), &mut localized.report);
-            let substitutions =
-                self.addresses.in_env_file(self.project, (&path, relative), &text, report);
+            let substitutions = if settings_files.contains(relative) {
+                self.addresses.in_settings_file(self.project, (&path, relative), &text, report)
+            } else {
+                self.addresses.in_env_file(self.project, (&path, relative), &text, report)
+            };
             let mut text = Substitution::apply(&text, &substitutions);
-            if *relative == dotenv {
+            if gets_block(relative) {
                 text = with_block(&text, &self.block());
-                localized.has_block = true;
+                localized.has_block |= *relative == dotenv;
             } else if substitutions.is_empty() {
                 continue;
             }
@@ -74,7 +78,7 @@ impl Localizer<'_> {
         if edits != ledger.edits {
             for relative in ledger.edits.keys() {
                 // Plain Compose must not find `.env` without a block, not even after a kill.
-                let bare = pristine_text(ledger, root, relative).filter(|_| *relative == dotenv);
+                let bare = pristine_text(ledger, root, relative).filter(|_| gets_block(relative));
                 match bare.map(|text| with_block(&text, &self.block())) {
                     Some(text) => Ledger::rewrite(root, relative, Some(text.as_bytes()))?,
                     None => ledger.restore(root, relative)?,

@@ -4,6 +4,7 @@
 //! `localize`, `findings`), then `create`, `audit`, `start` and `health`, and ends in an
 //! `outcome`. `done` is in `removal`, and ends in `release`. Each holds the sandbox's `turn`.
 
+mod add_worktree;
 mod audit;
 mod build;
 pub(crate) mod claim;

@@ -2,41 +2,46 @@
 
 use std::path::{Path, PathBuf};
 
+use super::add_worktree::{Added, WorktreeAdder};
 use super::site::Site;
 use super::{Status, UpOptions};
 use crate::berth::Berth;
 use crate::config::Config;
-use crate::error::{Error, Problem, Result, shell_path};
+use crate::error::{Error, Problem, Result};
 use crate::event::{Event, Observer, Step};
-use crate::git::{Adding, Checkout, Git, Repository, Start};
-use crate::names::{first_unused, slug};
-use crate::notice::Decision;
+use crate::git::{
+    BranchRequest, Checkout, FilterKeys, Git, LocalConfig, Remotes, Repository, Start,
+    check_branch_name,
+};
 
 /// What [`Berth::create`] makes.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct NewOptions {
-    branch: String,
-    base: Option<String>,
-    fetch: bool,
+    branch: BranchRequest,
     up: UpOptions,
 }
 
 impl NewOptions {
-    /// A sandbox for `branch`: the local one, else a remote's, else a new one at `HEAD`.
+    /// A sandbox for `branch`: the local one, else a remote's, else a new one at `HEAD`. It may also
+    /// name a remote's branch, as `origin/review`, or a pull request, as `#7` or `pull/7/head`.
     pub fn new(branch: impl Into<String>) -> Self {
-        let (branch, up) = (branch.into(), UpOptions::default());
-        Self { branch, base: None, fetch: false, up }
+        let name: String = branch.into();
+        let name = name.strip_prefix("refs/heads/").unwrap_or(&name).to_owned();
+        let branch = BranchRequest { name, base: None, fetch: false };
+        Self { branch, up: UpOptions::default() }
     }
 
     /// Makes the branch at this revision. The branch must not exist.
-    pub fn base(self, base: impl Into<Option<String>>) -> Self {
-        Self { base: base.into(), ..self }
+    pub fn base(mut self, base: impl Into<Option<String>>) -> Self {
+        self.branch.base = base.into();
+        self
     }
 
-    /// Fetches the remotes first, to find a branch that was pushed since the last fetch.
-    pub fn fetch(self, fetch: bool) -> Self {
-        Self { fetch, ..self }
+    /// Fetches the remotes first, and moves a local branch with no commit of its own to the remote's.
+    pub fn fetch(mut self, fetch: bool) -> Self {
+        self.branch.fetch = fetch;
+        self
     }
 
     /// How to bring the sandbox up.
@@ -65,12 +70,6 @@ struct Home {
     config: Config,
 }
 
-/// A branch's worktree, and how it came about if it was made just now.
-struct Added {
-    root: PathBuf,
-    start: Option<Start>,
-}
-
 impl Berth {
     /// Gives a branch of the repository around `dir` a worktree and a running sandbox. A worktree
     /// that the branch already has is used, so that the call can be repeated.
@@ -96,9 +95,9 @@ impl Berth {
             let git = Git::new(self.env(), &home.dir);
             git.remove_worktree(&added.root)?;
             if *start != Start::Local {
-                git.delete_branch(&options.branch)?;
+                git.delete_branch(&added.branch)?;
             }
-            let message = format!("no Compose file on the branch `{}`", options.branch);
+            let message = format!("no Compose file on the branch `{}`", added.branch);
             let hint = "commit one, or name it in infra.toml: [sandbox] compose_file = \"…\"";
             return Err(Problem::new(message).hint(hint).invalid());
         }
@@ -128,7 +127,7 @@ impl Berth {
         let repository = self.repository_at(dir)?;
         let asked_in = root.as_ref().map(|root| Site::relative(root, dir)).unwrap_or_default();
         let dir = root.clone().unwrap_or_else(|| repository.common_dir.clone());
-        Git::new(self.env(), &dir).check_branch_name(&options.branch)?;
+        check_branch_name(&options.branch.name)?;
         let config = Config::first_in(root.iter().chain(&repository.main).map(PathBuf::as_path))?;
         Ok(Home { repository, dir, asked_in, config })
     }
@@ -141,12 +140,35 @@ impl Berth {
     ) -> Result<Added> {
         observer(Event::Step(Step::Worktree));
         let git = Git::new(self.env(), &home.dir);
-        if options.fetch {
-            git.fetch()?;
-        }
+        let Home { repository, config, .. } = home;
+        let git_config = LocalConfig::of(&repository.common_dir);
+        let keys = FilterKeys::find(self.env(), &home.dir, repository, &git_config);
+        let remotes = Remotes::new(git, git_config);
+        let named = remotes.fetch_for(&options.branch, observer)?;
+
         // git's own locks make a second change to the worktrees fail instead of wait.
-        let _turn = self.turn(&home.repository.common_dir, "new", observer).await?;
-        add_worktree(git, &home.repository, &home.config, options, observer)
+        let _turn = self.turn(&repository.common_dir, "new", observer).await?;
+        let adder = WorktreeAdder {
+            git,
+            remotes: &remotes,
+            keys: &keys,
+            repository,
+            config,
+            request: &options.branch,
+            open: &|root| self.trusted_checkout(root),
+            observer,
+        };
+        adder.add(named)
+    }
+
+    /// The worktree at `root`, unless an agent has changed what git would run there.
+    fn trusted_checkout(&self, root: &Path) -> Result<Checkout> {
+        let checkout = Checkout::discover(self.env(), root)?;
+        self.refuse_redirected(&checkout)?;
+        if let Some(sandbox) = self.sandbox_of(&checkout)? {
+            sandbox.require_trusted_repositories(&checkout)?;
+        }
+        Ok(checkout)
     }
 
     async fn settle_in(
@@ -168,55 +190,4 @@ impl Berth {
         }
         self.bring_up(site, &up, observer).await
     }
-}
-
-fn add_worktree(
-    git: Git,
-    repository: &Repository,
-    config: &Config,
-    options: &NewOptions,
-    observer: Observer<'_>,
-) -> Result<Added> {
-    let branch = options.branch.clone();
-    let adding = Adding::begin(git, &repository.common_dir)?;
-    let worktrees = git.worktrees()?;
-    if let Some(existing) = worktrees.iter().find(|w| w.branch.as_ref() == Some(&branch)) {
-        let (path, shown) = (&existing.path, existing.path.display());
-        let root = path.canonicalize().map_err(|_| {
-            Problem::new(format!("git has `{branch}` checked out in {shown}, which is gone"))
-                .hint("if it was moved, run `git worktree repair` there; else `git worktree prune`")
-                .refused()
-        })?;
-        if repository.main.as_ref() == Some(&root) {
-            return Err(Problem::new(format!("`{branch}` is checked out in the main checkout"))
-                .hint(format!("give that a sandbox: cd {} && berth up", shell_path(&root)))
-                .invalid());
-        }
-        observer(Decision::WorktreeReused { branch, path: root.clone() }.told());
-        return Ok(Added { root, start: None });
-    }
-
-    let project = &config.settings.project;
-    let prefix = project.prefix.as_ref().map(|prefix| prefix.get_ref().clone());
-    let prefix = prefix.or(project.name.as_deref().map(slug)).unwrap_or(repository.name());
-    let parent = repository.worktree_parent();
-    let wanted = [prefix, slug(&branch)].join("-");
-    let root = parent.join(first_unused(wanted.trim_start_matches('-'), |name| {
-        let path = parent.join(name);
-        path.symlink_metadata().is_ok() || worktrees.iter().any(|worktree| worktree.path == path)
-    }));
-
-    let start = git.start_of(&branch, options.base.as_deref())?;
-    adding.add(&root, &branch, &start)?;
-    match &start {
-        Start::Local => {}
-        Start::Remote(upstream) => {
-            observer(Decision::BranchTracked { branch, upstream: upstream.clone() }.told());
-        }
-        Start::New(commit) => {
-            let base = format!("{} ({commit:.7})", options.base.as_deref().unwrap_or("HEAD"));
-            observer(Decision::BranchCreated { branch, base }.told());
-        }
-    }
-    Ok(Added { root, start: Some(start) })
 }

@@ -107,7 +107,8 @@ impl Berth {
             Some(known) => (known.dir.ledger()?, known.dir.stack()?.unwrap_or_default()),
             None => Default::default(),
         };
-        let reader = Reader::new(self.env(), checkout, &config);
+        let mut reader = Reader::new(self.env(), checkout, &config);
+        reader.recall(&stack);
         let problems = Vec::new();
         let mut work = Work {
             berth: self,
@@ -205,7 +206,8 @@ impl Work<'_> {
         sandbox.dir.save_ledger(&self.ledger)?;
 
         let root = checkout.source().unwrap_or(&checkout.root);
-        let sources = Sources::new(berth.env(), root, self.reader.start_dir(), config);
+        let mut sources = Sources::new(berth.env(), root, self.reader.start_dir(), config);
+        sources.dotenvs.splice(..0, self.reader.env_files(root).into_iter().rev());
         let secrets = Secrets::provide(config, &sandbox.dir, &sources, options.refresh);
         let (secrets, usage) = tokio::join!(secrets, Usage::of(&sandbox));
         let (secrets, unresolved) = secrets?;
@@ -232,8 +234,17 @@ impl Work<'_> {
         let Self { berth, checkout, config, observer, .. } = *self;
         let Claimed { sandbox, enabled, moved, .. } = claimed;
         let (bare, ledger) = (self.reader.pristine(&self.ledger)?, &mut self.ledger);
-        let provided =
-            files::provide(berth.env(), checkout, config, &bare, enabled, ledger, observer);
+        let wanted = files::Wanted {
+            env: berth.env(),
+            checkout,
+            config,
+            project: &bare,
+            main_project: claimed.main.as_ref(),
+            env_files: &self.reader.env_files(&checkout.root),
+            enabled,
+            is_new: self.is_new,
+        };
+        let provided = files::provide(&wanted, ledger, observer);
         sandbox.dir.save_ledger(ledger)?;
         let provided = provided?;
 
@@ -241,7 +252,7 @@ impl Work<'_> {
         self.reader.describe(&pristine, &mut self.stack);
         let (stack, addresses) = (&self.stack, Addresses { moved, config });
         let localizer = Localizer { sandbox, checkout, project: &pristine, stack, addresses };
-        let localized = localizer.run(&provided.env_files, ledger)?;
+        let localized = localizer.run(&provided, ledger)?;
         let project =
             if localized.rewrote() { self.reader.as_written()? } else { pristine.clone() };
         Ok(Furnished { provided, localized, pristine, project })

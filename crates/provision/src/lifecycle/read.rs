@@ -16,7 +16,7 @@ use crate::config::Config;
 use crate::environment::Environment;
 use crate::error::{Error, Result};
 use crate::event::{Event, Observer};
-use crate::files::{Copier, Ledger};
+use crate::files::{self, Copier, Ledger, ShellEnvFile};
 use crate::git::Checkout;
 use crate::names::ProjectName;
 use crate::paths;
@@ -35,6 +35,8 @@ pub(crate) struct Reader<'a> {
     checkout: &'a Checkout,
     config: &'a Config,
     start_dir: PathBuf,
+    /// `COMPOSE_ENV_FILES`, or `None` where the shell says nothing.
+    shell_env_files: Option<Vec<ShellEnvFile>>,
     /// Whether an empty project stands in for one that the worktree does not have.
     stackless: bool,
     /// The sandbox's name and values, once it has them.
@@ -60,6 +62,7 @@ impl<'a> Reader<'a> {
             checkout,
             config,
             start_dir,
+            shell_env_files: ShellEnvFile::listed(env, checkout),
             stackless: false,
             sandbox: None,
             asked: Arc::default(),
@@ -73,6 +76,23 @@ impl<'a> Reader<'a> {
         redirect: impl Fn(&Path) -> PathBuf + Send + Sync + 'static,
     ) -> Self {
         Self { redirect: Arc::new(redirect), ..self }
+    }
+
+    /// Goes on with the `COMPOSE_ENV_FILES` of the last `up`, if this shell has none.
+    pub(crate) fn recall(&mut self, stack: &Stack) {
+        self.shell_env_files.get_or_insert_with(|| stack.shell_env_files.clone());
+    }
+
+    /// The files that Compose reads in place of `.env` in the checkout at `root`. The config beats
+    /// the shell, as `--env-file` does.
+    pub(crate) fn env_files(&self, root: &Path) -> Vec<PathBuf> {
+        let configured = &self.config.sandbox().env_file;
+        if configured.is_empty() {
+            let listed = self.shell_env_files.iter().flatten();
+            return listed.map(|file| file.path(root, &self.start_dir)).collect();
+        }
+        let dir = root.join(&self.start_dir);
+        configured.iter().map(|file| paths::normalize(&dir.join(file))).collect()
     }
 
     /// Where Compose would be run, relative to the worktree.
@@ -123,32 +143,53 @@ impl<'a> Reader<'a> {
         }
         let mut outcome = load(self);
         for folder in fallbacks.iter().filter(|folder| is_open && !folder.as_os_str().is_empty()) {
-            if outcome.as_ref().is_err_and(Error::is_no_compose_file) {
+            if outcome.as_ref().is_err_and(|error| self.is_wrong_folder(error)) {
                 self.start_dir = folder.to_path_buf();
                 outcome = load(self);
                 let found = outcome.as_ref().ok().map(|project| project.dir.as_path());
                 let found = found.and_then(|dir| dir.strip_prefix(&self.checkout.root).ok());
-                self.start_dir =
-                    found.filter(|dir| folder.starts_with(dir)).unwrap_or(folder).into();
+                self.start_dir = found
+                    .filter(|dir| folder.starts_with(dir) && !self.has_env_files())
+                    .unwrap_or(folder)
+                    .into();
             }
         }
         outcome
     }
 
-    /// Copies the files that loading asked for, if git ignores them or `[sandbox.files]` lists
-    /// them, and says whether that changed any.
+    /// Env files are read first, so one that is missing hides that there is no Compose file either.
+    fn is_wrong_folder(&self, error: &Error) -> bool {
+        let root = &self.checkout.root;
+        let lacks_compose_file = || {
+            let loaded = self.bare_loader(root).load();
+            loaded.is_err_and(|error| Error::from(error).is_no_compose_file())
+        };
+        error.is_no_compose_file() || self.has_env_files() && lacks_compose_file()
+    }
+
+    fn has_env_files(&self) -> bool {
+        !self.env_files(&self.checkout.root).is_empty()
+    }
+
+    /// Brings in the files that loading asked for: from outside a sparse checkout, and from the main
+    /// checkout if git ignores them or `[sandbox.files]` lists them. Says whether that changed any.
     fn copy_asked(&self, ledger: &mut Ledger, observer: Observer<'_>) -> Result<bool> {
         let worktree = &self.checkout.root;
-        let Some(main) = self.checkout.source() else { return Ok(false) };
         let asked = self.asked();
-        let asked = || asked.iter().filter_map(|path| path.strip_prefix(worktree).ok());
-        let ignored = detect::ignored(worktree, asked().filter(|path| main.join(path).is_file()))?;
+        if files::check_out_sparse(self.env, self.checkout, &asked, observer)? {
+            return Ok(true);
+        }
+        let Some(main) = self.checkout.source() else { return Ok(false) };
+        let asked = asked.iter().filter_map(|path| path.strip_prefix(worktree).ok());
+        let asked: Vec<_> = asked.map(|path| files::followed(worktree, main, path)).collect();
+        let in_main = asked.iter().filter(|path| main.join(path).is_file());
+        let ignored = detect::ignored(worktree, in_main)?;
 
         let mut copier = Copier { main, worktree, ledger, observer };
         let mut wrote = false;
-        for to in asked() {
+        for to in &asked {
             let mut listed = self.config.sandbox().files.iter();
-            let listed = listed.find(|(path, _)| paths::normalize(path) == to);
+            let listed = listed.find(|(path, _)| paths::normalize(path) == *to);
             let from = listed.map(|(_, from)| from.get_ref()).or(ignored.get(to));
             match from.filter(|from| main.join(from).is_file()).map(|from| copier.sync(from, to)) {
                 Some(Err(Error::Refused(problem))) => observer(Event::Warning(*problem)),
@@ -226,6 +267,11 @@ impl<'a> Reader<'a> {
         stack.profiles =
             if configured.is_empty() { &project.active_profiles } else { configured }.clone();
 
+        stack.shell_env_files = self.shell_env_files.clone().unwrap_or_default();
+        stack.env_files = self.env_files(&self.checkout.root);
+        if !stack.env_files.is_empty() {
+            return;
+        }
         // Given the files by name, Compose looks for `.env` only beside the first.
         let [outer, inner] =
             [&self.checkout.root.join(&self.start_dir), &project.dir].map(|dir| dir.join(".env"));
@@ -247,6 +293,10 @@ impl<'a> Reader<'a> {
     }
 
     fn loader(&self, root: &Path) -> Loader {
+        self.bare_loader(root).env_files(self.env_files(root))
+    }
+
+    fn bare_loader(&self, root: &Path) -> Loader {
         let sandbox = self.config.sandbox();
         let own = |name: &str| STEERING.contains(&name) || sandbox.env.contains_key(name);
         let shell = self.env.pairs().filter(|(name, _)| !own(name));

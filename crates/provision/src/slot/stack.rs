@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::disk::Stored;
+use crate::files::ShellEnvFile;
 use crate::isolate::{Isolation, PublishedPort};
 use crate::names::digest;
 
@@ -19,8 +20,10 @@ pub(crate) struct Stack {
     pub(crate) dir: PathBuf,
     /// The project's own Compose files, without the override.
     pub(crate) files: Vec<PathBuf>,
-    /// The `.env` files, where Compose would not find them from `files` alone.
+    /// The env files, where Compose would not find them from `files` alone.
     pub(crate) env_files: Vec<PathBuf>,
+    /// `COMPOSE_ENV_FILES`, for a later command in a shell that does not set it.
+    pub(crate) shell_env_files: Vec<ShellEnvFile>,
     pub(crate) profiles: Vec<String>,
     /// The digest of each file that was read, or looked for in vain.
     pub(crate) inputs: BTreeMap<PathBuf, Option<String>>,

@@ -37,6 +37,10 @@ pub(super) fn survey(subject: &Subject, preview: &Preview, grants: &mut Grants) 
             _ => (PathUser::Compose, Access::Read),
         };
         grants.extend(reach(user, access, &used.path).map(|grant| grant.at(&used.at)));
+        // A worktree may link to the main checkout's env file, which berth then replaces by a copy.
+        if subject.files_from.is_some() && matches!(used.role, Role::EnvFile { .. }) {
+            grants.extend(reach(user, access, &preview.sources.of(&used.path)));
+        }
     }
     for path in &preview.asked {
         subject.digest_of(path);

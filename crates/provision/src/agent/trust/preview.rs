@@ -77,6 +77,7 @@ impl Preview {
             Some(sandbox) => (sandbox.dir.ledger()?, sandbox.dir.stack()?.unwrap_or_default()),
             None => (Ledger::default(), Stack::default()),
         };
+        reader.recall(&stack);
         let fallbacks = [stack.start_dir.as_path(), subject.asked_in];
         let mut stock =
             reader.search(&fallbacks, |reader| reader.stock(&Secrets::default(), &ledger));

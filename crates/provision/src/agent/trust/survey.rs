@@ -12,7 +12,7 @@ use super::{inputs, repositories, services, settings, variables};
 use crate::config::Config;
 use crate::environment::Environment;
 use crate::error::Result;
-use crate::git::{Checkout, Git};
+use crate::git::{Checkout, Git, Listing};
 use crate::paths;
 use crate::sandbox::Sandbox;
 use crate::slot::Stack;
@@ -124,9 +124,10 @@ impl Subject<'_> {
                 Effect::IfHoldsIgnored(folder) => {
                     !ignored.contains(folder) && !git.loose_files_in(&[folder])?.is_empty()
                 }
-                Effect::IfListsMore => !self
-                    .listed_files(&self.checkout.root)?
-                    .is_subset(&self.listed_files(self.main())?),
+                Effect::IfListsMore => {
+                    let mains = self.listed_files(self.main())?;
+                    !self.listed_files(&self.checkout.root)?.entries().all(|own| mains.covers(own))
+                }
                 Effect::IfAgentMadeIt | Effect::Active => true,
             };
             if is_active {
@@ -137,12 +138,12 @@ impl Subject<'_> {
     }
 
     /// The main checkout's untracked files that the `.worktreeinclude` in `root` matches.
-    fn listed_files(&self, root: &Path) -> Result<BTreeSet<PathBuf>> {
+    fn listed_files(&self, root: &Path) -> Result<Listing> {
         let list = root.join(".worktreeinclude");
         if !list.is_file() {
-            return Ok(BTreeSet::new());
+            return Ok(Listing::default());
         }
-        Ok(Git::new(self.env, self.main()).untracked_matching(&list)?.into_iter().collect())
+        Git::new(self.env, self.main()).matching(&list)
     }
 
     /// The checkout that secrets and git-ignored files come from.

@@ -37,6 +37,13 @@ pub(super) struct Kept {
     pub(super) bytes: u64,
 }
 
+/// Whether `dir` is in a worktree that has been moved to the trash.
+pub(crate) fn holds(home: &Path, dir: &Path) -> bool {
+    let dir = paths::resolve(dir);
+    dir.starts_with(paths::resolve(&home.join("trash")))
+        || dir.iter().any(|name| name == BESIDE_THE_WORKTREE)
+}
+
 impl TrashEntry {
     pub(crate) fn new(home: &Path, name: &str) -> Self {
         Self(home.join("trash").join(name))

@@ -1,0 +1,88 @@
+//! The keys of filters such as git-crypt's, which lie in one worktree's own git folder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::checkout::{Checkout, Repository, pointer_in};
+use super::local_config::LocalConfig;
+use crate::environment::Environment;
+use crate::error::{Result, shell_path};
+use crate::files::copy_tree;
+
+/// These filters find their files in the common folder by themselves.
+const KNOW_WORKTREES: [&str; 2] = ["lfs", "annex"];
+/// What a file or folder of keys is called, if not after its filter. No name of git's has these.
+const KEY_WORDS: [&str; 3] = ["crypt", "key", "secret"];
+
+/// The keys that a new worktree needs to be checked out. Most repositories have none.
+#[derive(Debug, Default)]
+pub(crate) struct FilterKeys {
+    /// Files and folders at the top of one git folder.
+    keys: Vec<PathBuf>,
+    /// The options that make git run its filters on that folder.
+    pub(super) options: Vec<String>,
+}
+
+impl FilterKeys {
+    /// The keys of the worktree that `dir` is in, or else those of the main checkout.
+    pub(crate) fn find(
+        env: &Environment,
+        dir: &Path,
+        repository: &Repository,
+        config: &LocalConfig,
+    ) -> Self {
+        let mut filters = config.each("filter", "smudge");
+        filters.retain(|(name, _)| !KNOW_WORKTREES.contains(name));
+        if filters.is_empty() {
+            return Self::default();
+        }
+        let words: Vec<_> = filters.iter().map(|(name, _)| *name).collect();
+        let checkouts = [dir].into_iter().chain(repository.main.as_deref());
+        let git_dirs = checkouts.filter_map(|dir| Some(Checkout::discover(env, dir).ok()?.git_dir));
+        for git_dir in git_dirs.chain([repository.common_dir.clone()]) {
+            let keys = keys_in(&git_dir, &words);
+            if keys.is_empty() {
+                continue;
+            }
+            // `%` begins a placeholder in a filter's command.
+            let prelude = format!("export GIT_DIR={};", shell_path(&git_dir).replace('%', "%%"));
+            let mut options = Vec::new();
+            for step in ["smudge", "clean"] {
+                for (name, command) in config.each("filter", step) {
+                    if words.contains(&name) {
+                        options.push("-c".to_owned());
+                        options.push(format!("filter.{name}.{step}={prelude} {command}"));
+                    }
+                }
+            }
+            return Self { keys, options };
+        }
+        Self::default()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.keys.is_empty()
+    }
+
+    /// Gives a worktree the keys that it lacks. They are copies, as `git-crypt lock` deletes its own.
+    pub(crate) fn give_to(&self, worktree: &Path) -> Result<()> {
+        let Some(git_dir) = pointer_in(worktree) else { return Ok(()) };
+        for key in &self.keys {
+            let own = worktree.join(&git_dir).join(key.file_name().unwrap_or_default());
+            if own.symlink_metadata().is_err() {
+                copy_tree(key, &own)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn keys_in(git_dir: &Path, filters: &[&str]) -> Vec<PathBuf> {
+    let is_key = |entry: &fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let stem = name.split('.').next().unwrap_or_default();
+        filters.contains(&stem) || KEY_WORDS.iter().any(|word| name.contains(word))
+    };
+    let entries = fs::read_dir(git_dir).into_iter().flatten().flatten();
+    entries.filter(is_key).map(|entry| entry.path()).collect()
+}

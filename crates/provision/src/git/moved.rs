@@ -1,0 +1,76 @@
+//! Mending the links between a worktree and its repository after a plain `mv` of either.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::checkout::{Checkout, pointer_in};
+use super::command::Git;
+use crate::environment::Environment;
+use crate::error::{Problem, Result, shell_path};
+use crate::paths;
+
+/// Does what `git worktree repair` would, if `dir` is in a linked worktree that needs it. Until
+/// then, git's record leads to the old place.
+pub(crate) fn repair_if_moved(env: &Environment, dir: &Path) -> Result<()> {
+    let dir = paths::resolve(dir);
+    // The search goes on past a submodule, whose own links break with its worktree's.
+    let mut folders = dir.ancestors().take_while(|folder| !folder.join(".git").is_dir());
+    let Some((root, named)) = folders.find_map(|folder| Some((folder, linked_git_dir(folder)?)))
+    else {
+        return Ok(());
+    };
+    let git_dir = if named.exists() {
+        match recorded_root(&named) {
+            Some(recorded) if recorded == root => return Ok(()),
+            Some(original) if linked_git_dir(&original).as_ref() == Some(&named) => {
+                let (copy, original) = (root.display(), original.display());
+                return Err(Problem::new(format!("{copy} is a copy of the worktree {original}"))
+                    .hint("git takes the two for one; make another with `berth new BRANCH`")
+                    .refused());
+            }
+            Some(_) => named,
+            None => return Ok(()),
+        }
+    } else {
+        find_beside(root, &named).ok_or_else(|| {
+            let message = format!("this worktree's git folder is gone from {}", named.display());
+            let repair = format!("git worktree repair {}", shell_path(root));
+            Problem::new(message)
+                .hint(format!("if the repository was moved, run this in it: {repair}"))
+                .refused()
+        })?
+    };
+    let common_dir = paths::normalize(&git_dir.join("../.."));
+    Git::new(env, &common_dir).run(&[Path::new("worktree"), Path::new("repair"), root])?;
+    Git::new(env, root).relink_submodules(&git_dir)
+}
+
+/// Whether `folder` is the top of a linked worktree.
+pub(crate) fn is_linked_worktree(folder: &Path) -> bool {
+    linked_git_dir(folder).is_some()
+}
+
+/// The git folder that a linked worktree's `.git` file names.
+fn linked_git_dir(root: &Path) -> Option<PathBuf> {
+    let git_dir = paths::resolve(&root.join(pointer_in(root)?));
+    git_dir.parent()?.ends_with("worktrees").then_some(git_dir)
+}
+
+/// Where git believes the worktree of `git_dir` to be, even if nothing is there.
+fn recorded_root(git_dir: &Path) -> Option<PathBuf> {
+    let pointer = fs::read_to_string(git_dir.join("gitdir")).ok()?;
+    Some(paths::resolve(git_dir.join(pointer.trim_end()).parent()?))
+}
+
+/// The worktree's git folder in a repository beside it, which was renamed, or moved along with it.
+fn find_beside(root: &Path, named: &Path) -> Option<PathBuf> {
+    let inner = Path::new("worktrees").join(named.file_name()?);
+    let is_its_own = |git_dir: &PathBuf| match Checkout::root_of(git_dir) {
+        Some(recorded) => recorded == root,
+        None => recorded_root(git_dir).is_some_and(|old| old.file_name() == root.file_name()),
+    };
+    let siblings = fs::read_dir(root.parent()?).ok()?.flatten().map(|entry| entry.path());
+    let git_dirs = siblings.flat_map(|dir| [dir.join(".git").join(&inner), dir.join(&inner)]);
+    let mut found: Vec<_> = git_dirs.filter(is_its_own).collect();
+    found.pop().filter(|_| found.is_empty())
+}

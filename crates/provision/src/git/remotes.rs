@@ -1,0 +1,172 @@
+//! Finding what the argument of `new` names on a remote, and fetching it.
+
+use super::command::Git;
+use super::local_config::LocalConfig;
+use super::upstream::{PullRequest, Upstream};
+use crate::error::{Problem, Result, shell_word};
+use crate::event::{Event, Observer};
+
+/// What `new` was asked for.
+#[derive(Clone, Debug)]
+pub(crate) struct BranchRequest {
+    /// A branch, a remote's branch such as `origin/review`, or a pull request.
+    pub(crate) name: String,
+    /// Asks for a new branch at this revision.
+    pub(crate) base: Option<String>,
+    pub(crate) fetch: bool,
+}
+
+/// A repository's remotes.
+pub(crate) struct Remotes<'a> {
+    pub(super) git: Git<'a>,
+    pub(super) config: LocalConfig,
+}
+
+impl<'a> Remotes<'a> {
+    pub(crate) fn new(git: Git<'a>, config: LocalConfig) -> Self {
+        Self { git, config }
+    }
+
+    /// Fetches what the request needs. Returns the remote's branch or the pull request, if it names
+    /// one. A local branch of exactly that name comes first, as it does in git.
+    pub(crate) fn fetch_for(
+        &self,
+        request: &BranchRequest,
+        observer: Observer<'_>,
+    ) -> Result<Option<Upstream>> {
+        let name = request.name.as_str();
+        let on_remote = self.split(name);
+        let pull = PullRequest::parse(on_remote.map_or(name, |(_, rest)| rest));
+        let names_upstream = (on_remote.is_some() || pull.is_some())
+            && request.base.is_none()
+            && !self.git.has_ref(&format!("refs/heads/{name}"))?;
+
+        if let Some(pull) = pull.filter(|_| names_upstream) {
+            let remotes = on_remote.map_or_else(|| self.names(), |(remote, _)| vec![remote]);
+            return self.fetch_pull(&pull, &remotes, request, observer).map(Some);
+        }
+        if request.fetch {
+            self.git.online().run(&["fetch", "--all", "--quiet"])?;
+            for revision in [name].into_iter().chain(request.base.as_deref()) {
+                self.fetch_beyond_refspecs(revision)?;
+            }
+        }
+        match on_remote {
+            Some((remote, branch)) if names_upstream => self.find_branch(remote, branch, name),
+            _ => Ok(None),
+        }
+    }
+
+    /// `None` if the whole of `name` is a branch on another remote, as `alice/fix` may be on
+    /// `origin` beside a remote `alice`.
+    fn find_branch(&self, remote: &str, branch: &str, name: &str) -> Result<Option<Upstream>> {
+        let upstream = Upstream::branch(remote, branch);
+        if self.git.has_ref(&upstream.tracking_ref())? {
+            return Ok(Some(upstream));
+        }
+        if !self.git.refs(&[&format!("refs/remotes/*/{name}")])?.is_empty() {
+            return Ok(None);
+        }
+        let fetched = self.fetch_first(remote, &[upstream.reference])?;
+        fetched.map(Some).ok_or_else(|| {
+            Problem::new(format!("the remote `{remote}` has no branch `{branch}`"))
+                .hint(new_branch_hint(name))
+                .invalid()
+        })
+    }
+
+    /// No refspec covers pull requests, so one is fetched whenever it is named. One that has a
+    /// local branch is taken from the same remote again, and can be used offline.
+    fn fetch_pull(
+        &self,
+        pull: &PullRequest,
+        remotes: &[&str],
+        request: &BranchRequest,
+        observer: Observer<'_>,
+    ) -> Result<Upstream> {
+        let branches = self.config.each("branch", "merge").into_iter();
+        let known = branches.filter_map(|(branch, _)| self.upstream_of(branch)).find(|upstream| {
+            pull.references.contains(&upstream.reference) && remotes.contains(&&*upstream.remote)
+        });
+        let remotes = known.as_ref().map_or(remotes.to_vec(), |known| vec![&known.remote]);
+        let fetch = |remote: &&str| self.fetch_first(remote, &pull.references).transpose();
+        match (remotes.iter().find_map(fetch), &known) {
+            (Some(Err(error)), Some(known))
+                if !request.fetch && self.git.has_ref(&known.tracking_ref())? =>
+            {
+                let message = format!("using {known} as it was last fetched, since {error}");
+                observer(Event::Warning(Problem::new(message)));
+                Ok(known.clone())
+            }
+            (Some(fetched), _) => fetched,
+            (None, _) => Err(Problem::new(format!("no remote has a pull request {}", pull.number))
+                .hint(new_branch_hint(&request.name))
+                .invalid()),
+        }
+    }
+
+    /// Fetches what `git fetch --all` leaves out: the branch, in a shallow, single-branch or bare
+    /// clone, and the pull request that a local branch of that name follows.
+    fn fetch_beyond_refspecs(&self, name: &str) -> Result<()> {
+        if let Some(pull) = self.upstream_of(name).filter(|upstream| !upstream.is_branch()) {
+            return self.fetch_first(&pull.remote, &[pull.reference]).map(drop);
+        }
+        let refspecs = self.config.each("remote", "fetch");
+        for remote in self.names() {
+            let everything = format!("refs/heads/*:refs/remotes/{remote}/*");
+            if refspecs.iter().any(|(_, refspec)| refspec.ends_with(&everything)) {
+                continue;
+            }
+            let own = self.split(name).filter(|(named, _)| *named == remote);
+            let branch = own.map_or(name, |(_, branch)| branch);
+            self.fetch_first(remote, &[format!("refs/heads/{branch}")])?;
+        }
+        Ok(())
+    }
+
+    /// Fetches the first of `references` that the remote has.
+    fn fetch_first(&self, remote: &str, references: &[String]) -> Result<Option<Upstream>> {
+        let git = self.git.online();
+        let mut query = vec!["ls-remote", "--", remote];
+        query.extend(references.iter().map(String::as_str));
+        let listed = git.run(&query)?;
+        let listed = String::from_utf8_lossy(&listed);
+        let is_listed =
+            |name: &&String| listed.lines().any(|line| line.ends_with(&format!("\t{name}")));
+        let Some(reference) = references.iter().find(is_listed) else { return Ok(None) };
+
+        let upstream = Upstream { remote: remote.to_owned(), reference: reference.clone() };
+        let refspec = format!("+{reference}:{}", upstream.tracking_ref());
+        let options = ["--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow"];
+        git.run(&[&["fetch"], &options[..], &["--", remote, &refspec]].concat())?;
+        Ok(Some(upstream))
+    }
+
+    /// What `git pull` would merge into a local branch.
+    pub(super) fn upstream_of(&self, branch: &str) -> Option<Upstream> {
+        let remote = self.config.get(&format!("branch.{branch}.remote"))?;
+        let reference = self.config.get(&format!("branch.{branch}.merge"))?;
+        Some(Upstream { remote: remote.to_owned(), reference: reference.to_owned() })
+    }
+
+    /// `upstream` comes before `origin`: in a clone of a fork, the pull requests are there.
+    fn names(&self) -> Vec<&str> {
+        let urls = self.config.each("remote", "url");
+        let mut names: Vec<_> = urls.into_iter().map(|(name, _)| name).collect();
+        names.sort_by_key(|name| (*name != "upstream", *name != "origin", *name));
+        names.dedup();
+        names
+    }
+
+    /// The remote and the rest of `origin/review`, also as `git branch --all` prints that.
+    fn split<'n>(&self, name: &'n str) -> Option<(&str, &'n str)> {
+        let mut prefixes = ["refs/remotes/", "remotes/"].into_iter();
+        let name = prefixes.find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+        let mut remotes = self.names().into_iter();
+        remotes.find_map(|remote| Some((remote, name.strip_prefix(remote)?.strip_prefix('/')?)))
+    }
+}
+
+fn new_branch_hint(name: &str) -> String {
+    format!("to make a new branch of that name: berth new {} --base HEAD", shell_word(name))
+}
