@@ -9,14 +9,15 @@ use crate::ui;
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   cd \"$(berth new feat/search)\"
+  berth new '#7'
   berth new fix/totals --base v2.1 --from main")]
 pub(crate) struct Args {
-    /// A local branch, a remote's branch, or a new one
+    /// A local branch, a remote's (origin/review), a pull request ('#7'), or a new branch
     branch: String,
     /// Where a new branch starts [default: the current HEAD]
     #[arg(long, value_name = "REF")]
     base: Option<String>,
-    /// Fetch the remotes first, to find a branch that was pushed since the last fetch
+    /// Fetch the remotes first, and update a local branch that has no commit of its own
     #[arg(long)]
     fetch: bool,
     #[command(flatten)]

@@ -9,6 +9,7 @@ mod builds;
 mod data;
 mod exec;
 mod failures;
+mod files;
 mod fleet;
 mod init;
 mod installation;
