@@ -103,13 +103,25 @@ impl<'a, 'b> Service<'a, 'b> {
         let is_running = |replica: &&Container| replica.state == ContainerState::Running;
         let mut launched = vec![false; self.replicas.len()];
         if self.replicas.is_empty() || !self.replicas.iter().all(is_running) {
-            self.board.wait_for_dependencies(self.spec).await.map_err(Halt::Blocked)?;
+            self.wait_for_dependencies().await.map_err(Halt::Blocked)?;
             let seen = try_join_all(self.replicas.iter().map(|each| self.observe(each))).await?;
             launched = seen.iter().map(|seen| self.needs_launch(seen)).collect();
             let due = seen.iter().zip(&launched).filter_map(|(seen, due)| due.then_some(seen));
             self.launch(due.collect()).await?;
         }
         self.watch(launched.into_iter().map(|is_new| Readiness::new(goal, is_new)).collect()).await
+    }
+
+    async fn wait_for_dependencies(&self) -> Result<(), Blocker> {
+        let mut spec = self.spec.clone();
+        // Compose checks no condition of a service that is scaled to nothing, but keeps the order.
+        if self.replicas.is_empty() && !spec.by_compose {
+            for dependency in &mut spec.dependencies {
+                dependency.condition = Condition::Started;
+                dependency.required = false;
+            }
+        }
+        self.board.wait_for_dependencies(&spec).await
     }
 
     fn needs_launch(&self, seen: &Observation) -> bool {
@@ -214,7 +226,8 @@ impl<'a, 'b> Service<'a, 'b> {
             if !replicas.is_empty() && replicas.iter().all(|replica| replica.was_healthy) {
                 self.board.record_health(&self.spec.name, HealthSoFar::Passed);
             }
-            if self.board.is_any_starting() {
+            // Compose waits for a job however often it is tried.
+            if self.board.is_any_starting() || self.is_awaited(Condition::Completed) {
                 crashes.forgive();
             }
             match verdicts.into_iter().min_by_key(Verdict::rank).unwrap_or(Verdict::Completed) {
