@@ -21,4 +21,5 @@ mod random_user;
 mod removal;
 mod sharing;
 mod smoke;
+mod start;
 mod trust;
