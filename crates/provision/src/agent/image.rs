@@ -1,6 +1,7 @@
 //! The agent's image: one that is named, or one that is built for the sandbox.
 
 use super::AgentOptions;
+use crate::build::History;
 use crate::config::{Config, agent};
 use crate::error::Result;
 use crate::event::{Event, Observer, Step};
@@ -8,6 +9,8 @@ use crate::names::digest;
 use crate::sandbox::Sandbox;
 use crate::slot::Stack;
 
+/// What stands for a service's name in a built image's tag.
+const NAME: &str = "berth-agent";
 const USUAL: &str = "debian:stable-slim";
 
 pub(super) fn named<'a>(table: &'a agent::Agent, options: &'a AgentOptions) -> &'a str {
@@ -31,16 +34,24 @@ impl Sandbox {
             return Err(config.problem(entry, message).hint("name its folder").invalid());
         };
         let version = digest(format!("{recipe}{}", context.display()));
-        let tag = format!("{}-berth-agent:{version:.12}", self.project());
+        let tag = format!("{}-{NAME}:{version:.12}", self.project());
 
         let engine = self.berth.engine().await?;
         // Runs that start together build once.
         let _turn = self.berth.turn(self.dir.path(), "run", observer).await?;
         if options.build || engine.image_id(&tag).await?.is_none() {
             observer(Event::Step(Step::Create));
-            let report = |line: &str| observer(Event::Compose(line.to_owned()));
             let compose = self.berth.checked_compose().await?;
-            compose.build_image(&context, &tag, &self.labels(), report).await?;
+            let history = History::new(self.berth.home());
+            let mut recording =
+                history.record(self.project(), &self.record.repository, vec![NAME.into()])?;
+            let report = |line: &str| {
+                recording.note(line);
+                observer(Event::Compose(line.to_owned()));
+            };
+            let outcome = compose.build_image(&context, &tag, &self.labels(), report).await;
+            recording.finish(outcome.is_ok());
+            outcome?;
         }
         Ok(tag)
     }
