@@ -1,4 +1,4 @@
-//! Secrets in env files, and remote includes, in stacks that run.
+//! Trust, remote includes and the secrets of env files, where they need an engine.
 
 use crate::world::{Run, Sandbox, World, read, write};
 
@@ -86,4 +86,20 @@ fn a_remote_include_needs_trust_and_is_isolated_like_any_service() {
     write(library.join("stacks/cache.yaml"), &format!("services:\n{stronger}"));
     world.commit(&library);
     berth(&dir, "up").exits(1).says("cache has `cap_add`");
+}
+
+#[test]
+fn trust_and_its_lack_outlast_a_sandbox_whose_worktree_stays() {
+    let compose = format!("services:\n  app: {{{SERVICE}}}\n");
+    let world = World::new(&[("compose.yaml", &compose)]);
+    let dir = world.sandbox("a --no-start").dir;
+    write(dir.join("infra.toml"), "[sandbox.secrets]\nA = 'cmd://true'\n");
+    world.berth(&dir, "trust").ok();
+    world.berth(&dir, "done --keep-worktree").ok();
+    world.berth(&dir, "trust --check").ok();
+    world.berth(&dir, "up --no-start").ok();
+
+    world.berth(&dir, "done --keep-worktree").ok();
+    write(dir.join("compose.yaml"), &compose.replace("init:", "volumes: ['../app:/a:ro'], init:"));
+    world.berth(&dir, "up").exits(1).says("app reads outside the worktree");
 }

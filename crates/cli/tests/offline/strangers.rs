@@ -183,6 +183,20 @@ fn the_main_checkout_vouches_for_its_paths_and_not_for_their_spelling() {
 }
 
 #[test]
+fn a_branch_does_not_choose_other_files_of_the_main_checkout() {
+    let world = world();
+    write(world.main.join("infra.toml"), "[sandbox.secrets]\nA = '$LEVEL?'\n");
+    symlink("deploy.pem", world.main.join("link")).unwrap();
+    world.commit(&world.main);
+
+    branch(&world, "link", &[("compose.yaml", &format!("{COMPOSE}    volumes: ['./link:/k:ro']"))]);
+    new(&world, "link").exits(1).says("copies from the main checkout: deploy.pem");
+    let config = "[sandbox]\nenv_file = 'deploy.pem'\n[sandbox.secrets]\nA = '$LEVEL?'\n";
+    branch(&world, "env", &[("infra.toml", config), ("deploy.pem", "")]);
+    new(&world, "env").exits(1).says("secrets are looked up in");
+}
+
+#[test]
 fn a_service_that_has_access_is_not_taken_over() {
     let world = reaching_world();
     let edits = [

@@ -153,7 +153,10 @@ impl Sandbox {
         let mut secrets = Secrets::current(config, &self.dir)?;
         if names.iter().any(|name| secrets.get(name).is_none()) {
             let _turn = self.turn("run", observer).await?;
-            let sources = Sources::new(self.berth.env(), root, &stack.start_dir, config);
+            let mut sources = Sources::new(self.berth.env(), root, &stack.start_dir, config);
+            let in_main =
+                |file: &PathBuf| root.join(file.strip_prefix(self.worktree()).unwrap_or(file));
+            sources.dotenvs.splice(..0, stack.env_files.iter().rev().map(in_main));
             let (fetched, mut problems) =
                 Secrets::provide(config, &self.dir, &sources, Refresh::Changed).await?;
             let declared = names.iter().filter_map(|name| config.sandbox().secrets.get(*name));

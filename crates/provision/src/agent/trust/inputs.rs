@@ -11,7 +11,9 @@ use super::level::Access;
 use super::preview::Preview;
 use super::repositories;
 use super::survey::Subject;
+use crate::files;
 use crate::lifecycle::remote;
+use crate::secrets::Source;
 
 pub(super) fn survey(subject: &Subject, preview: &Preview, grants: &mut Grants) {
     let used: Vec<_> = preview.projects.iter().flat_map(|project| &project.host_paths).collect();
@@ -62,6 +64,18 @@ pub(super) fn survey(subject: &Subject, preview: &Preview, grants: &mut Grants) 
         named.retain(|path, _| !foreign.iter().any(|folder| path.starts_with(folder)));
     }
     copies(subject, &named, &used, grants);
+    secret_files(subject, preview, grants);
+}
+
+/// `project_dir` and `env_file` choose which of the main checkout's files a `$NAME` secret reads.
+fn secret_files(subject: &Subject, preview: &Preview, grants: &mut Grants) {
+    let mut secrets = subject.config.sandbox().secrets.values();
+    let is_read = secrets.any(|entry| matches!(entry.get_ref().source, Source::Variable { .. }));
+    let usual = subject.main().join(".env");
+    for file in preview.secret_files.iter().filter(|file| **file != usual) {
+        let grant = Grant::new(Kind::SecretsFromEnvFile).showing(file.to_string_lossy());
+        grants.add(grant.only_if(is_read && file.exists()));
+    }
 }
 
 /// `paths` and the folders that hold them, as far as they are below `root`.
@@ -85,6 +99,7 @@ fn copies(
     let written: BTreeSet<_> = written.map(|used| used.path.as_path()).collect();
     for (path, at) in named {
         let Ok(relative) = path.strip_prefix(root) else { continue };
+        let relative = &files::followed(root, main, relative);
         let original = main.join(relative);
         // A folder that a service writes to is data, and starts empty.
         if path == root || original.is_dir() && written.contains(path) {

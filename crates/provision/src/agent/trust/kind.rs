@@ -30,6 +30,7 @@ pub(super) enum Kind<'a> {
     SecretFromVariable {
         secret: &'a str,
     },
+    SecretsFromEnvFile,
     SecretFromFile {
         secret: &'a str,
     },
@@ -132,6 +133,7 @@ impl Kind<'_> {
             Self::SecretFromVariable { secret } => {
                 format!("the secret {secret} takes a variable of the host")
             }
+            Self::SecretsFromEnvFile => "secret:env-file".into(),
             Self::SecretFromFile { secret } => {
                 format!("the secret {secret} reads a file of the host")
             }
@@ -200,6 +202,7 @@ impl Kind<'_> {
             Self::SecretFromVariable { secret } => {
                 format!("the secret {secret} takes a variable of the host")
             }
+            Self::SecretsFromEnvFile => "`$NAME` secrets are looked up in".into(),
             Self::SecretFromFile { secret } => {
                 format!("the secret {secret} reads a file of the host")
             }

@@ -7,7 +7,7 @@ use detect::{Project, RemoteFile};
 
 use super::survey::Subject;
 use crate::error::Result;
-use crate::files::Ledger;
+use crate::files::{self, Ledger};
 use crate::lifecycle::read::{COPY_ROUNDS, Reader};
 use crate::lifecycle::variables;
 use crate::paths;
@@ -40,6 +40,8 @@ pub(super) struct Preview {
     /// The files that reading it looked for, even if that failed.
     pub(super) asked: BTreeSet<PathBuf>,
     pub(super) remote_files: Vec<RemoteFile>,
+    /// The main checkout's files in which `$NAME` secrets would be looked up.
+    pub(super) secret_files: Vec<PathBuf>,
     pub(super) sources: Sources,
     pub(super) secrets: Secrets,
 }
@@ -68,6 +70,8 @@ impl Preview {
         self.projects = self.read(subject, &mut reader)?;
         self.remote_files.extend(self.projects.iter().flat_map(|p| p.remote_files.clone()));
         self.asked.extend(reader.asked());
+        self.secret_files = reader.env_files(subject.main());
+        self.secret_files.push(subject.main().join(reader.start_dir()).join(".env"));
         Ok(())
     }
 
@@ -106,15 +110,22 @@ impl Preview {
         let missing = self.asked.iter().filter(|path| {
             !self.sources.copies.contains_key(*path) && !self.sources.of(path).exists()
         });
-        let missing: Vec<_> = missing.filter_map(|path| path.strip_prefix(root).ok()).collect();
-
-        let in_main = missing.iter().filter(|path| main.join(path).is_file());
-        let mut originals: BTreeMap<_, _> =
-            detect::ignored(root, in_main)?.into_iter().map(|path| (path.clone(), path)).collect();
-        let listed = subject.config.sandbox().files.iter();
-        let listed = listed.map(|(to, from)| (paths::normalize(to), from.get_ref().clone()));
-        originals.extend(listed.filter(|(to, _)| missing.contains(&to.as_path())));
-        Ok(originals.into_iter().map(|(to, from)| (root.join(to), main.join(from))).collect())
+        let mut copies = BTreeMap::new();
+        let mut if_ignored = Vec::new();
+        for path in missing {
+            let Ok(relative) = path.strip_prefix(root) else { continue };
+            let relative = files::followed(root, main, relative);
+            let mut listed = subject.config.sandbox().files.iter();
+            if let Some((_, from)) = listed.find(|(to, _)| paths::normalize(to) == relative) {
+                copies.insert(path.clone(), main.join(from.get_ref()));
+            } else if main.join(&relative).is_file() {
+                if_ignored.push((path, relative));
+            }
+        }
+        let ignored = detect::ignored(root, if_ignored.iter().map(|(_, relative)| relative))?;
+        if_ignored.retain(|(_, relative)| ignored.contains(relative));
+        copies.extend(if_ignored.into_iter().map(|(path, from)| (path.clone(), main.join(from))));
+        Ok(copies)
     }
 }
 
