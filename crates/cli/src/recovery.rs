@@ -4,8 +4,10 @@ use crate::context::Context;
 use crate::failure::Failure;
 use crate::ui::{self, Progress};
 
-/// Resumes the containers that an interrupted copy left paused.
+/// Resumes the containers that an interrupted copy left paused, and has the snapshots of a renamed
+/// repository follow it.
 pub(crate) async fn resume_paused(context: &Context) {
+    context.berth.link_snapshots(&context.dir);
     context.berth.recover(&|event| Progress::new().show(event)).await;
 }
 

@@ -1,10 +1,16 @@
-//! The signals that ask berth to end.
+//! The signals that ask berth to end, or to be suspended.
 
 use std::io;
+use std::time::Duration;
 
+use provision::Berth;
+use rustix::process::{self, getpid, kill_process};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::failure::{Failure, Outcome};
+
+/// How long Ctrl-Z waits for the containers that a copy has paused or stopped to run again.
+const RESUMING: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Ending {
@@ -55,4 +61,25 @@ pub(crate) async fn interruptible(work: impl Future<Output = Outcome>) -> Outcom
 pub(crate) async fn resumable(work: impl Future<Output = Outcome>) -> Outcome {
     const HINT: &str = "cut short; the same command finishes it, and `berth ls` shows what is left";
     interruptible(work).await.map_err(|failure| failure.if_signalled(HINT))
+}
+
+/// From now on, Ctrl-Z suspends berth only once it has no container paused for a copy. The copy
+/// starts over when berth goes on.
+pub(crate) fn resume_containers_on_suspend(berth: &Berth) -> io::Result<()> {
+    // The main thread may be waiting for a git that the same Ctrl-Z has stopped, or at a prompt.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut requests = {
+        let _context = runtime.enter();
+        signal(SignalKind::from_raw(process::Signal::TSTP.as_raw()))?
+    };
+    let berth = berth.clone();
+    let suspend_on_request = async move {
+        while requests.recv().await.is_some() {
+            let _held = tokio::time::timeout(RESUMING, berth.hold_copies()).await;
+            let _ = kill_process(getpid(), process::Signal::STOP);
+            // Another thread may take the signal, and stop this one only a moment later.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    std::thread::Builder::new().spawn(move || runtime.block_on(suspend_on_request)).map(drop)
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::data::Place;
+use crate::data::{Place, UndoCopy};
 use crate::event::Event;
 
 /// A decision that berth took on the user's behalf. It displays as a sentence.
@@ -47,6 +47,14 @@ pub(crate) enum Decision {
     LeftEmpty { place: Place, from: String },
     #[error("{place} of {from} is not used here")]
     LeftUnused { place: Place, from: String },
+    #[error("{place} got the data of {theirs}, which {from} has at the same mount")]
+    MatchedByMount { place: Place, theirs: Place, from: String },
+    #[error("{place} has the data again that it had when its container was removed")]
+    VolumeReattached { place: Place },
+    #[error("kept the data that was replaced; to bring it back: berth snapshot undo {copy}")]
+    UndoCopyKept { copy: UndoCopy },
+    #[error("going back to the data that the sandbox had")]
+    RollingBack,
     #[error("resumed {count} container(s) after a copy that was cut short")]
     Resumed { count: usize },
     #[error("port {from} was taken by something else; it is now {to}")]

@@ -30,7 +30,7 @@ mod up;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::recovery;
-use crate::signals::{interruptible, resumable};
+use crate::signals::{interruptible, resumable, resume_containers_on_suspend};
 
 // A doc comment on any of these three would become berth's own help.
 #[derive(Debug, clap::Subcommand)]
@@ -99,6 +99,9 @@ impl Work {
         if context.target().is_named() && !self.takes_a_sandbox() {
             return Err(Failure::usage("--sandbox cannot be used with this command"));
         }
+        if self.may_pause_a_stack() {
+            resume_containers_on_suspend(&context.berth)?;
+        }
         recovery::resume_paused(context).await;
         // The other commands see to an unfinished restore themselves.
         match self {
@@ -112,6 +115,11 @@ impl Work {
         // A signal may have cut it short while it had a stack paused.
         recovery::resume_paused(context).await;
         outcome
+    }
+
+    fn may_pause_a_stack(&self) -> bool {
+        use Work::{Hook, Mcp, New, Sandbox, Smoke, Snapshot, Up};
+        matches!(self, New(_) | Up(_) | Snapshot(_) | Smoke(_) | Hook(_) | Mcp(_) | Sandbox(_))
     }
 
     /// Were `--sandbox` ignored instead, `gc --sandbox a` would remove more than was meant.

@@ -1,4 +1,4 @@
-use provision::data::{SaveOptions, Snapshot};
+use provision::data::{SaveOptions, Snapshot, UndoCopy};
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -36,6 +36,16 @@ enum Action {
         /// The snapshot
         name: String,
     },
+    /// Bring back the data that the last restore, `up --from` or smoke run replaced
+    #[command(after_help = "What it replaces is kept in turn, so an undo can be undone.
+
+Examples:
+  berth snapshot undo
+  berth snapshot undo restore")]
+    Undo {
+        /// Which copy to bring back [default: the newest]
+        copy: Option<Kept>,
+    },
     /// List this repository's snapshots
     #[command(after_help = "Example:\n  berth snapshot ls --json")]
     Ls,
@@ -45,6 +55,26 @@ enum Action {
         /// The snapshot
         name: String,
     },
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Kept {
+    /// What the last restore or `up --from` replaced
+    Restore,
+    /// What the reset after the last smoke run replaced
+    Smoke,
+    /// What was there between a restore that was cut short and its repetition
+    Interrupted,
+}
+
+impl From<Kept> for UndoCopy {
+    fn from(kept: Kept) -> Self {
+        match kept {
+            Kept::Restore => Self::Restore,
+            Kept::Smoke => Self::Smoke,
+            Kept::Interrupted => Self::Interrupted,
+        }
+    }
 }
 
 impl Args {
@@ -63,8 +93,16 @@ impl Args {
                 drop(progress);
                 context.report(&status, |status| ui::print_prose(ui::status::summary(status)))
             }
+            Action::Undo { copy } => {
+                let copy = copy.map(UndoCopy::from);
+                let status = context.sandbox()?.undo(copy, &|e| progress.show(e)).await?;
+                drop(progress);
+                context.report(&status, |status| ui::print_prose(ui::status::summary(status)))
+            }
             Action::Ls => {
-                context.report(&context.berth.snapshots(&context.target())?, |all| list(all))
+                let target = context.target();
+                let all = context.berth.checked_snapshots(&target, &|e| progress.show(e)).await?;
+                context.report(&all, |all| list(all))
             }
             Action::Rm { name } => {
                 let target = context.target();
@@ -83,13 +121,22 @@ fn list(snapshots: &[Snapshot]) -> std::io::Result<()> {
         ui::say("no snapshots; save one with `berth snapshot save NAME`");
         return Ok(());
     }
-    ui::print(ui::table(["NAME", "SIZE", "AGE", "BRANCH", "COMMIT"], snapshots.iter().map(row)))
+    ui::print(ui::table(["NAME", "SIZE", "AGE", "BRANCH", "COMMIT"], snapshots.iter().map(row)))?;
+    for Snapshot { name, lost, .. } in snapshots.iter().filter(|each| !each.lost.is_empty()) {
+        let lost: Vec<_> = lost.iter().map(ToString::to_string).collect();
+        ui::say(ui::diagnostic::hint(&format!(
+            "`{name}` cannot be restored, as its volume for {} is gone; remove it: berth snapshot rm {}",
+            lost.join(", "),
+            ui::quoted(name)
+        )));
+    }
+    Ok(())
 }
 
 fn row(snapshot: &Snapshot) -> [String; 5] {
     [
         snapshot.name.clone(),
-        size(snapshot.bytes),
+        if snapshot.lost.is_empty() { size(snapshot.bytes) } else { "volume missing".to_owned() },
         age(snapshot.created),
         snapshot.branch.as_deref().unwrap_or("-").to_owned(),
         format!("{:.7}", snapshot.commit.as_deref().unwrap_or("-")),

@@ -2,5 +2,8 @@
 
 mod databases;
 mod kills;
+mod leftovers;
 mod scene;
 mod sources;
+mod undo;
+mod whole;

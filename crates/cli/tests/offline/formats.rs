@@ -3,6 +3,7 @@
 //! The files under `formats/v1` are never edited. A new version of a format gets a new folder.
 
 mod damage;
+mod data;
 mod trust;
 
 use std::fs;

@@ -16,6 +16,7 @@ pub use self::find::{Scope, Target};
 pub(crate) use self::names::named;
 pub(crate) use self::projects::{choose, project_folder};
 use crate::agent::Baseline;
+use crate::data::CopyGate;
 use crate::environment::Environment;
 use crate::error::Result;
 use crate::paths;
@@ -30,6 +31,7 @@ struct Inner {
     home: PathBuf,
     env: Environment,
     engine: OnceCell<Engine>,
+    copy_gate: Arc<CopyGate>,
     /// Set if the calls are an agent's.
     baseline: Option<Baseline>,
 }
@@ -43,12 +45,24 @@ impl Berth {
     ) -> Self {
         let home = std::path::absolute(&home).unwrap_or_else(|_| home.as_ref().to_owned());
         let (home, env) = (paths::resolve(&home), env.into_iter().collect());
-        Self(Arc::new(Inner { home, env, engine: OnceCell::new(), baseline: None }))
+        Self(Arc::new(Inner {
+            home,
+            env,
+            engine: OnceCell::new(),
+            copy_gate: Arc::default(),
+            baseline: None,
+        }))
     }
 
     pub(crate) fn with_baseline(&self, baseline: Baseline) -> Self {
         let (home, env) = (self.0.home.clone(), self.0.env.clone());
-        Self(Arc::new(Inner { home, env, engine: self.0.engine.clone(), baseline: Some(baseline) }))
+        Self(Arc::new(Inner {
+            home,
+            env,
+            engine: self.0.engine.clone(),
+            copy_gate: self.0.copy_gate.clone(),
+            baseline: Some(baseline),
+        }))
     }
 
     pub(crate) fn baseline(&self) -> Option<&Baseline> {
@@ -58,6 +72,10 @@ impl Berth {
     /// The state directory.
     pub fn home(&self) -> &Path {
         &self.0.home
+    }
+
+    pub(crate) fn copy_gate(&self) -> &CopyGate {
+        &self.0.copy_gate
     }
 
     pub(crate) fn env(&self) -> &Environment {

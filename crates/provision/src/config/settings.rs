@@ -151,6 +151,9 @@ pub(crate) struct Share {
 pub(crate) struct Data {
     /// What is neither copied nor replaced: `volume`, `./folder` or `service:/path`.
     pub(crate) exclude: Vec<String>,
+    /// What is data though berth cannot tell: a git-ignored `./file` or `./folder`, or a `volume` or
+    /// `service:/path` that it takes for packages.
+    pub(crate) include: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,9 +1,9 @@
 //! The one unnamed copy of its own data that a sandbox can go back to.
 
-use super::Quiesce;
 use super::origin::{Opened, Origin};
 use super::pending::Chosen;
 use super::saved::{Destination, Owner};
+use super::{Quiesce, UndoCopy};
 use crate::error::Result;
 use crate::event::Observer;
 use crate::sandbox::Sandbox;
@@ -15,7 +15,13 @@ impl Sandbox {
         let (sandbox, from) = self.open_itself("checkpoint", observer).await?;
         let manifest = &sandbox.dir.checkpoint_file();
         let turn = &self.berth.turn(manifest, "checkpoint", observer).await?;
-        let to = Destination { name: "checkpoint", owner: Owner::Sandbox, manifest, turn };
+        let to = Destination {
+            name: "checkpoint",
+            owner: Owner::Sandbox,
+            manifest,
+            turn,
+            replacement: None,
+        };
         sandbox.save_copy(&from, &to, Quiesce::Pause, observer).await.map(drop)
     }
 
@@ -25,14 +31,16 @@ impl Sandbox {
     }
 
     /// Restores the checkpoint, waits until the stack is ready, and drops the checkpoint. With none
-    /// it does nothing, so it can be repeated after a crash.
+    /// it does nothing, so it can be repeated after a crash. What it replaces is kept as
+    /// [`UndoCopy::Smoke`].
     pub async fn reset(&self, observer: Observer<'_>) -> Result<()> {
         if !self.has_checkpoint() {
             return Ok(());
         }
         let manifest = self.dir.checkpoint_file();
         let origin = Origin::Saved { manifest, title: "the checkpoint".to_owned() };
-        self.bring_back(Chosen(origin), observer).await?;
+        let chosen = Chosen { undo_copy: UndoCopy::Smoke, ..Chosen::new(origin) };
+        self.bring_back(Some(chosen), observer).await?;
         self.drop_checkpoint(observer).await
     }
 

@@ -48,7 +48,8 @@ pub(crate) struct Stopped {
 impl Berth {
     /// Resumes the containers, and removes the half-made copies, that a killed process or a dropped
     /// future has left. What a running command is at work on is left alone, and what fails is a
-    /// warning. With nothing to do, it costs one look at a folder.
+    /// warning. It also brings up to date what release 0.1.0 left. With nothing to do, it only reads
+    /// a few small files.
     pub async fn recover(&self, observer: Observer<'_>) {
         for name in names_in(&self.chores()) {
             match self.try_turn_named(&name) {
@@ -57,6 +58,13 @@ impl Berth {
                 Err(error) => observer(Event::Warning(Problem::new(error.to_string()))),
             }
         }
+        for sandbox in self.unfinished_restores().unwrap_or_default() {
+            if let Err(error) = sandbox.put_back_set_aside(observer) {
+                observer(Event::Warning(Problem::new(error.to_string())));
+            }
+        }
+        // With no engine, the next command tries again.
+        let _ = self.upgrade_copies().await;
     }
 
     /// Does what the last holder of `turn` left undone. It stays written down if that fails.
@@ -101,7 +109,7 @@ impl Berth {
             }
             Chore::PutBack { paused, .. } => count += engine.resume(paused).await?.len(),
             Chore::Sweep { manifest, copies } => {
-                let kept = Manifest::load(manifest)?.map(|manifest| manifest.labels);
+                let kept = Manifest::labels_at(manifest)?;
                 for labels in copies.iter().filter(|labels| kept.as_ref() != Some(labels)) {
                     engine.remove(&Labels::from_iter(labels)).await?;
                 }
@@ -112,6 +120,17 @@ impl Berth {
 
     pub(crate) fn strike_out(&self, turn: &Turn) -> Result<()> {
         disk::remove_file(&self.chore_file(turn))
+    }
+
+    /// The labels of the copies that a save may be making just now.
+    pub(super) fn copies_in_the_making(&self) -> Vec<LabelMap> {
+        let mut labels = Vec::new();
+        for name in names_in(&self.chores()) {
+            if let Ok(Some(Chore::Sweep { copies, .. })) = disk::load(&self.chores().join(name)) {
+                labels.extend(copies);
+            }
+        }
+        labels
     }
 
     fn chores(&self) -> PathBuf {
@@ -140,11 +159,12 @@ impl Stopped {
     }
 }
 
-/// The files in one of berth's folders, less those that are still being written.
+/// The files in one of berth's folders, less those that are still being written or were set aside
+/// as damaged.
 pub(super) fn names_in(folder: &std::path::Path) -> Vec<String> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    names.filter(|name| !name.starts_with('.')).collect()
+    names.filter(|name| !name.starts_with('.') && !name.contains(".damaged")).collect()
 }
 
 pub(super) fn label_map(labels: &Labels) -> LabelMap {

@@ -4,9 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use runtime::data::Location;
-use runtime::{ContainerDetails, ContainerMount, Inventory, MountKind};
+use runtime::{ContainerDetails, ContainerMount, ContainerState, MountKind};
+use serde::{Deserialize, Serialize};
 
 use super::Place;
+use super::packages::is_package_mount;
+use super::worktree_data::{WorktreeData, has_ignored};
 use crate::config::Config;
 use crate::error::Result;
 use crate::isolate::Boundary;
@@ -22,33 +25,64 @@ pub(super) type Generated = BTreeMap<String, String>;
 #[derive(Default)]
 pub(super) struct Contents {
     pub(super) places: BTreeMap<Place, Location>,
+    /// Where services have each place, if any has it as a mount of its own.
+    pub(super) mounts: BTreeMap<Place, Vec<Mount>>,
     pub(super) generated: Generated,
     /// The stack's containers, in any state. A saved copy has none.
     pub(super) containers: Vec<ContainerDetails>,
+    /// Whether it was saved by a release that did not look under mounts of the source.
+    pub(super) lacks_source_data: bool,
+}
+
+/// One service's use of a place.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Mount {
+    pub(super) service: String,
+    pub(super) image: String,
+    pub(super) target: PathBuf,
+    /// The host name under which the service may have filed what it wrote there.
+    pub(super) hostname: Option<String>,
 }
 
 impl Contents {
-    /// Those of a stack with these named volumes, and these data folders below `root`.
+    /// Those of a stack with these named volumes and containers, and `in_worktree` besides.
     pub(super) fn of_stack<'a>(
         volumes: impl IntoIterator<Item = (&'a str, &'a str)>,
-        containers: &[ContainerDetails],
-        (root, folders): (&Path, &BTreeSet<PathBuf>),
-        config: &Config,
+        containers: Vec<ContainerDetails>,
+        worktree: &WorktreeData,
+        in_worktree: BTreeSet<Place>,
     ) -> Self {
         let named = (volumes.into_iter())
             .map(|(key, name)| (Place::Volume { name: key.to_owned() }, Location::volume(name)));
-        let mut places: BTreeMap<_, _> = named.chain(anonymous(containers)).collect();
-        places.retain(|place, _| !place.is_excluded(config));
-
-        let place = |path: &PathBuf| Place::Folder { path: path.clone() };
-        let wanted = |path: &&PathBuf| root.join(path).is_dir() && !place(path).is_excluded(config);
-        let folders: Vec<_> = folders.iter().filter(wanted).collect();
-        for path in &folders {
-            if !folders.iter().any(|outer| outer != path && path.starts_with(outer)) {
-                places.insert(place(path), Location::folder(root.join(path)));
+        let on_host = in_worktree.into_iter().filter_map(|place| {
+            let location = worktree.location(&place)?;
+            Some((place, location))
+        });
+        let mut contents = Self::default();
+        for (place, location) in named.chain(anonymous(&containers)).chain(on_host) {
+            let is_file = matches!(place, Place::File { .. });
+            let mounts = if is_file { Vec::new() } else { mounts_of(&location, &containers) };
+            if is_data(&place, &mounts, worktree.config) {
+                contents.mounts.insert(place.clone(), mounts);
+                contents.places.insert(place, location);
             }
         }
-        Self { places, generated: Generated::new(), containers: containers.to_vec() }
+        let all: Vec<_> = contents.places.keys().cloned().collect();
+        contents.places.retain(|place, _| {
+            let is_inside = |path| all.iter().any(|outer| outer != place && outer.holds(path));
+            !place.path().is_some_and(is_inside)
+        });
+        Self { containers, ..contents }
+    }
+
+    pub(super) fn mounts_of(&self, place: &Place) -> &[Mount] {
+        self.mounts.get(place).map_or(&[], Vec::as_slice)
+    }
+
+    /// The host name of each service that has written to the data.
+    pub(super) fn hostnames(&self) -> BTreeMap<&str, &str> {
+        let mounts = self.places.keys().flat_map(|place| self.mounts_of(place));
+        mounts.filter_map(|mount| Some((&*mount.service, mount.hostname.as_deref()?))).collect()
     }
 
     /// The containers of the stack's services, as opposed to agents and helpers.
@@ -56,14 +90,12 @@ impl Contents {
         self.containers.iter().filter(|container| service_of(container).is_some())
     }
 
-    /// The ids of the containers that can be writing to one of `locations` just now.
-    pub(super) fn writers(&self, locations: &[&Location]) -> Vec<String> {
-        use runtime::ContainerState::{Restarting, Running};
+    /// The containers that write to one of `locations` when they run, less those that someone has
+    /// paused, which must stay so.
+    pub(super) fn writers(&self, locations: &[&Location]) -> Vec<&ContainerDetails> {
         let writes = |m: &ContainerMount| m.writable && locations.iter().any(|l| reaches(m, l));
-        (self.containers.iter())
-            .filter(|c| matches!(c.state, Running | Restarting) && c.mounts.iter().any(writes))
-            .map(|container| container.id.clone())
-            .collect()
+        let unpaused = self.containers.iter().filter(|c| c.state != ContainerState::Paused);
+        unpaused.filter(|container| container.mounts.iter().any(writes)).collect()
     }
 
     /// The images that a helper may be made from.
@@ -87,8 +119,34 @@ pub(super) fn reaches(mount: &ContainerMount, location: &Location) -> bool {
     }
 }
 
-/// One that several containers share, by `volumes_from`, counts once.
-fn anonymous(containers: &[ContainerDetails]) -> Vec<(Place, Location)> {
+fn is_data(place: &Place, mounts: &[Mount], config: &Config) -> bool {
+    let holds_packages = !mounts.is_empty() && mounts.iter().all(|m| is_package_mount(&m.target));
+    !place.is_excluded(config) && (!holds_packages || place.is_included(config))
+}
+
+fn mounts_of(location: &Location, containers: &[ContainerDetails]) -> Vec<Mount> {
+    let is_it = |mount: &&ContainerMount| match location {
+        Location::Folder(folder) => paths::resolve(mount.source.as_ref()) == paths::resolve(folder),
+        volume => reaches(mount, volume),
+    };
+    let mut mounts = Vec::new();
+    for container in containers.iter().filter(|container| !container.one_off) {
+        let Some(service) = service_of(container) else { continue };
+        // Such a service takes its host name for its container's id, and would find another's.
+        let asks_engine = container.mounts.iter().any(|mount| mount.source.ends_with(".sock"));
+        mounts.extend(container.mounts.iter().filter(is_it).map(|mount| Mount {
+            service: service.to_owned(),
+            image: container.image.clone(),
+            target: PathBuf::from(&mount.target),
+            hostname: (mount.writable && !asks_engine).then(|| container.hostname.clone()),
+        }));
+    }
+    mounts
+}
+
+/// The anonymous volumes of a stack. One that several containers share, by `volumes_from`, counts
+/// once.
+pub(super) fn anonymous(containers: &[ContainerDetails]) -> Vec<(Place, Location)> {
     let mut found = BTreeMap::new();
     for container in containers.iter().filter(|container| !container.one_off) {
         let Some(service) = service_of(container) else { continue };
@@ -103,44 +161,78 @@ fn anonymous(containers: &[ContainerDetails]) -> Vec<(Place, Location)> {
     found.into_iter().filter(|(_, volume)| seen.insert(volume.clone())).collect()
 }
 
+/// What the contents of a sandbox are wanted for.
+#[derive(Clone, Copy)]
+enum Purpose<'a> {
+    Read,
+    /// To be replaced by a copy of these.
+    Replace(&'a Contents),
+}
+
 impl Sandbox {
+    /// The data that a copy of this sandbox holds.
     pub(super) async fn contents(&self) -> Result<Contents> {
-        self.contents_in(&self.berth.engine().await?.inventory(&self.labels()).await?)
+        self.contents_for(Purpose::Read).await
     }
 
-    /// A shared volume lacks the sandbox's labels, and so is not in `own`.
-    pub(super) fn contents_in(&self, own: &Inventory) -> Result<Contents> {
+    /// The data that may be replaced, with the places in the worktree that `incoming` would add.
+    pub(super) async fn replaceable(&self, incoming: &Contents) -> Result<Contents> {
+        self.contents_for(Purpose::Replace(incoming)).await
+    }
+
+    async fn contents_for(&self, purpose: Purpose<'_>) -> Result<Contents> {
+        // A shared volume lacks the sandbox's labels, and so is not in this.
+        let own = self.berth.engine().await?.inventory(&self.labels()).await?;
         let checkout = self.checkout()?;
-        let (root, config) = (&checkout.root, Config::of(&checkout)?);
-        let boundary = Boundary::new(&checkout, &config, self.berth.env());
-        let mut folders = self.dir.stack()?.unwrap_or_default().data_folders;
-        // These get emptied, so each must be this sandbox's alone, with no link on the way to it.
-        folders.retain(|folder| {
-            let path = root.join(folder);
-            !checkout.is_main() && paths::resolve(&path) == path && !boundary.is_listed(&path)
+        let (root, config) = (&checkout.root, &Config::of(&checkout)?);
+        let stack = self.dir.stack()?.unwrap_or_default();
+        let mut mounts = bound_below(root, &own.containers);
+        mounts.extend(stack.data_folders.into_iter().chain(stack.writable_mounts));
+        let worktree = WorktreeData { root, mounts, config };
+
+        let mut in_worktree = match purpose {
+            Purpose::Read => worktree.places([].iter())?,
+            // The main checkout's files are its plain stack's too.
+            Purpose::Replace(_) if checkout.is_main() => BTreeSet::new(),
+            Purpose::Replace(incoming) => worktree.places(incoming.places.keys())?,
+        };
+        // Each must be this sandbox's alone, with no link on the way to it.
+        let boundary = Boundary::new(&checkout, config, self.berth.env());
+        in_worktree.retain(|place| {
+            let path = root.join(place.path().unwrap_or(root));
+            paths::resolve(&path) == path && !boundary.is_listed(&path)
         });
         let volumes = (own.volumes.iter())
             .filter_map(|volume| Some((volume.labels.get(COMPOSE_VOLUME)?, volume.name.as_str())));
-        let contents = Contents::of_stack(volumes, &own.containers, (root, &folders), &config);
+        let contents = Contents::of_stack(volumes, own.containers, &worktree, in_worktree);
         Ok(Contents { generated: SlotDir::read_env(&self.dir.generated_file())?, ..contents })
     }
 
     /// Whether it has data that [`UpOptions::from`](crate::UpOptions::from) would replace.
     pub async fn has_data(&self) -> Result<bool> {
-        self.owns_data(&self.contents().await?)
+        self.owns_data(&self.replaceable(&Contents::default()).await?)
     }
 
     pub(super) fn owns_data(&self, contents: &Contents) -> Result<bool> {
         // What a first copy has written so far is nothing to lose.
-        if self.pending()?.is_some_and(|pending| pending.is_first) {
+        if self.readable_pending().is_some_and(|pending| pending.is_first) {
             return Ok(false);
         }
-        for location in contents.places.values() {
-            match location {
-                Location::Folder(path) if !super::tracked::has_ignored(self.worktree(), path)? => {}
+        for place in contents.places.keys() {
+            match place {
+                Place::Folder { path } if !has_ignored(self.worktree(), path)? => {}
                 _ => return Ok(true),
             }
         }
         Ok(false)
     }
+}
+
+/// The paths below `root` that services have mounted writable, `[sandbox.mounts]` included.
+fn bound_below(root: &Path, containers: &[ContainerDetails]) -> BTreeSet<PathBuf> {
+    let services = containers.iter().filter(|container| service_of(container).is_some());
+    let mounts = services.flat_map(|container| &container.mounts);
+    let bound = mounts.filter(|mount| mount.kind == MountKind::Bind && mount.writable);
+    let below = bound.filter_map(|mount| Path::new(&mount.source).strip_prefix(root).ok());
+    below.map(Path::to_owned).collect()
 }

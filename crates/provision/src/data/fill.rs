@@ -1,40 +1,39 @@
 //! Carrying out a pending copy into a sandbox. Every step can be repeated after a kill.
 
-use std::collections::BTreeSet;
-
 use runtime::data::{DataError, Location};
 
-use super::contents::{Contents, Generated, reaches, service_of};
+use super::contents::{Contents, Generated};
+use super::matching::Matching;
 use super::origin::{Opened, Origin};
-use super::tracked::Tracked;
-use super::transfer::Transfer;
+use super::pending::Pending;
+use super::transfer::{Pair, Transfer};
+use super::worktree_data::part_to_replace;
 use super::{Place, Quiesce};
 use crate::UpOptions;
 use crate::error::{Problem, Result};
 use crate::event::{Event, Observer};
-use crate::labels::COMPOSE_SERVICE;
+use crate::files::create_folder;
 use crate::lifecycle::provide::Provisioned;
 use crate::notice::Decision;
 use crate::sandbox::Sandbox;
 use crate::slot::SlotDir;
 
 impl Provisioned {
-    /// Ends the services, and takes over the generated secrets of the data that is to come.
-    /// Returns whether those changed, so that the sandbox must be provisioned again.
-    pub(crate) async fn make_way(&self, observer: Observer<'_>) -> Result<bool> {
-        let (sandbox, berth) = (&self.sandbox, &self.sandbox.berth);
+    /// Ends the services, and takes over the generated secrets and the host names of the data that
+    /// is to come. Returns whether those changed, so that the sandbox must be provisioned again.
+    pub(crate) async fn make_way(&mut self, observer: Observer<'_>) -> Result<bool> {
+        let sandbox = self.sandbox.clone();
         let Some(pending) = sandbox.pending()? else { return Ok(false) };
-        let from = berth.open(&pending.origin, &self.config, observer).await?;
-        let theirs = from.map(|from| from.contents.generated).unwrap_or_default();
+        let from = sandbox.berth.open(&pending.origin, &self.config, observer).await?;
+        let theirs = from.map(|from| from.contents).unwrap_or_default();
 
         let own = sandbox.contents().await?;
-        let active = own.services().filter(|container| container.state.is_active());
-        let active: Vec<_> = active.map(|container| container.id.clone()).collect();
-        berth.engine().await?.halt(&active).await?;
-        if includes(&own.generated, &theirs) {
-            return Ok(false);
+        sandbox.halt(&own).await?;
+        let has_new_hostnames = self.adopt_hostnames(&theirs, &own)?;
+        if includes(&own.generated, &theirs.generated) {
+            return Ok(has_new_hostnames);
         }
-        let merged: Generated = own.generated.into_iter().chain(theirs).collect();
+        let merged: Generated = own.generated.into_iter().chain(theirs.generated).collect();
         let pairs = merged.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         SlotDir::write_env(&sandbox.dir.generated_file(), pairs).map(|()| true)
     }
@@ -44,110 +43,146 @@ impl Provisioned {
         let sandbox = self.sandbox.clone();
         let Some(pending) = sandbox.pending()? else { return Ok(()) };
         let from = sandbox.berth.open(&pending.origin, &self.config, observer).await?;
-        let (nothing, mut own) = (Contents::default(), sandbox.contents().await?);
+        let nothing = Contents::default();
         let theirs = from.as_ref().map_or(&nothing, |from| &from.contents);
+        let own = sandbox.replaceable(theirs).await?;
         if !includes(&own.generated, &theirs.generated) {
             let message = format!("the secrets of {} changed just now", pending.origin);
             return Err(Problem::new(message).hint("run the same command again").refused());
         }
         // A helper of a killed process could still be writing.
         sandbox.storage(&sandbox.labels(), Vec::new()).await?.remove_helpers().await?;
-        // Until a first copy has begun, a folder holds only what `[sandbox.files]` put there.
-        let is_untouched = pending.is_first && !sandbox.dir.set_aside_folder().exists();
-        let tracked = Tracked::set_aside(&sandbox, &own)?;
 
-        let (unmatched, unused) = (lacking(&own, theirs), lacking(theirs, &own));
-        let is_stale = |place: &&Place| !(is_untouched && matches!(place, Place::Folder { .. }));
-        let stale: Vec<_> = unmatched.iter().filter(is_stale).cloned().collect();
-        own = self.clear(own, &stale, options, observer).await?;
+        let matching = Matching::new(theirs, &own);
+        let (stale, kept) = self.sort_unmatched(&pending, &matching, theirs, &own);
+        if pending.is_first {
+            self.stack.copied_from = Some(pending.origin.to_string());
+            sandbox.dir.save_stack(&self.stack)?;
+        }
+        let renewed = self.clear(&own, &stale, options, observer).await?;
         if let Some(from) = &from {
-            let quiesce = pending.quiesce;
-            let transfer = Transfer { quiesce, ..sandbox.transfer_into(&own, from) };
-            let copied = match sandbox.transfer(&transfer, observer).await? {
-                Err(DataError::NeedsShell(_)) => {
-                    let volumes: Vec<_> = transfer.pairs.into_iter().map(|(_, to)| to).collect();
-                    own = self.renew(own, &volumes, options, observer).await?;
-                    let transfer =
-                        Transfer { quiesce, onto_new: true, ..sandbox.transfer_into(&own, from) };
-                    sandbox.transfer(&transfer, observer).await??
-                }
-                outcome => outcome?,
-            };
-            from.warnings.iter().cloned().map(Event::Warning).for_each(observer);
-            observer(Event::Copied { from: pending.origin.to_string(), figures: copied });
+            let renewed = if renewed { Some(sandbox.replaceable(theirs).await?) } else { None };
+            let own = renewed.as_ref().unwrap_or(&own);
+            self.copy_in(from, own, &pending, options, observer).await?;
+        }
+        if !matches!(pending.origin, Origin::Empty) {
+            report(&pending.origin, &matching, &stale, &kept, observer);
         }
         drop(from);
-        tracked.put_back(observer)?;
         sandbox.drop_pending()?;
-        report(&pending.origin, unmatched, unused, observer);
-        sandbox.berth.discard(&sandbox.dir.incoming_file(), observer).await.map(drop)
+        sandbox.discard_spent_copies(&pending.origin, observer).await
     }
 
-    /// Makes `places` what they would be in a new sandbox.
-    async fn clear(
-        &mut self,
-        own: Contents,
-        places: &[Place],
-        options: &UpOptions,
-        observer: Observer<'_>,
-    ) -> Result<Contents> {
-        let before = self.usage.as_ref().map(|usage| self.sandbox.contents_in(usage.own()));
-        let before = before.transpose()?.unwrap_or_default();
-        let is_old = |location: &&Location| before.places.values().any(|old| old == *location);
-        let old: Vec<_> = places
-            .iter()
-            .filter_map(|place| own.places.get(place))
-            .filter(is_old)
-            .cloned()
-            .collect();
-        for location in &old {
-            if let Location::Folder(path) = location {
-                self.sandbox.empty_folder(path).await?;
+    /// Sorts the places that get no data into those to be emptied and those that keep theirs.
+    fn sort_unmatched<'a>(
+        &self,
+        pending: &Pending,
+        matching: &Matching<'a>,
+        theirs: &Contents,
+        own: &Contents,
+    ) -> (Vec<&'a Place>, Vec<&'a Place>) {
+        // Until a first copy has begun, the worktree holds only what `[sandbox.files]` put there.
+        let is_untouched = pending.is_first && self.stack.copied_from.is_none();
+        let may_be_renamed = !pending.is_first && matching.may_hide_a_rename(theirs, own);
+        let mut stale = Vec::new();
+        let mut kept = Vec::new();
+        for &place in &matching.unmatched {
+            let is_mounted = !own.mounts_of(place).is_empty();
+            match place {
+                Place::Folder { .. } | Place::File { .. } if is_untouched => {}
+                Place::Folder { .. } | Place::File { .. } => {
+                    let was_not_looked_for = theirs.lacks_source_data && !is_mounted;
+                    if was_not_looked_for { kept.push(place) } else { stale.push(place) }
+                }
+                // What a rename has left behind is no part of the stack any more.
+                Place::Volume { name } if !self.project.volumes.contains_key(name) => {}
+                _ if may_be_renamed => kept.push(place),
+                _ => stale.push(place),
             }
         }
-        self.renew(own, &old, options, observer).await
+        (stale, kept)
     }
 
-    /// Has Compose make the volumes among `locations` anew, with the containers that mount them.
-    /// Unlike emptying, that needs no shell, and brings back what an image puts in a volume.
-    async fn renew(
+    async fn copy_in(
         &mut self,
-        own: Contents,
-        locations: &[Location],
+        from: &Opened,
+        own: &Contents,
+        pending: &Pending,
         options: &UpOptions,
         observer: Observer<'_>,
-    ) -> Result<Contents> {
-        let volumes: Vec<_> =
-            locations.iter().filter(|l| matches!(l, Location::Volume(_))).collect();
-        if volumes.is_empty() {
-            return Ok(own);
-        }
+    ) -> Result<()> {
         let sandbox = self.sandbox.clone();
-        let holders = (own.services())
-            .filter(|c| c.mounts.iter().any(|mount| volumes.iter().any(|v| reaches(mount, v))));
-        for service in holders.filter_map(service_of).collect::<BTreeSet<_>>() {
-            let labels = sandbox.labels().with(COMPOSE_SERVICE, service);
-            sandbox.berth.engine().await?.remove(&labels).await?;
-        }
-        let storage = sandbox.storage(&sandbox.labels(), Vec::new()).await?;
-        for volume in volumes {
-            if let Location::Volume(name) = volume {
-                storage.remove_volume(name).await?;
+        for (_, to) in Matching::new(&from.contents, own).pairs {
+            if let Some(Location::Folder(folder)) = own.places.get(to) {
+                create_folder(sandbox.worktree(), folder)?;
             }
         }
-        self.stack.created = None;
-        self.assemble(options, observer).await?;
-        sandbox.contents().await
+        let quiesce = pending.quiesce;
+        let transfer = Transfer { quiesce, ..sandbox.transfer_into(own, from)? };
+        let copied = match sandbox.transfer(&transfer, observer).await? {
+            Err(DataError::NeedsShell(_)) => {
+                let targets: Vec<_> = transfer.pairs.iter().map(|pair| pair.to).collect();
+                self.renew(own, &targets, options, observer).await?;
+                let own = sandbox.replaceable(&from.contents).await?;
+                let transfer =
+                    Transfer { quiesce, onto_new: true, ..sandbox.transfer_into(&own, from)? };
+                sandbox.transfer(&transfer, observer).await??
+            }
+            outcome => outcome?,
+        };
+        from.warnings.iter().cloned().map(Event::Warning).for_each(observer);
+        observer(Event::Copied { from: pending.origin.to_string(), figures: copied });
+
+        // A container that was made anew on the way has a new host name. Replacing it again keeps
+        // its volumes.
+        let containers =
+            sandbox.berth.engine().await?.inventory(&sandbox.labels()).await?.containers;
+        if self.adopt_hostnames(&from.contents, &Contents { containers, ..Contents::default() })? {
+            self.provide_again(&sandbox.site()?, options).await?;
+            self.assemble(options, observer).await?;
+        }
+        Ok(())
+    }
+
+    /// Notes the host names that services had where the data comes from, as some file their data
+    /// under theirs. Returns whether a service is to get another than it has.
+    fn adopt_hostnames(&mut self, theirs: &Contents, own: &Contents) -> Result<bool> {
+        let before = self.stack.hostnames.clone();
+        for (service, hostname) in theirs.hostnames() {
+            let mut containers = own.services().filter(|c| c.service.as_deref() == Some(service));
+            if !containers.any(|container| container.hostname == hostname) {
+                self.stack.hostnames.insert(service.to_owned(), hostname.to_owned());
+            }
+        }
+        let has_changed = self.stack.hostnames != before;
+        if has_changed {
+            self.sandbox.dir.save_stack(&self.stack)?;
+        }
+        Ok(has_changed)
     }
 }
 
 impl Sandbox {
-    /// The copy of those places of `from` that `own` has too.
-    pub(super) fn transfer_into<'a>(&self, own: &'a Contents, from: &'a Opened) -> Transfer<'a> {
-        let pairs = (from.contents.places.iter())
-            .filter_map(|(place, source)| Some((source, own.places.get(place)?.clone())));
+    /// The copy of those places of `from` that have a match in `own`.
+    pub(super) fn transfer_into<'a>(
+        &self,
+        own: &'a Contents,
+        from: &'a Opened,
+    ) -> Result<Transfer<'a>> {
+        let mut pairs = Vec::new();
+        for (theirs, ours) in Matching::new(&from.contents, own).pairs {
+            let part = part_to_replace(self.worktree(), ours)?;
+            pairs.push(Pair { from: &from.contents.places[theirs], to: &own.places[ours], part });
+        }
         let (labels, quiesce) = (self.labels(), Quiesce::default());
-        Transfer { from, pairs: pairs.collect(), quiesce, labels, beside: own, onto_new: false }
+        Ok(Transfer { from, pairs, quiesce, labels, beside: own, onto_new: false })
+    }
+
+    /// Ends the services with no grace period.
+    pub(super) async fn halt(&self, own: &Contents) -> Result<()> {
+        let active = own.services().filter(|container| container.state.is_active());
+        let active: Vec<_> = active.map(|container| container.id.clone()).collect();
+        Ok(self.berth.engine().await?.halt(&active).await?)
     }
 }
 
@@ -155,17 +190,29 @@ fn includes(all: &Generated, some: &Generated) -> bool {
     some.iter().all(|(name, value)| all.get(name) == Some(value))
 }
 
-/// The places of `one` that `other` lacks.
-fn lacking(one: &Contents, other: &Contents) -> Vec<Place> {
-    one.places.keys().filter(|place| !other.places.contains_key(place)).cloned().collect()
-}
-
-fn report(origin: &Origin, unmatched: Vec<Place>, unused: Vec<Place>, observer: Observer<'_>) {
-    if matches!(origin, Origin::Empty) {
-        return;
-    }
+fn report(
+    origin: &Origin,
+    matching: &Matching,
+    stale: &[&Place],
+    kept: &[&Place],
+    observer: Observer<'_>,
+) {
     let from = || origin.to_string();
-    let unmatched = unmatched.into_iter().map(|place| Decision::LeftEmpty { place, from: from() });
-    let unused = unused.into_iter().map(|place| Decision::LeftUnused { place, from: from() });
-    unmatched.chain(unused).map(Decision::told).for_each(observer);
+    for &(theirs, ours) in matching.pairs.iter().filter(|(theirs, ours)| theirs != ours) {
+        observer(
+            Decision::MatchedByMount { place: ours.clone(), theirs: theirs.clone(), from: from() }
+                .told(),
+        );
+    }
+    for &place in stale {
+        observer(Decision::LeftEmpty { place: place.clone(), from: from() }.told());
+    }
+    for &place in &matching.unused {
+        observer(Decision::LeftUnused { place: place.clone(), from: from() }.told());
+    }
+    for place in kept {
+        let message =
+            format!("{place} was left as it is, as nothing in {origin} is known to be its data");
+        observer(Event::Warning(Problem::new(message)));
+    }
 }

@@ -1,12 +1,12 @@
 //! The data of the stack that plain Compose runs in the main checkout.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use detect::{Project, Role};
+use detect::Project;
 use runtime::{Engine, Labels};
 
 use super::contents::Contents;
+use super::worktree_data::{WorktreeData, writable_mounts};
 use crate::berth::Berth;
 use crate::config::Config;
 use crate::error::{Problem, Result};
@@ -44,8 +44,11 @@ impl MainStack {
             let found = existing.iter().find(|volume| volume.name == *name)?;
             (!shared.contains(key) && !shared.contains(name)).then_some((&**key, &*found.name))
         });
-        let folders = (self.root.as_path(), &data_folders(&self.root, &project)?);
-        let mut contents = Contents::of_stack(volumes, &inventory.containers, folders, wanted_by);
+        let mounts = writable_mounts(&self.root, &project);
+        let worktree = WorktreeData { root: &self.root, mounts, config: wanted_by };
+        let in_worktree = worktree.places([].iter())?;
+        let mut contents =
+            Contents::of_stack(volumes, inventory.containers, &worktree, in_worktree);
 
         let mut missing = Vec::new();
         let secrets = wanted_by.sandbox().secrets.iter();
@@ -88,14 +91,4 @@ async fn project_name(engine: &Engine, project: &Project) -> Result<String> {
         Some((container.state.is_active(), name == project.name, name))
     });
     Ok(names.max().map_or(project.name.as_str(), |(.., name)| name).to_owned())
-}
-
-/// The writable mounts in the checkout whose content git ignores.
-fn data_folders(root: &Path, project: &Project) -> Result<BTreeSet<PathBuf>> {
-    let writable = (project.host_paths.iter())
-        .filter(|used| matches!(used.role, Role::Bind { read_only: false, .. }))
-        .filter_map(|used| used.path.strip_prefix(root).ok())
-        .filter(|path| !path.as_os_str().is_empty() && root.join(path).is_dir());
-    let ignored = detect::ignored(root, writable.map(|path| path.join("berth-probe")))?;
-    Ok(ignored.iter().filter_map(|probe| Some(probe.parent()?.to_owned())).collect())
 }

@@ -10,7 +10,7 @@ use super::Source;
 use super::contents::Contents;
 use super::main_stack::MainStack;
 use super::saved::Manifest;
-use super::snapshot::Shelf;
+use super::shelf::Shelf;
 use crate::berth::{Berth, Scope, named};
 use crate::config::Config;
 use crate::error::{Error, Problem, Result, closest, shell_word};
@@ -72,7 +72,7 @@ impl Berth {
     pub(super) async fn resolve(&self, source: &Source, asker: &Asker<'_>) -> Result<Origin> {
         let mut sandboxes = self.sandboxes(Scope::All)?;
         sandboxes.retain(|sandbox| sandbox.record.repository == asker.repository.common_dir);
-        let shelf = Shelf::new(self, &asker.repository.common_dir);
+        let shelf = Shelf::of(self.home(), &asker.repository.common_dir);
         let sandbox = |name: &str| match named(&sandboxes, name) {
             Err(Error::UnknownSandbox { .. }) => Ok(None),
             found => found.map(Some),
@@ -87,9 +87,11 @@ impl Berth {
             }
         };
         let problem = match (sandbox, snapshot) {
-            (None, Some(snapshot)) => return Ok(snapshot),
+            (None, Some(snapshot)) => {
+                return self.require_whole(&snapshot).await.map(|()| snapshot);
+            }
             (Some(sandbox), None) if asker.worktree != Some(sandbox.worktree()) => {
-                if sandbox.has_pending() || sandbox.has_data().await? {
+                if sandbox.has_pending() || sandbox.owns_data(&sandbox.contents().await?)? {
                     return Ok(Origin::of(sandbox));
                 }
                 Problem::new(format!("`{name}` has no data to copy"))
@@ -99,7 +101,7 @@ impl Berth {
             (Some(_), Some(_)) => Problem::new(format!("`{name}` is a sandbox and a snapshot"))
                 .hint(format!("say which: sandbox:{name} or snapshot:{name}")),
             (None, None) => {
-                let snapshots = shelf.list()?;
+                let snapshots = shelf.list(drop)?;
                 let known = snapshots.iter().map(|snapshot| snapshot.name.as_str());
                 let known = known.chain(sandboxes.iter().map(|sandbox| sandbox.name().as_str()));
                 let hint = match closest(name, known.filter(|other| other != name)) {
@@ -142,6 +144,23 @@ impl Berth {
         Ok(Origin::Main(stack))
     }
 
+    /// Refuses a saved copy that has lost a volume.
+    pub(super) async fn require_whole(&self, origin: &Origin) -> Result<()> {
+        let Origin::Saved { manifest, .. } = origin else { return Ok(()) };
+        let manifest = Manifest::load(manifest)?.ok_or_else(|| gone(origin))?;
+        let lost = manifest.lost_places(self.engine().await?).await?;
+        if lost.is_empty() {
+            return Ok(());
+        }
+        let lost: Vec<_> = lost.iter().map(ToString::to_string).collect();
+        Err(Problem::new(format!(
+            "{origin} cannot be used: its volume for {} is gone",
+            lost.join(", ")
+        ))
+        .hint("name another source; `berth snapshot ls` shows which snapshots are whole")
+        .refused())
+    }
+
     /// Waits for the origin's turn and looks at it. `None` stands for [`Origin::Empty`].
     pub(super) async fn open(
         &self,
@@ -154,6 +173,7 @@ impl Berth {
             Origin::Empty => return Ok(None),
             Origin::Saved { manifest, .. } => {
                 let turn = self.turn(manifest, DOING, observer).await?;
+                self.require_whole(origin).await?;
                 let manifest = Manifest::load(manifest)?.ok_or_else(|| gone(origin))?;
                 (turn, (manifest.contents(), Vec::new()))
             }

@@ -1,6 +1,7 @@
 //! Deciding that a sandbox gets other data, and writing that down before any of its own is touched.
 //!
-//! From then on the only way is forward: nothing starts the stack until `fill` has struck it out.
+//! From then on nothing starts the stack until `fill` has struck it out, or has carried out the
+//! roll-back that took its place.
 
 use std::path::{Path, PathBuf};
 
@@ -10,7 +11,8 @@ use super::chore::names_in;
 use super::contents::Contents;
 use super::origin::{Asker, Origin};
 use super::saved::{Destination, Owner};
-use super::{Quiesce, Source};
+use super::undo::Replacement;
+use super::{Quiesce, Source, UndoCopy};
 use crate::berth::{Berth, Scope};
 use crate::config::Config;
 use crate::disk::{self, Stored};
@@ -21,13 +23,14 @@ use crate::lifecycle::provide::Provisioned;
 use crate::lifecycle::site::Site;
 use crate::registry::Phase;
 use crate::sandbox::Sandbox;
+use crate::slot::SlotDir;
 
 /// What an `up` asks for about data.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Request {
     pub(crate) from: Option<Source>,
     pub(crate) quiesce: Quiesce,
-    /// Whether data that is there may be lost.
+    /// Whether data that is there may be replaced.
     pub(crate) replace: bool,
     /// Whether berth has only just made the worktree, and so all that is in its data folders.
     pub(crate) in_new_worktree: bool,
@@ -40,14 +43,36 @@ pub(super) struct Pending {
     pub(super) quiesce: Quiesce,
     /// Whether the sandbox had no data before.
     pub(super) is_first: bool,
+    /// Set if the data is to be saved for an undo before it is touched.
+    pub(super) replacement: Option<Replacement>,
+}
+
+impl Pending {
+    /// The copy that puts the outgoing data back.
+    pub(super) fn roll_back(slot: &SlotDir) -> Self {
+        let title = "the sandbox as it was".to_owned();
+        let origin = Origin::Saved { manifest: slot.outgoing_file(), title };
+        Self { origin, quiesce: Quiesce::default(), is_first: false, replacement: None }
+    }
 }
 
 impl Stored for Pending {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 /// A source that is known to exist.
-pub(crate) struct Chosen(pub(super) Origin);
+pub(crate) struct Chosen {
+    pub(super) origin: Origin,
+    /// Where the data that it replaces is to be kept.
+    pub(super) undo_copy: UndoCopy,
+    pub(super) is_undo: bool,
+}
+
+impl Chosen {
+    pub(super) fn new(origin: Origin) -> Self {
+        Self { origin, undo_copy: UndoCopy::Restore, is_undo: false }
+    }
+}
 
 impl Berth {
     /// Fails if there is no such source. It needs no worktree, so it can come before one is made.
@@ -72,7 +97,7 @@ impl Berth {
             start_dir: stack.as_ref().map_or(asked_in, |stack| &stack.start_dir),
             config: &Config::of(checkout)?,
         };
-        self.resolve(source, &asker).await.map(Chosen)
+        self.resolve(source, &asker).await.map(Chosen::new)
     }
 
     /// The sandboxes that have not received all of the data that they are to get.
@@ -88,7 +113,8 @@ impl Berth {
     /// Refuses to remove a saved copy without which a sandbox would be left with half of it.
     pub(super) fn require_unneeded(&self, path: &Path) -> Result<()> {
         for sandbox in self.unfinished_restores()? {
-            if let Some(Origin::Saved { manifest, title }) = sandbox.pending()?.map(|p| p.origin)
+            if let Some(Origin::Saved { manifest, title }) =
+                sandbox.readable_pending().map(|p| p.origin)
                 && manifest == path
             {
                 let name = sandbox.name().as_str();
@@ -108,6 +134,22 @@ impl Berth {
 impl Sandbox {
     pub(super) fn pending(&self) -> Result<Option<Pending>> {
         disk::load(&self.pending_file())
+    }
+
+    /// For what must work even if the file is damaged.
+    pub(super) fn readable_pending(&self) -> Option<Pending> {
+        self.pending().ok().flatten()
+    }
+
+    pub(super) fn save_pending(&self, pending: &Pending) -> Result<()> {
+        disk::create_private_dir(&self.berth.restores())?;
+        disk::save(&self.pending_file(), pending)
+    }
+
+    /// Has the next start put the outgoing data back, if there is some, in place of a pending copy
+    /// whose file, at `damaged`, could not be read and is gone.
+    pub(crate) fn replace_damaged_pending(&self, damaged: &[PathBuf]) -> Result<()> {
+        if damaged.contains(&self.pending_file()) { self.begin_roll_back() } else { Ok(()) }
     }
 
     pub(crate) fn has_pending(&self) -> bool {
@@ -135,16 +177,19 @@ impl Provisioned {
         let sandbox = &self.sandbox;
         let is_unstarted = sandbox.record.phase == Phase::Claimed && !sandbox.has_pending();
         let default = self.config.sandbox().from.as_ref().filter(|_| is_unstarted);
+        // It is still there if the last command was cut short while it started the stack.
+        let interrupted = sandbox.outgoing().filter(|_| !sandbox.has_pending());
+        sandbox.file_outgoing(observer).await?;
         if chosen.is_none() && default.is_none() {
             return Ok(());
         }
-        let own = sandbox.contents().await?;
+        let own = sandbox.replaceable(&Contents::default()).await?;
         let has_data = !request.in_new_worktree && sandbox.owns_data(&own)?;
-        let origin = match (chosen, default) {
-            (Some(Chosen(origin)), _) => origin,
+        let chosen = match (chosen, default) {
+            (Some(chosen), _) => chosen,
             (None, Some(default)) if !has_data => {
                 match sandbox.berth.choose(default.get_ref(), site).await {
-                    Ok(Chosen(origin)) => origin,
+                    Ok(chosen) => chosen,
                     // A fresh clone has the config, but not yet the data that it names.
                     Err(Error::Invalid(problem)) => {
                         let message = format!("starting with no data: {}", problem.message);
@@ -157,18 +202,37 @@ impl Provisioned {
             _ => return Ok(()),
         };
 
-        let origin = match has_data {
-            false => origin,
-            true if request.replace => self.secure(origin, &own, request.quiesce, observer).await?,
-            true => {
-                return Err(Problem::new(format!("`{}` has data already", sandbox.name()))
-                    .hint("add --force to replace it; `berth snapshot save NAME` keeps a copy")
-                    .refused());
+        let quiesce = request.quiesce;
+        if !has_data {
+            sandbox.berth.require_whole(&chosen.origin).await?;
+            let origin = chosen.origin;
+            return sandbox.save_pending(&Pending {
+                origin,
+                quiesce,
+                is_first: true,
+                replacement: None,
+            });
+        }
+        let mut replacement = Replacement::new(&chosen);
+        if !request.replace {
+            // This very copy is complete, and only the start that followed it is not.
+            if is_unstarted && self.stack.copied_from.as_ref() == Some(&replacement.by) {
+                return Ok(());
             }
-        };
-        disk::create_private_dir(&sandbox.berth.restores())?;
-        let pending = Pending { origin, quiesce: request.quiesce, is_first: !has_data };
-        disk::save(&sandbox.pending_file(), &pending)
+            return Err(Problem::new(format!("`{}` has data already", sandbox.name()))
+                .hint("add --force to replace it; `berth snapshot undo` then brings it back")
+                .refused());
+        }
+        if interrupted.is_some_and(|earlier| earlier.by == replacement.by) {
+            replacement.copy = UndoCopy::Interrupted;
+        }
+        let origin = self.secure(chosen.origin, &own, quiesce, observer).await?;
+        sandbox.save_pending(&Pending {
+            origin,
+            quiesce,
+            is_first: false,
+            replacement: Some(replacement),
+        })
     }
 
     /// Makes sure, before any data is given up, that what replaces it fits and cannot go away.
@@ -186,8 +250,13 @@ impl Provisioned {
         {
             from.warnings.iter().cloned().map(Event::Warning).for_each(observer);
             let turn = &berth.turn(&manifest, "up --from", observer).await?;
-            let to =
-                Destination { name: "incoming", owner: Owner::Sandbox, manifest: &manifest, turn };
+            let to = Destination {
+                name: "incoming",
+                owner: Owner::Sandbox,
+                manifest: &manifest,
+                turn,
+                replacement: None,
+            };
             let (_, copied) = sandbox.save_copy(&from, &to, quiesce, observer).await?;
             observer(Event::Copied { from: origin.to_string(), figures: copied });
             origin = Origin::Saved {
@@ -196,7 +265,7 @@ impl Provisioned {
             };
         }
         let fits = match berth.open(&origin, &self.config, observer).await? {
-            Some(from) => sandbox.rehearse(&sandbox.transfer_into(own, &from)).await,
+            Some(from) => sandbox.rehearse(&sandbox.transfer_into(own, &from)?).await,
             None => Ok(()),
         };
         if fits.is_err() && !sandbox.has_pending() {

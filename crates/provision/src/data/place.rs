@@ -30,9 +30,15 @@ pub enum Place {
         /// Its path in that container.
         target: PathBuf,
     },
-    /// A git-ignored folder that is mounted writable.
+    /// What git ignores of a folder that is mounted writable, holds uploads, or is included.
     #[non_exhaustive]
     Folder {
+        /// Relative to the worktree.
+        path: PathBuf,
+    },
+    /// A git-ignored database file with its journals, or a file that the config includes.
+    #[non_exhaustive]
+    File {
         /// Relative to the worktree.
         path: PathBuf,
     },
@@ -41,6 +47,23 @@ pub enum Place {
 impl Place {
     pub(super) fn is_excluded(&self, config: &Config) -> bool {
         config.sandbox().data.exclude.iter().any(|entry| self.is_meant_by(entry))
+    }
+
+    pub(super) fn is_included(&self, config: &Config) -> bool {
+        config.sandbox().data.include.iter().any(|entry| self.is_meant_by(entry))
+    }
+
+    /// Where it is in the worktree, unless it is a volume.
+    pub(super) fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Folder { path } | Self::File { path } => Some(path),
+            Self::Volume { .. } | Self::Anonymous { .. } => None,
+        }
+    }
+
+    /// Whether it is a folder at or above this path of the worktree.
+    pub(super) fn holds(&self, inner: &Path) -> bool {
+        matches!(self, Self::Folder { path } if inner.starts_with(path))
     }
 
     fn is_meant_by(&self, entry: &str) -> bool {
@@ -52,6 +75,7 @@ impl Place {
             Self::Folder { path } => {
                 entry.contains('/') && path.starts_with(paths::normalize(entry.as_ref()))
             }
+            Self::File { path } => path.starts_with(paths::normalize(entry.as_ref())),
         }
     }
 }
@@ -66,7 +90,7 @@ impl fmt::Display for Place {
             Self::Anonymous { service, replica, target } => {
                 write!(f, "{service}:{} (replica {replica})", target.display())
             }
-            Self::Folder { path } => write!(f, "./{}", path.display()),
+            Self::Folder { path } | Self::File { path } => write!(f, "./{}", path.display()),
         }
     }
 }

@@ -1,29 +1,32 @@
 //! A saved copy: some volumes, and a manifest that is written last and removed first.
 //!
-//! Snapshots, the checkpoint, and data on its way into a sandbox are all kept like this.
+//! Snapshots, the checkpoint, undo copies, and data on its way into a sandbox are all kept like
+//! this. A container that never runs, the keeper, holds the volumes against `docker volume prune`.
 
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use runtime::Labels;
 use runtime::data::Location;
+use runtime::{Engine, Labels};
 use serde::{Deserialize, Serialize};
 
 use super::chore::{Chore, LabelMap, label_map};
-use super::contents::{Contents, Generated};
+use super::contents::{Contents, Generated, Mount};
 use super::origin::Opened;
-use super::transfer::Transfer;
+use super::transfer::{Pair, Transfer};
+use super::undo::Replacement;
+use super::worktree_data::part_to_save;
 use super::{Copied, Place, Quiesce};
 use crate::berth::Berth;
 use crate::disk::{self, Stored};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::git::Git;
 use crate::lifecycle::turn::Turn;
 use crate::names::{LETTERS_AND_DIGITS, random_text, slug};
 use crate::sandbox::Sandbox;
 
-const SNAPSHOT_LABEL: &str = "berth.snapshot";
+pub(super) const SNAPSHOT_LABEL: &str = "berth.snapshot";
 const COPY_LABEL: &str = "berth.copy";
 
 /// It holds secrets, and so has no `Debug`.
@@ -33,22 +36,32 @@ pub(super) struct Manifest {
     /// What its volumes carry, and no others do.
     pub(super) labels: LabelMap,
     pub(super) parts: Vec<Part>,
-    generated: Generated,
+    pub(super) generated: Generated,
     pub(super) bytes: u64,
     /// In seconds since 1970.
     pub(super) created: u64,
     pub(super) branch: Option<String>,
     pub(super) commit: Option<String>,
+    /// Whether it has been given a keeper. Release 0.1.0 made none.
+    #[serde(default)]
+    pub(super) has_keeper: bool,
+    /// Whether data under mounts of the source was looked for. Release 0.1.0 did not.
+    #[serde(default)]
+    pub(super) has_source_data: bool,
+    /// Why it was made, if it is an undo copy.
+    pub(super) replacement: Option<Replacement>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Part {
     pub(super) place: Place,
     volume: String,
+    #[serde(default)]
+    mounts: Vec<Mount>,
 }
 
 impl Stored for Manifest {
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 }
 
 impl Manifest {
@@ -56,9 +69,37 @@ impl Manifest {
         disk::load(path)
     }
 
+    /// The labels of the copy at `path`, unless there is none or its manifest is damaged.
+    pub(super) fn labels_at(path: &Path) -> Result<Option<LabelMap>> {
+        match Self::load(path) {
+            Err(Error::Damaged { .. }) => Ok(None),
+            loaded => Ok(loaded?.map(|manifest| manifest.labels)),
+        }
+    }
+
     pub(super) fn contents(self) -> Contents {
-        let places = self.parts.into_iter().map(|part| (part.place, Location::Volume(part.volume)));
-        Contents { places: places.collect(), generated: self.generated, containers: Vec::new() }
+        let mut contents = Contents::default();
+        for Part { place, volume, mounts } in self.parts {
+            contents.mounts.insert(place.clone(), mounts);
+            contents.places.insert(place, Location::Volume(volume));
+        }
+        Contents { generated: self.generated, lacks_source_data: !self.has_source_data, ..contents }
+    }
+
+    /// The places whose volumes are gone. One that was made again by its name lacks the labels.
+    pub(super) async fn lost_places(&self, engine: &Engine) -> Result<Vec<Place>> {
+        let existing = engine.volumes(&Labels::from_iter(&self.labels)).await?;
+        let lost = self.parts.iter().filter(|part| existing.iter().all(|v| v.name != part.volume));
+        Ok(lost.map(|part| part.place.clone()).collect())
+    }
+
+    /// Gives the volumes their keeper, unless they have it.
+    pub(super) async fn keep(&self, engine: &Engine) -> Result<()> {
+        let id = self.labels.get(SNAPSHOT_LABEL).or(self.labels.get(COPY_LABEL));
+        let name = format!("berth-keeper-{}", id.unwrap_or(&self.name));
+        let volumes: Vec<_> =
+            self.parts.iter().map(|part| Location::volume(&part.volume)).collect();
+        Ok(engine.keep_volumes(&name, &volumes, &Labels::from_iter(&self.labels)).await?)
     }
 }
 
@@ -76,6 +117,8 @@ pub(super) struct Destination<'a> {
     pub(super) manifest: &'a Path,
     /// The turn on `manifest`.
     pub(super) turn: &'a Turn,
+    /// Set for an undo copy.
+    pub(super) replacement: Option<Replacement>,
 }
 
 impl Sandbox {
@@ -88,7 +131,7 @@ impl Sandbox {
         observer: Observer<'_>,
     ) -> Result<(Manifest, Copied)> {
         let draft = self.draft(&from.contents, to)?;
-        let earlier = Manifest::load(to.manifest)?.map(|manifest| manifest.labels);
+        let earlier = Manifest::labels_at(to.manifest)?;
         let copies = earlier.into_iter().chain([draft.labels.clone()]).collect();
         let chore = Chore::Sweep { manifest: to.manifest.to_owned(), copies };
         self.berth.promise(to.turn, &chore)?;
@@ -108,6 +151,7 @@ impl Sandbox {
         let part = |(number, place): (usize, &Place)| Part {
             place: place.clone(),
             volume: format!("{prefix}-{id}-{number}"),
+            mounts: contents.mounts_of(place).to_vec(),
         };
         Ok(Manifest {
             name: to.name.to_owned(),
@@ -118,6 +162,9 @@ impl Sandbox {
             created: SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_secs()),
             branch: self.checkout()?.branch,
             commit: Git::new(self.berth.env(), self.worktree()).head_commit()?,
+            has_keeper: true,
+            has_source_data: true,
+            replacement: to.replacement.clone(),
         })
     }
 
@@ -133,10 +180,14 @@ impl Sandbox {
         // With the copy's labels, a helper that is left over goes before the volumes that it holds.
         let labels: Labels = self.labels().iter().chain(own.iter()).collect();
         let storage = self.storage(&labels, Vec::new()).await?;
-        let mut pairs = Vec::new();
-        for (source, part) in from.contents.places.values().zip(&manifest.parts) {
-            pairs.push((source, storage.create_volume(&part.volume, &own).await?));
+        let mut volumes = Vec::new();
+        for part in &manifest.parts {
+            volumes.push(storage.create_volume(&part.volume, &own).await?);
         }
+        manifest.keep(self.berth.engine().await?).await?;
+        let pairs = (from.contents.places.iter().zip(&volumes))
+            .map(|((place, from), to)| Pair { from, to, part: part_to_save(place) })
+            .collect();
         let beside = &Contents::default();
         let transfer = Transfer { from, pairs, quiesce, labels, beside, onto_new: true };
         let copied = self.transfer(&transfer, observer).await??;
@@ -157,8 +208,13 @@ impl Berth {
             return Ok(None);
         }
         let turn = self.turn(path, "snapshot rm", observer).await?;
-        let Some(manifest) = Manifest::load(path)? else { return Ok(None) };
         self.require_unneeded(path)?;
+        let manifest = match Manifest::load(path) {
+            // Its volumes are left to `gc`, or go with their sandbox.
+            Err(Error::Damaged { .. }) => return disk::remove_file(path).map(|()| None),
+            loaded => loaded?,
+        };
+        let Some(manifest) = manifest else { return Ok(None) };
         self.engine().await?;
         let chore =
             Chore::Sweep { manifest: path.to_owned(), copies: vec![manifest.labels.clone()] };

@@ -1,26 +1,22 @@
 //! Snapshots: saved copies that have a name, belong to the repository, and outlive sandboxes.
 
-use std::path::{Path, PathBuf};
-
 use serde::Serialize;
 
-use super::chore::names_in;
 use super::origin::Origin;
 use super::pending::Chosen;
 use super::saved::{Destination, Manifest, Owner};
+use super::shelf::Shelf;
 use super::{Place, Quiesce, Source};
 use crate::Status;
 use crate::berth::{Berth, Target};
-use crate::disk;
-use crate::error::{Error, Problem, Result, closest, shell_word};
+use crate::error::{Error, Problem, Result, shell_word};
 use crate::event::{Event, Observer};
-use crate::names::digest;
 use crate::sandbox::Sandbox;
 
 const NAME_LIMIT: usize = 100;
 
 /// A snapshot. It serializes to the JSON of `berth snapshot ls`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Snapshot {
     /// Its name, unique within the repository.
@@ -35,12 +31,14 @@ pub struct Snapshot {
     pub commit: Option<String>,
     /// What it holds.
     pub places: Vec<Place>,
+    /// Those of its places whose volumes are gone. With any, it cannot be restored.
+    pub lost: Vec<Place>,
 }
 
 impl From<Manifest> for Snapshot {
     fn from(Manifest { name, bytes, created, branch, commit, parts, .. }: Manifest) -> Self {
         let places = parts.into_iter().map(|part| part.place).collect();
-        Self { name, bytes, created, branch, commit, places }
+        Self { name, bytes, created, branch, commit, places, lost: Vec::new() }
     }
 }
 
@@ -64,48 +62,36 @@ impl SaveOptions {
     }
 }
 
-/// The folder with one repository's manifests.
-pub(super) struct Shelf(PathBuf);
-
-impl Shelf {
-    pub(super) fn new(berth: &Berth, repository: &Path) -> Self {
-        let key = digest(repository.as_os_str().as_encoded_bytes());
-        Self(berth.home().join("snapshots").join(format!("{key:.16}")))
-    }
-
-    /// By digest, as a name may hold slashes and a file system may ignore case.
-    fn manifest(&self, name: &str) -> PathBuf {
-        self.0.join(format!("{:.16}.json", digest(name)))
-    }
-
-    pub(super) fn origin(&self, name: &str) -> Option<Origin> {
-        let (manifest, title) = (self.manifest(name), format!("the snapshot `{name}`"));
-        manifest.exists().then_some(Origin::Saved { manifest, title })
-    }
-
-    pub(super) fn list(&self) -> Result<Vec<Snapshot>> {
-        let mut snapshots = Vec::new();
-        for file in names_in(&self.0) {
-            snapshots.extend(Manifest::load(&self.0.join(file))?.map(Snapshot::from));
-        }
-        snapshots.sort_by(|a, b| (a.created, &a.name).cmp(&(b.created, &b.name)));
-        Ok(snapshots)
-    }
-
-    fn unknown(&self, name: &str) -> Error {
-        let known = self.list().unwrap_or_default();
-        let hint = match closest(name, known.iter().map(|snapshot| snapshot.name.as_str())) {
-            Some(meant) => format!("did you mean `{meant}`?"),
-            None => "`berth snapshot ls` lists them".to_owned(),
-        };
-        Problem::new(format!("there is no snapshot named `{name}`")).hint(hint).invalid()
-    }
-}
-
 impl Berth {
-    /// The snapshots of the repository that `target` is in, oldest first. It needs no engine.
+    /// The snapshots of the repository that `target` is in, oldest first. It needs no engine, and
+    /// leaves out those whose manifest is damaged.
     pub fn snapshots(&self, target: &Target) -> Result<Vec<Snapshot>> {
-        self.shelf(target)?.list()
+        Ok(self.shelf(target)?.list(drop)?.into_iter().map(Snapshot::from).collect())
+    }
+
+    /// As [`Berth::snapshots`], with [`Snapshot::lost`] filled in if the engine answers, and with a
+    /// warning for each damaged manifest. A snapshot that has lost its keeper gets a new one.
+    pub async fn checked_snapshots(
+        &self,
+        target: &Target,
+        observer: Observer<'_>,
+    ) -> Result<Vec<Snapshot>> {
+        let shelf = self.shelf(target)?;
+        let warn = |error: Error| {
+            let problem =
+                Problem::new(error.to_string()).hint("set it aside with `berth doctor --repair`");
+            observer(Event::Warning(problem));
+        };
+        let mut snapshots = Vec::new();
+        for manifest in shelf.list(warn)? {
+            let mut lost = Vec::new();
+            if let Ok(engine) = self.engine().await {
+                lost = manifest.lost_places(engine).await?;
+                self.protect(&shelf.manifest(&manifest.name)).await?;
+            }
+            snapshots.push(Snapshot { lost, ..manifest.into() });
+        }
+        Ok(snapshots)
     }
 
     /// Removes a snapshot. It refuses while a restore from it is half done.
@@ -116,8 +102,10 @@ impl Berth {
         observer: Observer<'_>,
     ) -> Result<Snapshot> {
         let shelf = self.shelf(target)?;
+        shelf.origin(name).ok_or_else(|| shelf.unknown(name))?;
         let removed = self.discard(&shelf.manifest(name), observer).await?;
-        removed.map(Snapshot::from).ok_or_else(|| shelf.unknown(name))
+        let damaged = || Snapshot { name: name.to_owned(), ..Snapshot::default() };
+        Ok(removed.map_or_else(damaged, Snapshot::from))
     }
 
     fn shelf(&self, target: &Target) -> Result<Shelf> {
@@ -125,7 +113,7 @@ impl Berth {
             Some(_) => self.find(target)?.record.repository,
             None => self.repository_at(&target.dir)?.common_dir,
         };
-        Ok(Shelf::new(self, &repository))
+        Ok(Shelf::of(self.home(), &repository))
     }
 }
 
@@ -142,7 +130,8 @@ impl Sandbox {
         if from.contents.places.is_empty() {
             return Err(Error::NoData { name: self.name().clone() });
         }
-        let shelf = Shelf::new(&self.berth, &sandbox.record.repository);
+        let (home, repository) = (self.berth.home(), sandbox.checkout()?.repository.common_dir);
+        let shelf = Shelf::of(home, &repository);
         let manifest = &shelf.manifest(name);
         let turn = &self.berth.turn(manifest, "snapshot save", observer).await?;
         if manifest.exists() && !options.replace {
@@ -150,8 +139,8 @@ impl Sandbox {
                 .hint(format!("replace it: berth snapshot save --force {}", shell_word(name)))
                 .refused());
         }
-        disk::create_private_dir(&shelf.0)?;
-        let to = Destination { name, owner: Owner::Repository, manifest, turn };
+        shelf.create(home, &repository)?;
+        let to = Destination { name, owner: Owner::Repository, manifest, turn, replacement: None };
         let (saved, copied) = sandbox.save_copy(&from, &to, options.quiesce, observer).await?;
         let from = Origin::of(&sandbox).to_string();
         observer(Event::Copied { from, figures: copied });
@@ -160,12 +149,12 @@ impl Sandbox {
 
     /// Replaces the data with a snapshot's, and returns when the stack is ready again.
     ///
-    /// Space is checked before anything is touched. After a later failure the stack stays down,
-    /// and whatever would start it completes the restore first.
+    /// The snapshot and the space are checked before anything is touched. What is replaced is kept
+    /// for [`Sandbox::undo`], and is put back if the stack does not come up.
     pub async fn restore(&self, name: &str, observer: Observer<'_>) -> Result<Status> {
-        let shelf = Shelf::new(&self.berth, &self.record.repository);
+        let shelf = Shelf::of(self.berth.home(), &self.checkout()?.repository.common_dir);
         let origin = shelf.origin(name).ok_or_else(|| shelf.unknown(name))?;
-        self.bring_back(Chosen(origin), observer).await
+        self.bring_back(Some(Chosen::new(origin)), observer).await
     }
 }
 

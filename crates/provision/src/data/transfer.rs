@@ -1,20 +1,26 @@
 //! Copying an origin's data as of one instant, so that the origin always goes on afterwards.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use runtime::data::{CopyPlan, DataError, Location, Storage};
-use runtime::{ContainerState, Labels};
+use futures_util::future::join_all;
+use runtime::data::{CopyPlan, DataError, Location, Part, Storage};
+use runtime::{ContainerDetails, ContainerState, Labels};
 
 use super::chore::{Chore, Stopped, label_map};
 use super::contents::{Contents, service_of};
 use super::origin::Opened;
+use crate::config::Config;
 use crate::error::{Error, Problem, Result};
 use crate::event::{Event, Observer, Step};
-use crate::labels::COMPOSE_PROJECT;
+use crate::labels::{COMPOSE_PROJECT, COMPOSE_SERVICE};
 use crate::sandbox::Sandbox;
 
 /// Tells the helpers that read one origin from those that read another.
 const ORIGIN_LABEL: &str = "berth.origin";
+
+/// How long a source may take to initialise, unless `[sandbox] start_timeout` says otherwise.
+const INITIALISING: Duration = Duration::from_secs(300);
 
 /// How a running stack is kept from writing while its data is copied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -22,7 +28,7 @@ const ORIGIN_LABEL: &str = "berth.origin";
 #[non_exhaustive]
 pub enum Quiesce {
     /// Pause the containers that write. Their clients wait and see no error. The copy is what a
-    /// power cut would have left: what a service holds only in memory is not in it.
+    /// power cut would have left, had Redis and its forks just saved.
     #[default]
     Pause,
     /// Stop the services gracefully, and start them again afterwards.
@@ -41,11 +47,17 @@ pub struct Copied {
     pub paused_for: Duration,
 }
 
+/// A source with its target.
+pub(super) struct Pair<'a> {
+    pub(super) from: &'a Location,
+    pub(super) to: &'a Location,
+    pub(super) part: Part,
+}
+
 /// A copy that is about to be made.
 pub(super) struct Transfer<'a> {
     pub(super) from: &'a Opened,
-    /// Each source with its target.
-    pub(super) pairs: Vec<(&'a Location, Location)>,
+    pub(super) pairs: Vec<Pair<'a>>,
     pub(super) quiesce: Quiesce,
     /// The helpers' labels.
     pub(super) labels: Labels,
@@ -57,14 +69,18 @@ pub(super) struct Transfer<'a> {
 
 impl Transfer<'_> {
     fn plan(&self) -> CopyPlan {
-        let copy = |plan: CopyPlan, (from, to): &(&Location, Location)| {
-            plan.copy((*from).clone(), to.clone())
+        let copy = |plan: CopyPlan, pair: &Pair| {
+            plan.copy_part(pair.from.clone(), pair.to.clone(), pair.part.clone())
         };
         self.pairs.iter().fold(CopyPlan::new().onto_new_volumes(self.onto_new), copy)
     }
 
     fn helpers(&self) -> Labels {
         self.labels.clone().with(ORIGIN_LABEL, self.from.turn.name())
+    }
+
+    fn writers(&self) -> Vec<&ContainerDetails> {
+        self.from.contents.writers(&Vec::from_iter(self.pairs.iter().map(|pair| pair.from)))
     }
 
     /// What would have to be started again after a stop.
@@ -100,9 +116,30 @@ impl Sandbox {
             return Ok(Ok(Copied::default()));
         }
         observer(Event::Step(Step::Copy));
-        let (berth, Opened { turn, contents, .. }) = (&self.berth, transfer.from);
+        self.wait_until_initialised(&transfer.writers()).await?;
+        loop {
+            match self.try_transfer(transfer, observer).await? {
+                // It gave way to a suspension, which is over when the next try may begin.
+                Err(DataError::Cancelled) => {}
+                outcome => return Ok(outcome),
+            }
+        }
+    }
+
+    async fn try_transfer(
+        &self,
+        transfer: &Transfer<'_>,
+        observer: Observer<'_>,
+    ) -> Result<Result<Copied, DataError>> {
+        let (berth, turn) = (&self.berth, &transfer.from.turn);
         let (began, storage) = (Instant::now(), self.storage_for(transfer).await?);
-        let writers = contents.writers(&Vec::from_iter(transfer.pairs.iter().map(|pair| pair.0)));
+        let unsaved = self.save_memory(&transfer.writers()).await?;
+        if transfer.quiesce == Quiesce::Pause {
+            unsaved.into_iter().map(Event::Warning).for_each(observer);
+        }
+
+        let (_entered, must_give_way) = berth.copy_gate().enter().await;
+        let writers: Vec<_> = transfer.writers().iter().map(|writer| writer.id.clone()).collect();
         let stopped = transfer.running().filter(|_| transfer.quiesce == Quiesce::Stop);
         let helpers = label_map(&transfer.helpers());
         let chore = Chore::Release { paused: writers.clone(), stopped: stopped.clone(), helpers };
@@ -114,15 +151,49 @@ impl Sandbox {
                 stopped.stop(engine).await?;
             }
             let report = |event| observer(Event::Copy(event));
-            storage.copy(&transfer.plan().pausing(writers), report, std::future::pending()).await
+            storage.copy(&transfer.plan().pausing(writers), report, must_give_way).await
         };
         let (outcome, elapsed) = (copy.await, began.elapsed());
         // A copy that ends well has resumed what it paused, and removed its helpers.
-        match outcome.is_ok() && stopped.is_none() {
-            true => berth.strike_out(turn)?,
-            false => drop(berth.settle(turn, &chore).await?),
+        if outcome.is_ok() && stopped.is_none() {
+            berth.strike_out(turn)?;
+        } else {
+            berth.settle(turn, &chore).await?;
         }
         Ok(outcome.map(|done| Copied { bytes: done.bytes, elapsed, paused_for: done.paused_for }))
+    }
+
+    /// A database that is still making its files would be copied half made, and stay so.
+    async fn wait_until_initialised(&self, writers: &[&ContainerDetails]) -> Result<()> {
+        let seconds = Config::of(&self.checkout()?)?.sandbox().start_timeout;
+        let timeout = seconds.map_or(INITIALISING, |seconds| Duration::from_secs(seconds.into()));
+        let services = writers
+            .iter()
+            .filter_map(|writer| Some((writer.labels.get(COMPOSE_PROJECT)?, service_of(writer)?)));
+        let engine = self.berth.engine().await?;
+        let wait = async |(project, service): (&str, &str)| {
+            let labels = Labels::compose_project(project).with(COMPOSE_SERVICE, service);
+            engine.wait_until_ready(&labels, timeout).await
+        };
+        let waits: Vec<_> = services.collect::<BTreeSet<_>>().into_iter().map(wait).collect();
+        Ok(join_all(waits).await.into_iter().collect::<runtime::Result<()>>()?)
+    }
+
+    /// Has the stores among `writers` that live in memory save, and says which of them did not.
+    pub(super) async fn save_memory(&self, writers: &[&ContainerDetails]) -> Result<Vec<Problem>> {
+        let engine = self.berth.engine().await?;
+        let services: Vec<_> =
+            writers.iter().filter_map(|c| Some((service_of(c)?, &c.id))).collect();
+        let saves: Vec<_> = services.iter().map(|(_, id)| engine.save_memory(id)).collect();
+        let mut unsaved = Vec::new();
+        for ((service, _), outcome) in services.iter().zip(join_all(saves).await) {
+            if let Err(error) = outcome {
+                let message =
+                    format!("the copy lacks what `{service}` holds only in memory: {error}");
+                unsaved.push(Problem::new(message).hint("with --stop, it saves as it shuts down"));
+            }
+        }
+        Ok(unsaved)
     }
 
     async fn storage_for(&self, transfer: &Transfer<'_>) -> Result<Storage> {
@@ -139,7 +210,9 @@ impl Sandbox {
     pub(super) async fn storage(&self, labels: &Labels, images: Vec<&str>) -> Result<Storage> {
         let named = self.dir.stack()?.unwrap_or_default().images;
         let named = named.iter().map(String::as_str).filter(|_| images.is_empty());
-        Ok(self.berth.engine().await?.storage(labels, images.iter().copied().chain(named))?)
+        let storage =
+            self.berth.engine().await?.storage(labels, images.iter().copied().chain(named))?;
+        Ok(storage.with_host_programs())
     }
 }
 

@@ -38,7 +38,7 @@ fn bind_source(mount: &Mount) -> Option<&Path> {
 }
 
 /// Makes a missing folder, unless the path or a link in it leads out of the worktree.
-pub(super) fn create_folder(worktree: &Path, folder: &Path) -> Result<()> {
+pub(crate) fn create_folder(worktree: &Path, folder: &Path) -> Result<()> {
     let real = paths::resolve(folder);
     if real.starts_with(worktree) && !real.exists() {
         std::fs::create_dir_all(&real).on("create", folder)?;

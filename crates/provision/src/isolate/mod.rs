@@ -11,6 +11,7 @@ mod environment;
 mod foreign_networks;
 mod git_mounts;
 mod host;
+mod hostnames;
 mod images;
 mod mounts;
 mod names;

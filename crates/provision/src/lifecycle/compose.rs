@@ -56,6 +56,7 @@ impl Sandbox {
         }
         // Even with no file edited, a link may lead elsewhere now.
         self.require_trust_now()?;
+        self.note_anonymous_volumes().await?;
         let compose = self.berth.checked_compose().await?;
         let project = match provisioned {
             Some(provisioned) => provisioned.project_for(verb, rest)?,

@@ -44,6 +44,9 @@ impl Provisioned {
         }
 
         observer(Event::Step(Step::Create));
+        if let Some(usage) = &self.usage {
+            self.sandbox.expect_containers_to_go(&usage.own().containers)?;
+        }
         self.build_and_create(images, options, observer).await?;
         // Compose read the files for itself, and an agent may have been at work meanwhile.
         self.sandbox.require_trust_now()?;

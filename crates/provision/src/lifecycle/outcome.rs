@@ -16,6 +16,8 @@ use crate::{disk, paths};
 pub(super) struct Undo {
     /// The data folders that were empty. A half-made database in one would spoil the next try.
     folders: Vec<PathBuf>,
+    /// Whether an earlier try had copied data into the worktree, which may have changed since.
+    had_copy: bool,
 }
 
 impl Undo {
@@ -26,8 +28,10 @@ impl Undo {
         let folders = stack.data_folders.iter().map(|folder| sandbox.worktree().join(folder));
         let is_own_and_empty =
             |path: &PathBuf| paths::resolve(path) == *path && !disk::has_entries(path);
-        (sandbox.record.phase == Phase::Claimed && untouched)
-            .then(|| Self { folders: folders.filter(is_own_and_empty).collect() })
+        (sandbox.record.phase == Phase::Claimed && untouched).then(|| Self {
+            folders: folders.filter(is_own_and_empty).collect(),
+            had_copy: stack.copied_from.is_some(),
+        })
     }
 }
 
@@ -128,6 +132,9 @@ impl Provisioned {
         self.sandbox.dir.save_stack(&self.stack)?;
         stop_hooks::before_removal(&self.sandbox, false, observer).await;
         self.sandbox.remove_objects().await?;
+        if self.stack.copied_from.is_some() && !undo.had_copy {
+            self.sandbox.take_back_first_copy().await?;
+        }
         for folder in &undo.folders {
             self.sandbox.empty_folder(folder).await?;
         }

@@ -13,6 +13,7 @@ use super::{UpOptions, findings, plain_compose, remote, start, variables};
 use crate::agent::TrustCheck;
 use crate::berth::Berth;
 use crate::config::Config;
+use crate::data::writable_mounts;
 use crate::error::{Error, Problem, Result};
 use crate::event::{Event, Observer, Step};
 use crate::files::{self, Ledger, Provided};
@@ -265,7 +266,7 @@ impl Work<'_> {
         boundary: &Boundary,
     ) -> Result<Plan> {
         let sandbox = &claimed.sandbox;
-        let plan = Plan::new(&Input {
+        let mut plan = Plan::new(&Input {
             project: &furnished.project,
             pristine: &furnished.pristine,
             main: claimed.main.as_ref(),
@@ -280,6 +281,7 @@ impl Work<'_> {
             subnets: &sandbox.record.subnets,
             secrets: &claimed.secrets,
         });
+        plan.set_hostnames(&furnished.project, sandbox.project(), &self.stack.hostnames);
         plan.hidden.exposed().for_each(|(name, value)| claimed.secrets.insert(name, value));
         claimed.secrets.store(&sandbox.dir)?;
         sandbox.dir.save_override(&plan)?;
@@ -346,6 +348,7 @@ impl Work<'_> {
         stack.ports.clone_from(&plan.ports);
         stack.isolation = furnished.localized.merged_with(&plan.isolation);
         stack.data_folders.clone_from(&furnished.provided.data_folders);
+        stack.writable_mounts = writable_mounts(sandbox.worktree(), &furnished.project);
         stack.inputs = reader.inputs();
         stack.outcome = match stack.outcome {
             _ if !problems.is_empty() => Outcome::ProvisioningFailed,

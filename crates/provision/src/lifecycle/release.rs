@@ -10,13 +10,14 @@ use runtime::{Engine, Labels};
 use super::plain_compose;
 use crate::berth::Berth;
 use crate::build::{Cache, History};
+use crate::data::remove_anonymous_volumes;
 use crate::disk;
 use crate::error::{IoContext, Result};
 use crate::labels::{COMPOSE_HOOK, COMPOSE_NETWORK, COMPOSE_ONE_OFF, COMPOSE_VOLUME};
 use crate::names::{InstallationId, ProjectName};
 use crate::registry::{Phase, Record, Registry};
 use crate::sandbox::Sandbox;
-use crate::slot::KeptSlot;
+use crate::slot::{KeptSlot, SlotDir};
 
 impl Berth {
     /// Removes all that the engine has of one sandbox, whether or not it is registered.
@@ -28,6 +29,7 @@ impl Berth {
         let (engine, labels) = (self.engine().await?, installation.labels_of(project));
         let compose = Labels::compose_project(project.as_str());
         remove_objects(engine, &labels, project).await?;
+        remove_anonymous_volumes(engine, &SlotDir::new(self.home(), project), &labels).await?;
         // Plain Compose builds without berth's label.
         for owner in [&installation.labels(), &compose] {
             engine.remove_tags(owner, &format!("{project}-")).await?;

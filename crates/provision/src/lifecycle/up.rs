@@ -94,6 +94,9 @@ impl Berth {
 
         let undo = Undo::for_first_start(&provisioned).filter(|_| !options.keep);
         provisioned.decide_on_data(chosen, &options.data, &site, observer).await?;
+        if provisioned.sandbox.is_replacing_data()? {
+            return provisioned.replace_data(&site, options, observer).await;
+        }
         provisioned.prepare_for_data(&site, options, observer).await?;
         // `gc` removes a sandbox that has this file, so it comes after every refusal.
         if undo.is_some() {
@@ -152,7 +155,7 @@ impl Provisioned {
         Ok(options)
     }
 
-    async fn launch_with_retries(
+    pub(super) async fn launch_with_retries(
         &mut self,
         site: &Site,
         options: &UpOptions,
@@ -187,7 +190,8 @@ impl Provisioned {
         observer: Observer<'_>,
     ) -> Result<()> {
         let inventory = self.create(options, observer).await?;
-        self.audit(&inventory, observer)
+        self.audit(&inventory, observer)?;
+        self.sandbox.reattach_anonymous_volumes(&inventory.containers, observer).await
     }
 
     /// The secrets that belong to the data must be in place before Compose creates containers.
@@ -203,7 +207,7 @@ impl Provisioned {
         }
     }
 
-    async fn provide_again(&mut self, site: &Site, options: &UpOptions) -> Result<()> {
+    pub(crate) async fn provide_again(&mut self, site: &Site, options: &UpOptions) -> Result<()> {
         let again = UpOptions { refresh: Refresh::Changed, ..options.clone() };
         *self = self.sandbox.berth.provide(site, &again, &|_| {}).await?;
         Ok(())

@@ -94,7 +94,17 @@ impl SlotDir {
         self.0.join("incoming.json")
     }
 
-    /// Holds the tracked files of data folders while those are replaced.
+    /// The manifest of a copy of the data that is being replaced.
+    pub(crate) fn outgoing_file(&self) -> PathBuf {
+        self.0.join("outgoing.json")
+    }
+
+    /// Lists the anonymous volumes that the sandbox's containers have had.
+    pub(crate) fn anonymous_volumes_file(&self) -> PathBuf {
+        self.0.join("anonymous-volumes.json")
+    }
+
+    /// Where release 0.1.0 held the tracked files of data folders while it replaced those.
     pub(crate) fn set_aside_folder(&self) -> PathBuf {
         self.0.join("set-aside")
     }

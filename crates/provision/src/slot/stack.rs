@@ -46,6 +46,12 @@ pub(crate) struct Stack {
     pub(crate) isolation: Isolation,
     /// The git-ignored folders that are mounted writable, relative to the worktree.
     pub(crate) data_folders: BTreeSet<PathBuf>,
+    /// Every path of the worktree that is mounted writable, relative to it.
+    pub(crate) writable_mounts: BTreeSet<PathBuf>,
+    /// The host name that each service had where its data was copied from.
+    pub(crate) hostnames: BTreeMap<String, String>,
+    /// The source of the sandbox's first data, in words, once its copy has begun.
+    pub(crate) copied_from: Option<String>,
     pub(crate) created: Option<Created>,
     pub(crate) outcome: Outcome,
 }

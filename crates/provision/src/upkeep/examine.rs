@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::garbage::slot_folders;
 use super::repair::check_files;
 use crate::berth::{Berth, Scope};
+use crate::data;
 use crate::error::{Error, IoContext, Problem, Result, shell_path};
 use crate::git::Git;
 use crate::registry::Registry;
@@ -46,6 +47,8 @@ pub enum Subject {
     Registry,
     /// Free space, for berth's state or for the engine's.
     Space,
+    /// Snapshots, and the sandboxes' other saved copies.
+    Snapshots,
     /// What `gc` would remove.
     Leftovers,
 }
@@ -130,6 +133,11 @@ impl Berth {
             checks.push(Check::space(self.engine_space().await, "the engine", ENGINE_SPACE, fix));
         }
         if has_engine && has_registry {
+            checks.push(
+                self.check_snapshots()
+                    .await
+                    .unwrap_or_else(|error| Check::new(Subject::Snapshots, Err(error))),
+            );
             checks.push(match self.garbage().await.map(|garbage| garbage.leftovers) {
                 Ok(leftovers) if !leftovers.is_empty() => {
                     let names: Vec<_> =
@@ -143,12 +151,29 @@ impl Berth {
         checks
     }
 
+    async fn check_snapshots(&self) -> Result<Check> {
+        let broken = self.check_copies().await?;
+        if !broken.is_empty() {
+            let finding = format!("a volume is missing from {}", broken.join(", "));
+            let fix = "save such a snapshot again, or remove it with `berth snapshot rm NAME`";
+            return Ok(Check::warning(Subject::Snapshots, finding, fix));
+        }
+        let abandoned = self.abandoned_snapshots().await?;
+        if !abandoned.is_empty() {
+            let names: Vec<_> = abandoned.iter().map(|each| each.name.as_str()).collect();
+            let finding = format!("no repository has {}", names.join(", "));
+            return Ok(Check::warning(Subject::Snapshots, finding, "remove them with `berth gc`"));
+        }
+        Ok(Check::new(Subject::Snapshots, Ok("none lacks a volume".to_owned())))
+    }
+
     fn check_registry(&self) -> Result<String> {
         let folders = slot_folders(self.home())?;
         let sandboxes = self.sandboxes(Scope::All)?;
         for sandbox in &sandboxes {
             check_files(&sandbox.dir).into_iter().collect::<Result<()>>()?;
         }
+        data::check_files(self.home()).into_iter().collect::<Result<()>>()?;
         let is_forgotten = |project: &&_| {
             sandboxes.iter().all(|sandbox| sandbox.project() != *project)
                 && SlotDir::new(self.home(), project).spare_file().exists()

@@ -10,13 +10,14 @@ use serde::Serialize;
 use super::garbage::slot_folders;
 use super::holdings::Holdings;
 use crate::berth::Berth;
-use crate::disk;
 use crate::error::{Error, IoContext, Problem, Result};
 use crate::labels::{INSTALLATION_LABEL, SANDBOX_LABEL};
 use crate::names::{InstallationId, ProjectName, first_unused};
 use crate::registry::Registry;
+use crate::sandbox::Sandbox;
 use crate::secrets::References;
 use crate::slot::{SlotDir, Spare};
+use crate::{data, disk};
 
 /// What [`Berth::repair`] did.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -89,6 +90,8 @@ impl Berth {
         for record in &registry.slots {
             SlotDir::new(self.home(), &record.project)
                 .save_spare(&registry.installation, record)?;
+            Sandbox::new(self, &registry.installation, record.clone())
+                .replace_damaged_pending(&damaged)?;
         }
         Ok(repaired)
     }
@@ -135,6 +138,9 @@ impl Remains {
     fn read(home: &Path) -> Result<Self> {
         let mut damaged = Vec::new();
         let registry = unless_damaged(disk::load(&Registry::path(home)), &mut damaged)?.flatten();
+        for outcome in data::check_files(home) {
+            unless_damaged(outcome, &mut damaged)?;
+        }
         let mut slots = BTreeMap::new();
         for project in slot_folders(home)? {
             let dir = SlotDir::new(home, &project);
@@ -156,13 +162,14 @@ impl Remains {
 }
 
 /// Tries to read each of a slot's stored files.
-pub(super) fn check_files(dir: &SlotDir) -> [Result<()>; 4] {
-    [
+pub(super) fn check_files(dir: &SlotDir) -> Vec<Result<()>> {
+    let own = [
         disk::load::<Spare>(&dir.spare_file()).map(drop),
         dir.stack().map(drop),
         dir.ledger().map(drop),
         disk::load::<References>(&dir.references_file()).map(drop),
-    ]
+    ];
+    own.into_iter().chain(data::check_slot_files(dir)).collect()
 }
 
 fn unless_damaged<T>(outcome: Result<T>, damaged: &mut Vec<PathBuf>) -> Result<Option<T>> {

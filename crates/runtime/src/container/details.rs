@@ -20,6 +20,8 @@ pub struct ContainerDetails {
     pub id: String,
     /// Its name.
     pub name: String,
+    /// Its host name, which is the start of its id unless it was given one.
+    pub hostname: String,
     /// The Compose service that it belongs to.
     pub service: Option<String>,
     /// Whether `compose run` or a `pre_start` hook made it.
@@ -154,6 +156,7 @@ impl ContainerDetails {
             id: raw.id.clone().unwrap_or_default(),
             name: raw.name.as_deref().unwrap_or_default().trim_start_matches('/').to_owned(),
             service: labels.get(COMPOSE_SERVICE).map(str::to_owned),
+            hostname: config.and_then(|config| config.hostname.clone()).unwrap_or_default(),
             one_off: labels.mark_one_off(),
             labels,
             state,

@@ -3,4 +3,5 @@
 mod fidelity;
 mod guards;
 mod instant;
+mod parts;
 mod scene;

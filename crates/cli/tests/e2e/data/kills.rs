@@ -11,16 +11,16 @@ use super::scene::{READ_MARKS, Scene, marks, wait_until};
 use crate::world::{Ran, Sandbox};
 
 #[derive(Clone, Copy, Debug)]
-enum Moment {
+pub(super) enum Moment {
     /// When this folder of the state directory has so many journals.
     Journals(&'static str, usize),
     /// When berth has said this.
     Said(&'static str),
 }
 
-const PAUSED: Moment = Moment::Said("paused 1 container");
+pub(super) const PAUSED: Moment = Moment::Said("paused 1 container");
 const COPYING: Moment = Moment::Said("copying data");
-const COPIED: Moment = Moment::Said("copied the data");
+pub(super) const COPIED: Moment = Moment::Said("copied the data");
 
 impl Scene {
     /// A sandbox with enough files for a copy to be caught half-way.
@@ -32,7 +32,13 @@ impl Scene {
         (scene, source)
     }
 
-    fn signal_at(&self, moment: Moment, signal: Signal, dir: &Path, words: &str) -> Child {
+    pub(super) fn signal_at(
+        &self,
+        moment: Moment,
+        signal: Signal,
+        dir: &Path,
+        words: &str,
+    ) -> Child {
         let mut child = self.berth(dir, words).spawn();
         match moment {
             Moment::Journals(folder, count) => wait_until(folder, Duration::from_millis(2), || {
@@ -55,7 +61,7 @@ impl Scene {
         child
     }
 
-    fn kill_at(&self, moment: Moment, dir: &Path, words: &str) {
+    pub(super) fn kill_at(&self, moment: Moment, dir: &Path, words: &str) {
         self.signal_at(moment, Signal::KILL, dir, words).wait().unwrap();
     }
 

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::world::{Ran, Run, World};
+use crate::world::{Ran, Run, World, write};
 
 /// Has a named volume, an anonymous one and a git-ignored folder.
 pub(super) const STACK: &str = "
@@ -61,8 +61,54 @@ impl Scene {
             .stdout
     }
 
+    /// `docker volume prune`, of this installation's volumes alone.
+    pub(super) fn prune(&self) {
+        // Since Engine 23, named volumes are pruned only with `--all`, which older ones refuse.
+        let prune = format!("volume prune --force {}", self.own_objects());
+        self.docker(&format!("{prune} --all")).output();
+        self.docker(&prune).ok();
+    }
+
+    /// The ids of this installation's images that have no tag.
+    pub(super) fn untagged_images(&self) -> String {
+        self.docker(&format!("images --quiet --filter dangling=true {}", self.own_objects()))
+            .ok()
+            .stdout
+    }
+
+    fn own_objects(&self) -> String {
+        let registry = std::fs::read(self.home.join("registry.json")).unwrap();
+        let registry: serde_json::Value = serde_json::from_slice(&registry).unwrap();
+        format!("--filter label=berth.installation={}", registry["installation"].as_str().unwrap())
+    }
+
     pub(super) fn snapshots(&self) -> Vec<String> {
         names(&self.berth(&self.main, "snapshot ls --json").ok())
+    }
+}
+
+/// The stack that plain Compose runs in the main checkout.
+pub(super) struct Plain<'a> {
+    scene: &'a Scene,
+    pub(super) project: String,
+}
+
+impl<'a> Plain<'a> {
+    /// Starts it under a name that no other test has.
+    pub(super) fn up(scene: &'a Scene, name: &str) -> Self {
+        let project = format!("berth-test-{name}-{}", std::process::id());
+        let file = scene.main.join(".env");
+        let others = std::fs::read_to_string(&file).unwrap_or_default();
+        write(file, &format!("COMPOSE_PROJECT_NAME={project}\n{others}"));
+        let plain = Self { scene, project };
+        scene.docker("compose up --detach").ok();
+        plain
+    }
+}
+
+impl Drop for Plain<'_> {
+    fn drop(&mut self) {
+        self.scene.docker("compose down --volumes").output();
     }
 }
 

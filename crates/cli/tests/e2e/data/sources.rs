@@ -4,7 +4,7 @@ use std::path::Path;
 
 use provision::{Berth, Target};
 
-use super::scene::{STACK, Scene, mark_script};
+use super::scene::{Plain, STACK, Scene, mark_script};
 use crate::world::{Sandbox, read, write};
 
 const GENERATED: &str = "[sandbox.secrets]\nPASSWORD = 'generate://'\n";
@@ -56,22 +56,11 @@ fn a_snapshot_outlives_its_sandbox_and_is_the_default_of_a_first_start() {
     assert_eq!(scene.objects(), [""; 0]);
 }
 
-/// The stack that plain Compose runs in the main checkout.
-struct Plain<'a>(&'a Scene);
-
-impl Drop for Plain<'_> {
-    fn drop(&mut self) {
-        self.0.docker("compose down --volumes").output();
-    }
-}
-
 #[test]
 fn main_is_copied_with_its_values_whether_it_runs_or_not() {
     let scene = Scene::small(&[("infra.toml", &format!("{GENERATED}TOKEN = 'generate://'\n"))]);
-    let name = format!("berth-test-plain-{}", std::process::id());
-    write(scene.main.join(".env"), &format!("COMPOSE_PROJECT_NAME={name}\nPASSWORD='of $main'\n"));
-    let _plain = Plain(&scene);
-    scene.docker("compose up --detach").ok();
+    write(scene.main.join(".env"), "PASSWORD='of $main'\n");
+    let plain = Plain::up(&scene, "plain");
     scene.docker("compose exec -T app sh -ec").arg(mark_script("main")).ok();
 
     let made = scene.berth(&scene.main, "new copy --from main").ok().says("paused 1 container");
@@ -79,7 +68,7 @@ fn main_is_copied_with_its_values_whether_it_runs_or_not() {
     let copy = Path::new(made.stdout.trim_end());
     scene.expect_mark(copy, "main");
     assert_eq!(password(&scene, copy), "of $main");
-    assert_eq!(scene.paused(&name), "");
+    assert_eq!(scene.paused(&plain.project), "");
 
     scene.mark(copy, "copy");
     scene.docker("compose stop").ok();
@@ -97,7 +86,7 @@ fn only_what_is_the_sandboxs_own_data_is_replaced() {
     let ignored = "linked\nlogs\nfolder/*\n!folder/.gitkeep\n";
     let scene =
         Scene::small(&[("compose.yaml", &stack), ("infra.toml", config), (".gitignore", ignored)]);
-    let Sandbox { dir, project, .. } = scene.sandbox("work --no-start");
+    let dir = scene.sandbox("work --no-start").dir;
     write(scene.root.join("outside/precious"), "kept");
     std::fs::remove_dir(dir.join("linked")).unwrap();
     std::os::unix::fs::symlink("../outside", dir.join("linked")).unwrap();
@@ -114,14 +103,12 @@ fn only_what_is_the_sandboxs_own_data_is_replaced() {
     write(dir.join("folder/.gitkeep"), "edited");
     scene.berth(&dir, "up").ok();
     scene.mark(&dir, "later");
-    scene.docker(&format!("volume rm {project}_named")).ok();
-    let restored = scene.berth(&dir, "snapshot restore before").ok().says("renamed starts empty");
-    restored.says("named of the snapshot `before` is not used here");
+    scene.berth(&dir, "snapshot restore before").ok().says("renamed got the data of named");
     let files = "find /named /anonymous /folder /cache /logs /linked -type f | sort | xargs";
     assert_eq!(
         scene.sh(&dir, "app", files).ok().stdout,
         "/anonymous/mark-saved /cache/later /folder/.gitkeep /folder/mark-saved /linked/later \
-         /linked/precious /logs/later\n"
+         /linked/precious /logs/later /named/mark-saved\n"
     );
     assert_eq!(read(dir.join("folder/.gitkeep")), "edited");
 }

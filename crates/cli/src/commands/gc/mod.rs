@@ -1,3 +1,5 @@
+mod snapshots;
+
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -5,6 +7,7 @@ use std::process::ExitCode;
 use provision::upkeep::{Collected, Leftover, Reason};
 use serde::Serialize;
 
+use self::snapshots::Abandoned;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::ui;
@@ -31,6 +34,7 @@ struct Report {
     removed: Vec<String>,
     spared: Vec<Spared>,
     failed: Vec<Failed>,
+    snapshots: Vec<Abandoned>,
     expired_trash: Vec<PathBuf>,
     /// The younger folders of the trash that `--empty-trash` deletes.
     emptied_trash: Vec<PathBuf>,
@@ -56,6 +60,7 @@ impl Args {
         let mut report = Report {
             dry_run: self.dry_run,
             leftovers: garbage.leftovers,
+            snapshots: Abandoned::find(context).await?,
             expired_trash: garbage.expired_trash,
             ..Report::default()
         };
@@ -96,6 +101,9 @@ impl Args {
                 _ => report.removed.push(project.to_owned()),
             }
         }
+        for snapshot in &mut report.snapshots {
+            snapshot.collect(context, self.yes).await?;
+        }
         Ok(())
     }
 }
@@ -120,6 +128,7 @@ impl Report {
                 }
             }
         }
+        self.snapshots.iter().try_for_each(|snapshot| snapshot.print(self.dry_run))?;
         for folder in &self.expired_trash {
             ui::print_prose(format!(
                 "{verb} {}, which has been kept for a week",
@@ -130,6 +139,7 @@ impl Report {
             ui::print_prose(format!("{verb} {}", folder.display()))?;
         }
         if self.leftovers.is_empty()
+            && self.snapshots.is_empty()
             && self.expired_trash.is_empty()
             && self.emptied_trash.is_empty()
         {

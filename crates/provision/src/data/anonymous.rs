@@ -1,0 +1,178 @@
+//! Keeping track of a sandbox's anonymous volumes. They carry no labels, so once their container
+//! is gone, only this list says whose they are.
+//!
+//! A volume whose container `up` takes away, as when a service is commented out, is held, and its
+//! data goes to the container that next has its place. One that the user's `compose down` lets go
+//! of is only remembered, for `done` to remove.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use runtime::data::{CopyPlan, DataError, Location};
+use runtime::{ContainerDetails, ContainerState, Engine, Labels};
+use serde::{Deserialize, Serialize};
+
+use super::Place;
+use super::contents::{anonymous, reaches};
+use crate::disk::{self, Stored};
+use crate::error::Result;
+use crate::event::Observer;
+use crate::notice::Decision;
+use crate::sandbox::Sandbox;
+use crate::slot::SlotDir;
+
+/// Marks the container that keeps a held volume from `docker volume prune`.
+const HELD_LABEL: &str = "berth.held";
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct AnonymousVolumes {
+    /// By name.
+    volumes: BTreeMap<String, Entry>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Entry {
+    place: Place,
+    /// Whether its data is to come back.
+    is_held: bool,
+}
+
+impl Stored for AnonymousVolumes {
+    const VERSION: u32 = 1;
+}
+
+impl AnonymousVolumes {
+    fn load(file: &Path) -> Result<Self> {
+        Ok(disk::load(file)?.unwrap_or_default())
+    }
+
+    fn note(&mut self, volumes: &[(Place, Location)], is_held: bool) {
+        for (place, location) in volumes {
+            if let Location::Volume(name) = location {
+                self.volumes.insert(name.clone(), Entry { place: place.clone(), is_held });
+            }
+        }
+    }
+
+    fn held(&self) -> impl Iterator<Item = (&Place, &String)> {
+        let held = self.volumes.iter().filter(|(_, entry)| entry.is_held);
+        held.map(|(name, entry)| (&entry.place, name))
+    }
+}
+
+/// Removes the anonymous volumes that a sandbox has ever had, once its containers are gone. One
+/// that another container uses stays.
+pub(crate) async fn remove_anonymous_volumes(
+    engine: &Engine,
+    slot: &SlotDir,
+    labels: &Labels,
+) -> Result<()> {
+    // A damaged list must not keep a sandbox from being removed.
+    let list = AnonymousVolumes::load(&slot.anonymous_volumes_file()).unwrap_or_default();
+    let storage = engine.storage(labels, [""; 0])?;
+    for name in list.volumes.keys() {
+        match storage.remove_volume(name).await {
+            Err(DataError::Engine(runtime::Error::Refused { status: 409, .. })) => {}
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}
+
+impl Sandbox {
+    /// Notes the anonymous volumes that the containers have now, before the user's Compose may
+    /// remove those. A command that holds the sandbox's turn does so itself.
+    pub(crate) async fn note_anonymous_volumes(&self) -> Result<()> {
+        let Some(_turn) = self.berth.turn_if_free(self.worktree(), "compose")? else {
+            return Ok(());
+        };
+        // Compose has commands that need no engine, and says itself when it lacks one.
+        let Ok(engine) = self.berth.engine().await else { return Ok(()) };
+        self.note(&anonymous(&engine.inventory(&self.labels()).await?.containers), false).map(drop)
+    }
+
+    /// Marks the anonymous volumes of `containers` as held, before Compose may remove some of those.
+    pub(crate) fn expect_containers_to_go(&self, containers: &[ContainerDetails]) -> Result<()> {
+        self.note(&anonymous(containers), true).map(drop)
+    }
+
+    /// Keeps these volumes, so that they outlive their containers and their data comes back.
+    pub(super) async fn hold_anonymous_volumes(&self, volumes: &[(Place, Location)]) -> Result<()> {
+        self.note(volumes, true)?;
+        for (_, volume) in volumes {
+            if let Location::Volume(name) = volume {
+                self.keep_from_prune(name).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The held volumes that still exist.
+    pub(super) async fn held_volumes(&self) -> Result<Vec<(Place, Location)>> {
+        let list = AnonymousVolumes::load(&self.dir.anonymous_volumes_file())?;
+        if list.held().next().is_none() {
+            return Ok(Vec::new());
+        }
+        let existing = self.berth.engine().await?.volumes(&Labels::new()).await?;
+        let held = list.held().filter(|(_, name)| existing.iter().any(|v| v.name == **name));
+        Ok(held.map(|(place, name)| (place.clone(), Location::volume(name))).collect())
+    }
+
+    /// Notes the anonymous volumes that Compose has given `containers`, and moves the data of each
+    /// held volume to the new container that has its place. It can be repeated after a kill.
+    pub(crate) async fn reattach_anonymous_volumes(
+        &self,
+        containers: &[ContainerDetails],
+        observer: Observer<'_>,
+    ) -> Result<()> {
+        let mounted = anonymous(containers);
+        let mut list = self.note(&mounted, false)?;
+        if list.held().next().is_none() {
+            return Ok(());
+        }
+        let engine = self.berth.engine().await?;
+        let existing = engine.volumes(&Labels::new()).await?;
+        list.volumes.retain(|name, _| existing.iter().any(|volume| volume.name == *name));
+        let is_unwritten = |volume: &Location| {
+            let mut users =
+                containers.iter().filter(|c| c.mounts.iter().any(|m| reaches(m, volume)));
+            users.all(|container| container.state == ContainerState::Created)
+        };
+
+        for (place, name) in list.clone().held() {
+            let successor = mounted.iter().find(|(at, volume)| at == place && is_unwritten(volume));
+            let Some((_, successor)) = successor else {
+                self.keep_from_prune(name).await?;
+                continue;
+            };
+            let images = containers.iter().map(|container| container.image_id.as_str()).collect();
+            let storage = self.storage(&self.labels(), images).await?;
+            let plan = CopyPlan::new().copy(Location::volume(name), successor.clone());
+            storage.copy(&plan.onto_new_volumes(true), drop, std::future::pending()).await?;
+            engine.remove(&self.labels().with(HELD_LABEL, name)).await?;
+            storage.remove_volume(name).await?;
+            list.volumes.remove(name);
+            observer(Decision::VolumeReattached { place: place.clone() }.told());
+        }
+        disk::save(&self.dir.anonymous_volumes_file(), &list)
+    }
+
+    /// Adds `volumes` to the list, and returns that.
+    fn note(&self, volumes: &[(Place, Location)], is_held: bool) -> Result<AnonymousVolumes> {
+        let file = self.dir.anonymous_volumes_file();
+        let before = AnonymousVolumes::load(&file)?;
+        let mut list = before.clone();
+        list.note(volumes, is_held);
+        if list != before {
+            disk::save(&file, &list)?;
+        }
+        Ok(list)
+    }
+
+    async fn keep_from_prune(&self, name: &str) -> Result<()> {
+        let (keeper, labels) =
+            (format!("berth-keeper-{name:.12}"), self.labels().with(HELD_LABEL, name));
+        let engine = self.berth.engine().await?;
+        Ok(engine.keep_volumes(&keeper, &[Location::volume(name)], &labels).await?)
+    }
+}

@@ -1,0 +1,72 @@
+//! Putting back what release 0.1.0 took out of a worktree. During a restore it moved the files of a
+//! data folder that git does not ignore into the slot, where a kill left the only copy of an edit.
+
+use std::fs;
+use std::path::Path;
+
+use walkdir::WalkDir;
+
+use crate::error::{IoContext, Problem, Result};
+use crate::event::{Event, Observer};
+use crate::names::first_unused;
+use crate::sandbox::Sandbox;
+use crate::{disk, paths};
+
+impl Sandbox {
+    /// Puts those files back. If that fails, they are moved to where `done` does not delete them.
+    pub(super) fn put_back_set_aside(&self, observer: Observer<'_>) -> Result<()> {
+        let aside = self.dir.set_aside_folder();
+        if !aside.exists() {
+            return Ok(());
+        }
+        let Some(_turn) = self.berth.turn_if_free(self.worktree(), "up")? else { return Ok(()) };
+        let Err(error) = put_back_all(&aside, self.worktree()) else {
+            return disk::remove_dir(&aside);
+        };
+
+        let rescued = self.berth.home().join(format!("set-aside-{}", self.project()));
+        fs::rename(&aside, &rescued).on("write", &rescued)?;
+        let hint = format!("the files that a restore had set aside are in {}", rescued.display());
+        observer(Event::Warning(Problem::new(error.to_string()).hint(hint)));
+        Ok(())
+    }
+}
+
+fn put_back_all(aside: &Path, worktree: &Path) -> Result<()> {
+    fs::metadata(worktree.join(".git")).on("open", worktree)?;
+    for entry in WalkDir::new(aside) {
+        let entry = entry.map_err(std::io::Error::from).on("list", aside)?;
+        if let Ok(file) = entry.path().strip_prefix(aside)
+            && !entry.file_type().is_dir()
+        {
+            put_back(entry.path(), &worktree.join(file))?;
+        }
+    }
+    Ok(())
+}
+
+fn put_back(kept: &Path, original: &Path) -> Result<()> {
+    let folder = original.parent().unwrap_or(original);
+    if paths::resolve(folder) != folder {
+        let message = format!("cannot put {} back: the data has a link there", original.display());
+        return Err(Problem::new(message).refused());
+    }
+    let content = |path: &Path| (path.read_link().ok(), fs::read(path).ok());
+    if content(kept) == content(original) {
+        return Ok(());
+    }
+    // What came with the data has its old time. A later one is a second edit, and both are kept.
+    let modified = |path: &Path| path.symlink_metadata().and_then(|about| about.modified()).ok();
+    let mut to = original.to_owned();
+    if modified(original) > modified(kept) {
+        let name = format!("{}.before-restore", original.file_name().unwrap_or_default().display());
+        to.set_file_name(first_unused(&name, |name| folder.join(name).exists()));
+    }
+    disk::remove_file(&to)?;
+    fs::create_dir_all(folder).on("create", folder)?;
+    match kept.read_link() {
+        Ok(target) => std::os::unix::fs::symlink(target, &to).on("write", &to)?,
+        Err(_) => drop(fs::copy(kept, &to).on("write", &to)?),
+    }
+    disk::remove_file(kept)
+}
