@@ -101,7 +101,7 @@ impl Sandbox {
         self.note(volumes, true)?;
         for (_, volume) in volumes {
             if let Location::Volume(name) = volume {
-                self.keep_from_prune(name).await?;
+                Box::pin(self.keep_from_prune(name)).await?;
             }
         }
         Ok(())
@@ -142,13 +142,14 @@ impl Sandbox {
         for (place, name) in list.clone().held() {
             let successor = mounted.iter().find(|(at, volume)| at == place && is_unwritten(volume));
             let Some((_, successor)) = successor else {
-                self.keep_from_prune(name).await?;
+                Box::pin(self.keep_from_prune(name)).await?;
                 continue;
             };
             let images = containers.iter().map(|container| container.image_id.as_str()).collect();
             let storage = self.storage(&self.labels(), images).await?;
             let plan = CopyPlan::new().copy(Location::volume(name), successor.clone());
-            storage.copy(&plan.onto_new_volumes(true), drop, std::future::pending()).await?;
+            Box::pin(storage.copy(&plan.onto_new_volumes(true), drop, std::future::pending()))
+                .await?;
             engine.remove(&self.labels().with(HELD_LABEL, name)).await?;
             storage.remove_volume(name).await?;
             list.volumes.remove(name);

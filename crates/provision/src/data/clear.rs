@@ -86,7 +86,7 @@ impl Provisioned {
             }
         }
         self.stack.created = None;
-        self.assemble(options, observer).await
+        Box::pin(self.assemble(options, observer)).await
     }
 }
 
@@ -108,6 +108,6 @@ impl Sandbox {
             parts.push((own.places[place].clone(), part_to_replace(self.worktree(), place)?));
         }
         let storage = self.storage(&self.labels(), own.images().collect()).await?;
-        Ok(storage.empty_parts(&parts).await?)
+        Ok(Box::pin(storage.empty_parts(&parts)).await?)
     }
 }

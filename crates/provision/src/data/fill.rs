@@ -59,11 +59,11 @@ impl Provisioned {
             self.stack.copied_from = Some(pending.origin.to_string());
             sandbox.dir.save_stack(&self.stack)?;
         }
-        let renewed = self.clear(&own, &stale, options, observer).await?;
+        let renewed = Box::pin(self.clear(&own, &stale, options, observer)).await?;
         if let Some(from) = &from {
             let renewed = if renewed { Some(sandbox.replaceable(theirs).await?) } else { None };
             let own = renewed.as_ref().unwrap_or(&own);
-            self.copy_in(from, own, &pending, options, observer).await?;
+            Box::pin(self.copy_in(from, own, &pending, options, observer)).await?;
         }
         if !matches!(pending.origin, Origin::Empty) {
             report(&pending.origin, &matching, &stale, &kept, observer);
@@ -138,8 +138,8 @@ impl Provisioned {
         let containers =
             sandbox.berth.engine().await?.inventory(&sandbox.labels()).await?.containers;
         if self.adopt_hostnames(&from.contents, &Contents { containers, ..Contents::default() })? {
-            self.provide_again(&sandbox.site()?, options).await?;
-            self.assemble(options, observer).await?;
+            Box::pin(self.provide_again(&sandbox.site()?, options)).await?;
+            Box::pin(self.assemble(options, observer)).await?;
         }
         Ok(())
     }

@@ -226,7 +226,7 @@ impl Provisioned {
         if interrupted.is_some_and(|earlier| earlier.by == replacement.by) {
             replacement.copy = UndoCopy::Interrupted;
         }
-        let origin = self.secure(chosen.origin, &own, quiesce, observer).await?;
+        let origin = Box::pin(self.secure(chosen.origin, &own, quiesce, observer)).await?;
         sandbox.save_pending(&Pending {
             origin,
             quiesce,

@@ -102,7 +102,7 @@ impl Sandbox {
         }
         let (turn, helpers) = (&transfer.from.turn, label_map(&transfer.helpers()));
         self.berth.promise(turn, &Chore::Release { paused: Vec::new(), stopped: None, helpers })?;
-        self.storage_for(transfer).await?.check(&transfer.plan()).await?;
+        Box::pin(self.storage_for(transfer).await?.check(&transfer.plan())).await?;
         self.berth.strike_out(turn)
     }
 
@@ -116,9 +116,9 @@ impl Sandbox {
             return Ok(Ok(Copied::default()));
         }
         observer(Event::Step(Step::Copy));
-        self.wait_until_initialised(&transfer.writers()).await?;
+        Box::pin(self.wait_until_initialised(&transfer.writers())).await?;
         loop {
-            match self.try_transfer(transfer, observer).await? {
+            match Box::pin(self.try_transfer(transfer, observer)).await? {
                 // It gave way to a suspension, which is over when the next try may begin.
                 Err(DataError::Cancelled) => {}
                 outcome => return Ok(outcome),

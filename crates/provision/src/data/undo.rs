@@ -153,7 +153,7 @@ impl Sandbox {
         let reading = self.berth.turn(self.dir.path(), "snapshot restore", observer).await?;
         let from = Opened { turn: reading, contents, warnings: Vec::new() };
         let to = Destination { name: "undo", owner: Owner::Sandbox, manifest, turn, replacement };
-        self.save_copy(&from, &to, Quiesce::Pause, observer).await.map(drop)
+        Box::pin(self.save_copy(&from, &to, Quiesce::Pause, observer)).await.map(drop)
     }
 
     /// Makes the outgoing copy an undo copy, if there is one and its replacement is complete.

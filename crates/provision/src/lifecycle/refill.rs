@@ -1,5 +1,7 @@
 //! The `up` that replaces a sandbox's data: it keeps the old data first, and goes back to that if
 //! the stack does not come up on the new.
+//!
+//! Here and in `data`, the large futures are boxed: nested, they would overflow a thread's stack.
 
 use super::provide::Provisioned;
 use super::site::Site;
@@ -45,7 +47,7 @@ impl Sandbox {
     ) -> Result<Status> {
         let (site, options) = self.as_before()?;
         let options = options.replace_data(true).keep(true);
-        self.berth.bring_up_with(site, from, &options, observer).await
+        Box::pin(self.berth.bring_up_with(site, from, &options, observer)).await
     }
 
     /// The `up` that leads to the same services. After an edit, some of them may be gone.
@@ -67,7 +69,7 @@ impl Provisioned {
         let (sandbox, before) = (self.sandbox.clone(), self.stack.clone());
         let attempt = async {
             sandbox.save_outgoing(observer).await?;
-            self.start_on_pending_data(site, options, observer).await
+            Box::pin(self.start_on_pending_data(site, options, observer)).await
         };
         let failure = match attempt.await {
             Err(error) if !failed_before(&error, &before) => error,
@@ -77,8 +79,8 @@ impl Provisioned {
         observer(Decision::RollingBack.told());
         let roll_back = async {
             sandbox.begin_roll_back()?;
-            let provisioned = sandbox.berth.provide(site, options, &|_| {}).await?;
-            provisioned.start_on_pending_data(site, options, observer).await
+            let provisioned = Box::pin(sandbox.berth.provide(site, options, &|_| {})).await?;
+            Box::pin(provisioned.start_on_pending_data(site, options, observer)).await
         };
         let outcome = roll_back.await;
         failure.problems().iter().cloned().map(Event::Warning).for_each(observer);
@@ -102,8 +104,8 @@ impl Provisioned {
         options: &UpOptions,
         observer: Observer<'_>,
     ) -> Result<Status> {
-        self.prepare_for_data(site, options, observer).await?;
-        match self.launch_with_retries(site, options, observer).await {
+        Box::pin(self.prepare_for_data(site, options, observer)).await?;
+        match Box::pin(self.launch_with_retries(site, options, observer)).await {
             Ok(failed) => self.conclude(failed, observer).await,
             Err(error) => Err(self.fail(&error, None, observer).await),
         }
