@@ -85,6 +85,7 @@ fn each_way_to_the_host_is_refused() {
         (vec![infra("[sandbox.secrets]\nA = 'env://CLOUD_KEY'")], "takes a variable"),
         (vec![infra("[sandbox.files]\nx = 'deploy.pem'")], "deploy.pem"),
         (vec![infra("[sandbox]\nfrom = 'main'")], "copies the data of: main"),
+        (vec![infra("[sandbox.data]\ninclude = ['./deploy.pem']")], "bring: deploy.pem"),
         (vec![infra("[sandbox.share]\nnetworks = ['host']")], "shares a network"),
         (vec![infra("[sandbox.share]\ncontainers = ['db']")], "shares a container"),
         (vec![infra("[sandbox.share]\nnamespaces = ['pid']")], "shares a namespace"),

@@ -79,6 +79,7 @@ pub(super) enum Kind<'a> {
     SharedContainer,
     SharedNamespace,
     DataSource,
+    IncludedData,
     AgentSetting {
         key: &'a str,
         value: &'a str,
@@ -164,6 +165,7 @@ impl Kind<'_> {
             Self::SharedContainer => "share:container".into(),
             Self::SharedNamespace => "share:namespace".into(),
             Self::DataSource => "data:from".into(),
+            Self::IncludedData => "data:include".into(),
             Self::AgentSetting { key, .. } => format!("[agent] {key}"),
             Self::AgentSecret { secret } => format!("the agent gets the secret {secret}"),
             Self::Unhidden => "agent:unhidden".into(),
@@ -235,6 +237,7 @@ impl Kind<'_> {
             Self::SharedContainer => "[sandbox.share] shares a container".into(),
             Self::SharedNamespace => "[sandbox.share] shares a namespace of the host".into(),
             Self::DataSource => "the first start copies the data of".into(),
+            Self::IncludedData => "[sandbox.data] lets a copy of the main stack bring".into(),
             Self::AgentSetting { key, value } => format!("[agent] raises `{key}` to {value}"),
             Self::AgentSecret { secret } => format!("the agent gets the secret {secret}"),
             Self::Unhidden => "[agent] no longer hides".into(),

@@ -1,7 +1,7 @@
 //! The grants of `infra.toml`.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use detect::Location;
@@ -90,6 +90,11 @@ fn copies(subject: &Subject, grants: &mut Grants) {
         let grant = Grant::new(Kind::ListedFile).showing(from.to_string_lossy());
         grants.add(grant.depending_on(&to.to_string_lossy()).at(&config.locate(entry)));
     }
+    for entry in &config.sandbox().data.include {
+        let path = paths::normalize(entry.as_ref());
+        let grant = Grant::new(Kind::IncludedData).showing(path.to_string_lossy());
+        grants.add(grant.only_if(subject.main().join(path).exists()));
+    }
     let from = config.sandbox().from.as_ref();
     if let Some(entry) = from.filter(|entry| *entry.get_ref() != data::Source::Empty) {
         let is_first_start = subject.sandbox.is_none_or(|s| s.record.phase == Phase::Claimed);
@@ -169,7 +174,7 @@ fn agent_settings(subject: &Subject, grants: &mut Grants) {
 fn agent_paths(subject: &Subject, grants: &mut Grants) {
     let config = subject.config;
     let table = config.agent();
-    let mut add = |path: &std::path::Path, access, at: Option<Location>| {
+    let mut add = |path: &Path, access, at: Option<Location>| {
         let grant = subject.reach(PathUser::Agent, access, &subject.host_path(path));
         grants.extend(grant.map(|grant| grant.at(&at)));
     };

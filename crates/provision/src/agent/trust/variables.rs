@@ -1,5 +1,6 @@
 //! The variables that a Compose project takes from the shell, or sets for programs on the host.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use detect::{FileSource, Location, Project, Role};
@@ -72,8 +73,7 @@ fn from_shell(subject: &Subject, project: &Project, sources: &Sources, grants: &
     let is_substituted = |role: &Role| matches!(role, Role::EnvFile { .. } | Role::LabelFile);
     let env_files = project.host_paths.iter().filter(|used| is_substituted(&used.role));
     let others = project.sources.iter().filter(|file| !project.files.contains(file));
-    let files: std::collections::BTreeSet<_> =
-        env_files.map(|used| &used.path).chain(others).collect();
+    let files: BTreeSet<_> = env_files.map(|used| &used.path).chain(others).collect();
     for file in files {
         let source = Some(sources.of(file)).filter(|source| source.is_file());
         let text = source.and_then(|source| disk::read_text(&source).ok()?).unwrap_or_default();
