@@ -4,7 +4,7 @@ use std::fs;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::observation::Observation;
-use crate::{Engine, ExecSpec};
+use crate::{Engine, ExecSpec, Result};
 
 const LISTEN_STATE: &str = "0A";
 /// The flags of a Unix socket that accepts connections.
@@ -30,7 +30,11 @@ pub(super) async fn listening(engine: &Engine, seen: &Observation) -> Listening 
     }
     let tables = match tables_from_host(seen) {
         Some(tables) => tables,
-        None => tables_from_inside(engine, seen).await,
+        None => match tables_from_inside(engine, seen).await {
+            Ok(tables) => tables,
+            // A busy engine, or a container that has just ended, must not pass for a ready one.
+            Err(_) => return Listening::NotYet,
+        },
     };
     judge(&tables, &seen.program.ports)
 }
@@ -44,10 +48,10 @@ fn tables_from_host(seen: &Observation) -> Option<String> {
     Some(read("net/tcp")? + &others.collect::<String>())
 }
 
-async fn tables_from_inside(engine: &Engine, seen: &Observation) -> String {
+async fn tables_from_inside(engine: &Engine, seen: &Observation) -> Result<String> {
     // The exit code says nothing: a kernel without IPv6 lacks the second file.
     let cat = ExecSpec::new(["cat", "/proc/net/tcp", "/proc/net/tcp6", "/proc/net/unix"]);
-    engine.capture(&seen.details.id, &cat).await.map(|(_, tables)| tables).unwrap_or_default()
+    engine.capture(&seen.details.id, &cat).await.map(|(_, tables)| tables)
 }
 
 fn judge(tables: &str, ports: &[u16]) -> Listening {

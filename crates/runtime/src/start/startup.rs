@@ -90,7 +90,7 @@ impl Startup {
         let running = processes(engine, &seen.details.id).await;
         // Where they cannot be listed, the safe guess is that the entrypoint is still at work.
         let first = || Process::new(format!("sh {}", seen.program.entrypoint.join(" ")));
-        let running = running.unwrap_or_else(|_| vec![first()]);
+        let running = running.ok().filter(|all| !all.is_empty()).unwrap_or_else(|| vec![first()]);
         self.next_sample = Instant::now() + SAMPLE_INTERVAL;
         self.note_progress(&running);
 
