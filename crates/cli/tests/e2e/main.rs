@@ -23,3 +23,4 @@ mod sharing;
 mod smoke;
 mod start;
 mod trust;
+mod unkind;
