@@ -85,15 +85,16 @@ impl Provisioned {
         let outcome = roll_back.await;
         failure.problems().iter().cloned().map(Event::Warning).for_each(observer);
         let hint = match outcome {
-            Ok(_) => "the sandbox is back on the data that it had".to_owned(),
             Err(error) if sandbox.has_pending() => format!(
-                "the data that the sandbox had is safe, and `berth up` puts it back; that failed just now: {error}"
+                "the data that the sandbox had is safe, and `berth up` puts it back; that failed \
+                 just now: {error}"
             ),
-            Err(_) => {
+            Err(error) if !failed_before(&error, &before) => {
                 "the data that the sandbox had is back, but the stack does not come up on that \
-                       either; look with: berth logs"
+                 either; look with: berth logs"
                     .to_owned()
             }
+            _ => "the sandbox is back on the data that it had".to_owned(),
         };
         Err(Problem::new(failure.to_string()).hint(hint).refused())
     }

@@ -90,6 +90,7 @@ fn only_what_is_the_sandboxs_own_data_is_replaced() {
     write(scene.root.join("outside/precious"), "kept");
     std::fs::remove_dir(dir.join("linked")).unwrap();
     std::os::unix::fs::symlink("../outside", dir.join("linked")).unwrap();
+    scene.berth(&dir, "trust").ok();
     scene.berth(&dir, "up").ok();
     scene.mark(&dir, "saved");
     scene.berth(&dir, "snapshot save before").ok();
