@@ -11,7 +11,7 @@ use super::UndoCopy;
 use super::anonymous::AnonymousVolumes;
 use super::chore::{Chore, LabelMap, label_map, names_in};
 use super::pending::Pending;
-use super::saved::{Manifest, SNAPSHOT_LABEL};
+use super::saved::{Manifest, SNAPSHOT_LABEL, SNAPSHOT_PREFIX};
 use super::shelf::Shelf;
 use crate::berth::{Berth, Scope};
 use crate::disk;
@@ -128,7 +128,9 @@ impl Berth {
         // what is read in this order and named by neither cannot be in the making.
         let mut unnamed = BTreeMap::<LabelMap, BTreeSet<String>>::new();
         for volume in self.engine().await?.volumes(&registry.installation.labels()).await? {
-            if volume.labels.get(SNAPSHOT_LABEL).is_some() {
+            if volume.labels.get(SNAPSHOT_LABEL).is_some()
+                && volume.name.starts_with(SNAPSHOT_PREFIX)
+            {
                 unnamed.entry(label_map(&volume.labels)).or_default().insert(volume.name);
             }
         }

@@ -27,6 +27,8 @@ use crate::names::{LETTERS_AND_DIGITS, random_text, slug};
 use crate::sandbox::Sandbox;
 
 pub(super) const SNAPSHOT_LABEL: &str = "berth.snapshot";
+/// What the names of a snapshot's volumes begin with.
+pub(super) const SNAPSHOT_PREFIX: &str = "berth-snapshot";
 const COPY_LABEL: &str = "berth.copy";
 
 /// It holds secrets, and so has no `Debug`.
@@ -145,7 +147,7 @@ impl Sandbox {
         let (prefix, labels) = match to.owner {
             Owner::Sandbox => (self.project().as_str(), self.labels().with(COPY_LABEL, &id)),
             Owner::Repository => {
-                ("berth-snapshot", self.installation.labels().with(SNAPSHOT_LABEL, &id))
+                (SNAPSHOT_PREFIX, self.installation.labels().with(SNAPSHOT_LABEL, &id))
             }
         };
         let part = |(number, place): (usize, &Place)| Part {
