@@ -46,6 +46,10 @@ impl Provisioned {
             if self.config.is_optional(&service.name) {
                 own = own.optional();
             }
+            // The runtime would take a stack that is all scaled to nothing for one never created.
+            if self.enabled.is_subset(&self.stack.containerless) {
+                own = own.by_compose();
+            }
             plan = plan.service(own);
         }
 

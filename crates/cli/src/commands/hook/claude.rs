@@ -75,15 +75,16 @@ async fn create(berth: &Berth, dir: &Path, name: String) -> Result<(), Failure> 
     drop(progress);
     match sandbox {
         Some(Ok(status)) => ui::say(ui::status::summary(&status)),
-        Some(Err(error)) if error.degraded().is_some() => {
-            error.degraded().map(ui::status::summary).into_iter().for_each(ui::say);
-            Failure::from(error).report(false);
-        }
         Some(Err(error)) => {
+            let mut lacking = "its stack";
+            if let Some(status) = error.degraded() {
+                ui::say(ui::status::summary(status));
+                lacking = "a part of its stack";
+            }
             Failure::from(error).report(false);
             let root = ui::quoted(&root.to_string_lossy());
             ui::say(format!(
-                "the worktree is ready without its stack; retry: cd {root} && berth up"
+                "the worktree is ready without {lacking}; retry: cd {root} && berth up"
             ));
         }
         None => ui::say("there is no Compose file, so the worktree has no sandbox"),
