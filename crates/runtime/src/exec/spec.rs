@@ -104,7 +104,6 @@ impl ExecSpec {
             tty: Some(self.terminal.is_some()),
             console_size: self.terminal.map(|size| vec![size.rows.into(), size.columns.into()]),
             detach_keys: Some(DETACH_KEYS.to_owned()),
-            ..Default::default()
         })
     }
 }
