@@ -336,10 +336,14 @@ impl Work<'_> {
     ) -> Result<(Stack, Secrets)> {
         let Self { mut stack, mut problems, options, reader, .. } = self;
         let Claimed { sandbox, enabled, secrets, .. } = claimed;
-        if stack.created.is_none() || options.services.is_empty() && !options.no_start {
+        let is_first = stack.created.is_none();
+        let is_for_all = options.services.is_empty();
+        let replaces_wanted =
+            if options.no_start { is_first && is_for_all } else { is_first || is_for_all };
+        if replaces_wanted {
             stack.wanted.clear();
         }
-        if stack.created.is_none() || !options.no_start {
+        if is_first || !options.no_start {
             stack.wanted.extend(enabled.iter().cloned());
         }
         stack.wanted.retain(|name| furnished.project.services.contains_key(name));
