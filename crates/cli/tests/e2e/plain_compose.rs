@@ -17,6 +17,8 @@ volumes: {rows: {name: NAME-rows}}
 ";
 const OWN_OVERRIDE: &str = "---\nservices: {app: {hostname: own}}\n";
 
+type Files<'a> = &'a [(&'a str, &'a str)];
+
 /// The project that plain Compose loads in `dir`, if it loads one.
 fn config(world: &World, dir: &Path) -> Option<serde_json::Value> {
     let ran = world.command(dir, "docker", "compose config --format json").output();
@@ -36,9 +38,11 @@ fn assert_means(world: &World, dir: &Path, sandbox: &Sandbox) {
 fn in_each_layout_it_means_the_sandbox_or_fails_with_git_status_clean() {
     let stack = STACK.replace("NAME", "x");
     let (compose, tracked_env) = (("compose.yaml", stack.as_str()), (".env", "A=1\n"));
+    let listing_env = (".env", "COMPOSE_FILE=compose.yaml:own.yml\n");
     let first_override = ("compose.override.yml", OWN_OVERRIDE);
     // Each with the folders from which it means the sandbox. From the others it fails.
-    let layouts: [(&[(&str, &str)], &[&str], &[&str]); 7] = [
+    let layouts: [(Files, &[&str], &[&str]); 8] = [
+        (&[compose, listing_env, ("own.yml", OWN_OVERRIDE), (".gitignore", "own.yml")], &[], &[""]),
         (&[compose], &["", "src"], &[]),
         (&[compose, tracked_env], &["", "src"], &[]),
         (&[compose, tracked_env, (".gitignore", ".env")], &["", "src"], &[]),

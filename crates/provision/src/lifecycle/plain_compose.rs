@@ -49,6 +49,19 @@ pub(super) enum PlainCompose {
     ReachesTheMainStack,
 }
 
+/// A block for a Compose file, and what plain Compose does with it.
+struct Guard {
+    file: PathBuf,
+    text: String,
+    outcome: PlainCompose,
+}
+
+impl Guard {
+    fn failing(file: PathBuf, text: &str) -> Self {
+        Self { file, text: text.to_owned(), outcome: PlainCompose::Fails }
+    }
+}
+
 /// The files that plain Compose would find in the folder where a project is run.
 struct Found {
     folder: PathBuf,
@@ -103,12 +116,15 @@ pub(super) fn guard(
     let steered_by = if has_dotenv_block { BTreeSet::new() } else { steering_variables(&folder) };
     let is_named = steered_by.contains("COMPOSE_PROJECT_NAME");
     let found = Found::in_folder(folder.clone());
-    let choice = found
-        .as_ref()
-        .map(|found| choose(checkout, found, stack, isolation, has_dotenv_block, is_named));
-    let choice = choice.transpose()?.flatten();
+    let choice = match &found {
+        _ if steered_by.contains("COMPOSE_FILE") && !is_named => {
+            fail_in_ignored(checkout, &stack.files)?
+        }
+        Some(found) => choose(checkout, found, stack, isolation, has_dotenv_block, is_named)?,
+        None => None,
+    };
 
-    if let Some((file, text, _)) = &choice {
+    if let Some(Guard { file, text, .. }) = &choice {
         let relative = file.strip_prefix(&checkout.root).unwrap_or(file);
         if file.symlink_metadata().is_err() || files::holds_only_the_block(file) {
             checkout.exclude(relative)?;
@@ -116,15 +132,15 @@ pub(super) fn guard(
         files::set_block(&checkout.root, relative, Some(text))?;
     }
     for name in MAIN_FILES.iter().chain(&OVERRIDE_FILES) {
-        if choice.as_ref().is_none_or(|(file, ..)| !file.ends_with(name)) {
+        if choice.as_ref().is_none_or(|guard| !guard.file.ends_with(name)) {
             files::set_block(&checkout.root, &stack.start_dir.join(name), None)?;
         }
     }
     Ok(match choice {
         _ if has_dotenv_block => PlainCompose::ActsOnTheSandbox,
-        _ if !steered_by.is_empty() => PlainCompose::ReachesTheMainStack,
-        Some((.., outcome)) => outcome,
-        None if found.is_none() => PlainCompose::Fails,
+        _ if is_named => PlainCompose::ReachesTheMainStack,
+        Some(guard) => guard.outcome,
+        None if found.is_none() && steered_by.is_empty() => PlainCompose::Fails,
         None => PlainCompose::ReachesTheMainStack,
     })
 }
@@ -148,7 +164,7 @@ fn block_of(root: &Path, relative: &Path) -> Option<String> {
     files::block_in(&text.flatten()?).map(str::to_owned)
 }
 
-/// The file that gets berth's block, the block, and what plain Compose then does.
+/// The best guard for a project that Compose finds by its default names.
 fn choose(
     checkout: &Checkout,
     found: &Found,
@@ -156,35 +172,37 @@ fn choose(
     isolation: &str,
     has_dotenv_block: bool,
     is_named: bool,
-) -> Result<Option<(PathBuf, String, PlainCompose)>> {
+) -> Result<Option<Guard>> {
     // git excludes the name in every checkout, so the least used one is best. Without `.env`,
     // only the first is safe from a file that the user adds later.
     let free = found.free_overrides();
     let name = if has_dotenv_block { free.last() } else { free.first() };
     if let Some(file) = name.map(|name| found.folder.join(name)) {
         if is_named {
-            return Ok(Some((file, NOTHING_TO_ACT_ON.to_owned(), PlainCompose::Fails)));
+            return Ok(Some(Guard::failing(file, NOTHING_TO_ACT_ON)));
         }
         if stack.files != found.files() {
-            return Ok(Some((file, USE_BERTH.to_owned(), PlainCompose::Fails)));
+            return Ok(Some(Guard::failing(file, USE_BERTH)));
         }
         // Compose loads one override file, so the project's own goes in as a first document.
         let own = found.own_override().map(|own| disk::read_text(&own)).transpose()?.flatten();
         let text = format!("{}\n---\n{isolation}", own.unwrap_or_default());
-        return Ok(Some((file, text, PlainCompose::ActsOnTheSandbox)));
+        return Ok(Some(Guard { file, text, outcome: PlainCompose::ActsOnTheSandbox }));
     }
     if found.main > 0 {
         let file = found.folder.join(MAIN_FILES[0]);
-        return Ok(Some((file, USE_BERTH.to_owned(), PlainCompose::Fails)));
+        return Ok(Some(Guard::failing(file, USE_BERTH)));
     }
     if has_dotenv_block {
         return Ok(None);
     }
-    let ignored = detect::ignored(&checkout.root, found.files())?;
-    Ok(ignored
-        .into_iter()
-        .next()
-        .map(|file| (file, format!("---\n{USE_BERTH}"), PlainCompose::Fails)))
+    fail_in_ignored(checkout, &found.files())
+}
+
+/// Adds a failing document to one of the project's own files, if git ignores one.
+fn fail_in_ignored(checkout: &Checkout, files: &[PathBuf]) -> Result<Option<Guard>> {
+    let ignored = detect::ignored(&checkout.root, files)?.into_iter().next();
+    Ok(ignored.map(|file| Guard::failing(file, &format!("---\n{USE_BERTH}"))))
 }
 
 /// The variables of a `.env` in `folder` that beat every override file.
