@@ -1,16 +1,16 @@
 //! `logs`: what services have printed, in whole lines and without the sandbox's secrets.
 
-use std::future::ready;
-
 use futures_util::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use runtime::{Chunk, LogOptions};
+use runtime::{Chunk, Container, LogOptions};
 use serde::Serialize;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::sandbox::Sandbox;
 
 /// A longer line is passed on in pieces, so that memory stays bounded.
 const LINE_LIMIT: usize = 64 * 1024;
+/// What the engine says of a logging driver such as `none`.
+const NO_LOG: &str = "does not support reading";
 
 /// One line of a service's log.
 #[derive(Clone, Debug, Serialize)]
@@ -30,15 +30,12 @@ impl Sandbox {
         services: &[String],
         options: LogOptions,
     ) -> Result<BoxStream<'static, Result<LogLine>>> {
-        let (engine, mut logs) = (self.berth.engine().await?, Vec::new());
+        let mut logs = Vec::new();
         for container in self.containers(services).await? {
+            let chunks = self.container_log(&container, options.clone()).await?;
             let service = container.service.unwrap_or_default();
             let line = move |text| LogLine { service: service.clone(), text };
-            let chunks = self.masked(engine.logs(&container.id, options.clone()))?;
-            // One service whose logging driver keeps nothing must not hide the others' logs.
-            let has_others = services.len() != 1;
-            let chunks = chunks.filter(move |chunk| ready(!(has_others && keeps_no_log(chunk))));
-            logs.push(lines(chunks.boxed()).map_ok(line).boxed());
+            logs.push(lines(chunks).map_ok(line).boxed());
         }
         Ok(if options.follow {
             stream::select_all(logs).boxed()
@@ -46,11 +43,22 @@ impl Sandbox {
             stream::iter(logs).flatten().boxed()
         })
     }
-}
 
-fn keeps_no_log(chunk: &Result<Chunk>) -> bool {
-    matches!(chunk, Err(Error::Runtime(runtime::Error::Refused { message, .. }))
-        if message.contains("does not support reading"))
+    /// One container's log, without secrets. That of a container whose logging driver keeps nothing
+    /// is one line which says so, as it must not hide the others' logs.
+    pub async fn container_log(
+        &self,
+        container: &Container,
+        options: LogOptions,
+    ) -> Result<BoxStream<'static, Result<Chunk>>> {
+        let chunks = self.berth.engine().await?.logs(&container.id, options);
+        self.masked(chunks.map(|chunk| match chunk {
+            Err(runtime::Error::Refused { message, .. }) if message.contains(NO_LOG) => {
+                Ok(Chunk::Stderr("[its logging driver keeps no log]\n".into()))
+            }
+            chunk => chunk,
+        }))
+    }
 }
 
 fn lines(chunks: BoxStream<'static, Result<Chunk>>) -> BoxStream<'static, Result<String>> {

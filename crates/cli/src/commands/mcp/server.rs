@@ -164,7 +164,8 @@ impl Server {
     }
 
     /// Replace all of a sandbox's data with a snapshot's, and wait until the services are ready
-    /// again. The present data is lost. Source files are not touched.
+    /// again. The user can bring the present data back with `berth snapshot undo`. Source files are
+    /// not touched.
     #[tool(
         title = "Restore a snapshot",
         annotations(

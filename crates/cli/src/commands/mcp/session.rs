@@ -47,7 +47,10 @@ impl Session {
     pub(super) fn target(&self, name: Option<&str>) -> Result<Target, Refusal> {
         let Some(name) = name else { return Ok(self.own.clone()) };
         let all = self.berth.sandboxes(Scope::Around(&self.dir))?;
-        let Some(sandbox) = all.iter().find(|sandbox| sandbox.name().as_str() == name) else {
+        let is_meant = |sandbox: &&Sandbox| {
+            sandbox.name().as_str() == name || sandbox.project().as_str() == name
+        };
+        let Some(sandbox) = all.iter().find(is_meant) else {
             let names: Vec<_> = all.iter().map(|sandbox| sandbox.name().as_str()).collect();
             let message = format!("this repository has no sandbox named `{name}`");
             return Err(Refusal::new(message).hint(match names.is_empty() {

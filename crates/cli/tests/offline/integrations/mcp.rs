@@ -51,6 +51,18 @@ fn another_repositorys_sandbox_is_out_of_reach() {
 }
 
 #[test]
+fn done_refuses_a_name_that_could_mean_two_worktrees() {
+    let world = world();
+    let first = world.sandbox("b");
+    world.git(&first.dir, "checkout -qb other").ok();
+    world.sandbox("b");
+    let client = Client::connect(world.berth(&world.main, "mcp"));
+    let said = client.refuses("done", json!({"sandbox": "b"}), "could mean two worktrees");
+    assert!(said.contains(&first.project), "{said}");
+    client.refuses("done", json!({"sandbox": first.project}), "no Docker engine");
+}
+
+#[test]
 fn edits_after_the_servers_start_need_the_user() {
     let world = world();
     let (own, other) = (world.sandbox("own").dir, world.sandbox("other").dir);

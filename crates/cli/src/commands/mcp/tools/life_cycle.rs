@@ -128,8 +128,18 @@ impl Tool for Done {
     type Output = Removed;
 
     async fn run(self, call: &Call) -> Result<Removed, Refusal> {
-        let sandbox = call.session.sandbox(Some(&self.sandbox))?;
-        let removed = sandbox.remove(DoneOptions::default(), &|event| call.observe(event)).await?;
+        let Session { berth, dir, .. } = &*call.session;
+        let listed = call.session.sandbox(Some(&self.sandbox))?;
+        // The name is also a branch's, and another worktree may have that by now.
+        let target = Target::at(dir).named(self.sandbox.clone());
+        if berth.find(&target)?.project() != listed.project() {
+            let message = format!("`{}` could mean two worktrees", self.sandbox);
+            let worktree = listed.worktree().display();
+            let hint = format!("for the one at {worktree}, use `{}`", listed.project());
+            return Err(Refusal::new(message).hint(hint));
+        }
+        let observer = |event| call.observe(event);
+        let removed = berth.remove(&target, DoneOptions::default(), &observer).await?;
         Ok(Removed {
             name: removed.name.to_string(),
             worktree: removed.worktree.display().to_string(),

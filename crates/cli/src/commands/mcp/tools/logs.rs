@@ -46,11 +46,10 @@ impl Tool for Logs {
     async fn run(self, call: &Call) -> Result<Printed, Refusal> {
         let sandbox = call.session.sandbox(self.sandbox.as_deref())?;
         let containers = sandbox.containers(&self.services).await?;
-        let engine = call.session.berth.engine().await?;
         let options = LogOptions::default().tail(self.tail.unwrap_or(USUAL_LINES).min(MOST_LINES));
         let (share, mut logs) = (clip::OUTPUT / containers.len().max(1), Vec::new());
         for container in containers {
-            let mut chunks = sandbox.masked(engine.logs(&container.id, options.clone()))?;
+            let mut chunks = sandbox.container_log(&container, options.clone()).await?;
             let mut clip = Clip::end(share);
             while let Some(chunk) = chunks.try_next().await? {
                 clip.push(chunk.bytes());
