@@ -64,3 +64,25 @@ paths = ["ROOT/sockets"]"#
     assert_eq!(refused(), ["off"]);
     world.berth(&sandbox.dir, "compose run off").exits(1).says("debugger");
 }
+
+#[test]
+fn a_path_into_the_main_checkout_leads_to_the_worktrees_code() {
+    let compose = "services:
+  built: {build: ../app/src}
+  mounted: {image: x, volumes: ['../app/src:/src', '../app/models:/models:ro']}
+  above: {build: {context: .., dockerfile: app/src/Dockerfile}}
+";
+    let world = World::offline(&[
+        ("compose.yaml", compose),
+        (".gitignore", "models/*\n!.gitkeep"),
+        ("models/.gitkeep", ""),
+        ("src/Dockerfile", "FROM x"),
+    ]);
+    let sandbox = world.sandbox("a");
+    let text = world.tidy(&read(sandbox.slot_dir.join("override.yml")));
+    for line in [r#"context: "ROOT/app-a/src""#, r#"source: "ROOT/app-a/src""#, "refuses above"] {
+        assert!(text.contains(line), "{line}:\n{text}");
+    }
+    assert!(!text.contains("models") && !text.contains("refuses mounted"), "{text}");
+    world.berth(&sandbox.dir, "compose up").exits(1).says("holds the main checkout's code");
+}

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use detect::{Service, Value};
 
+use super::sharing::{Refusal, ShareKey};
 use super::tags::Tags;
-use super::{Input, Node, Plan};
+use super::{Input, Node, Plan, main_checkout};
 use crate::build::{Build, Dockerfile, ignore_file_beside};
 use crate::disk;
 use crate::error::Problem;
@@ -37,8 +38,10 @@ pub(super) fn isolate(
         plan.set(service, &["build", "tags"], Node::Reset);
     }
 
-    let context = folder(&written.context);
+    let context = follower.follow_path(&["context"], &written.context, plan);
     let dockerfile_path = context.as_ref().zip(written.dockerfile.as_ref()).map(|(c, f)| c.join(f));
+    let dockerfile_path = dockerfile_path
+        .and_then(|path| follower.follow_path(&["dockerfile"], &path.to_string_lossy(), plan));
     let dockerfile = follower.read(dockerfile_path.as_deref(), plan);
     let generated_path = follower.follow_dockerfile(&dockerfile, dockerfile_path.as_deref(), plan);
     let mut bases = follower.follow_settings(plan);
@@ -51,12 +54,16 @@ pub(super) fn isolate(
 
     let attribute = |name| service.attributes.get(name);
     let settings = serde_json::json!([attribute("build"), attribute("platform"), follower.args()]);
-    let named = written.additional_contexts.iter();
+    let mut named_contexts = BTreeMap::new();
+    for (name, source) in &written.additional_contexts {
+        let folder = follower.follow_path(&["additional_contexts", name], source, plan);
+        named_contexts.extend(folder.map(|folder| (name.clone(), folder)));
+    }
     Some(Build {
         tag: tags.own(service),
         settings: digest(settings.to_string()),
         context,
-        named_contexts: named.filter_map(|(name, at)| Some((name.clone(), folder(at)?))).collect(),
+        named_contexts,
         dockerfile,
         dockerfile_path,
         generated_path,
@@ -64,11 +71,6 @@ pub(super) fn isolate(
         mounts: Vec::new(),
         is_always_built: attribute("pull_policy").and_then(Value::as_str) == Some("build"),
     })
-}
-
-/// A context's folder, unless it is remote, an image or a service.
-fn folder(context: &str) -> Option<PathBuf> {
-    Some(PathBuf::from(context)).filter(|path| path.is_absolute())
 }
 
 /// A file's text. Compose says so if it needs one that cannot be read.
@@ -79,6 +81,26 @@ fn text_of(path: &Path) -> Option<String> {
 impl Follower<'_> {
     fn setting(&self, key: &str) -> Option<&Value> {
         self.service.attributes.get("build")?.get(key)
+    }
+
+    /// The path that the `build` setting `key` is to have, unless it is remote, an image or a
+    /// service. In place of the main checkout's, it is the worktree's.
+    fn follow_path(&self, key: &[&str], written: &str, plan: &mut Plan) -> Option<PathBuf> {
+        let path = Some(PathBuf::from(written)).filter(|path| path.is_absolute())?;
+        if let Some(own) = main_checkout::counterpart(self.input, &path) {
+            plan.set(self.service, &[&["build"], key].concat(), &*own.to_string_lossy());
+            return Some(own);
+        }
+        if main_checkout::is_below(self.input, &path) {
+            let refusal = Refusal {
+                deed: format!("builds from {written}, which holds the main checkout's code"),
+                at: Some(self.written.at.clone()),
+                key: ShareKey::Paths,
+                entry: written.to_owned(),
+            };
+            plan.refuse(self.input, self.service, refusal);
+        }
+        Some(path)
     }
 
     fn args(&self) -> BTreeMap<String, String> {

@@ -13,6 +13,7 @@ mod git_mounts;
 mod host;
 mod hostnames;
 mod images;
+mod main_checkout;
 mod mounts;
 mod names;
 mod networks;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use detect::{Location, Mount, MountKind, Service};
 
 use super::sharing::{Refusal, ShareKey};
-use super::{Input, Node, Plan, Reach, git_mounts};
+use super::{Input, Node, Plan, Reach, git_mounts, main_checkout};
 use crate::error::closest;
 use crate::paths;
 
@@ -25,6 +25,12 @@ impl Bind {
         Some(Self { source: source.into(), target, read_only: mount.read_only })
     }
 
+    /// This mount with the worktree's files, if it names the main checkout's.
+    fn in_worktree(&self, input: &Input) -> Option<Self> {
+        let source = main_checkout::counterpart(input, &self.source)?;
+        Some(Self { source, ..self.clone() })
+    }
+
     /// In the long form, a missing source is an error and not a new folder.
     fn node(&self) -> Node {
         Node::map([
@@ -39,7 +45,17 @@ impl Bind {
 pub(super) fn isolate(input: &Input, plan: &mut Plan) {
     check_targets(input, plan);
     for service in input.services() {
-        let written: Vec<_> = service.mounts.iter().filter_map(Bind::of).collect();
+        let mut written = Vec::new();
+        for mount in &service.mounts {
+            let bind = Bind::of(mount);
+            if let Some(own) = bind.as_ref().and_then(|bind| bind.in_worktree(input)) {
+                plan.push(service, "volumes", own.node());
+                written.push(own);
+            } else {
+                judge(input, service, mount, plan);
+                written.extend(bind);
+            }
+        }
         let is_free = |bind: &Bind| written.iter().all(|other| other.target != bind.target);
         let stand_ins = written.iter().filter_map(|bind| in_place_of_main(input, bind));
         let added: Vec<_> = stand_ins.filter(is_free).chain(configured(input, service)).collect();
@@ -48,7 +64,7 @@ pub(super) fn isolate(input: &Input, plan: &mut Plan) {
         for bind in added.iter().chain(&for_git) {
             plan.push(service, "volumes", bind.node());
         }
-        service.mounts.iter().for_each(|mount| judge(input, service, mount, plan));
+
         plan.binds.insert(service.name.clone(), binds);
     }
 }

@@ -1,0 +1,28 @@
+//! Paths that name the main checkout's own folder, as `../shop/src` or an absolute path does.
+//! Through one of them, a sandbox would run the main checkout's code.
+
+use std::path::{Path, PathBuf};
+
+use super::Input;
+use crate::paths;
+
+/// The worktree's file or folder in place of one of the main checkout's. There is none for a path
+/// that is shared on purpose, or whose content git ignores.
+pub(super) fn counterpart(input: &Input, path: &Path) -> Option<PathBuf> {
+    let root = &input.checkout.root;
+    let real = paths::resolve(path);
+    let relative = real.strip_prefix(input.checkout.source()?).ok()?;
+    if real.starts_with(root) || relative.starts_with(".git") || input.boundary.is_listed(path) {
+        return None;
+    }
+    let own = root.join(relative).canonicalize().ok().filter(|own| own.starts_with(root))?;
+    let content = if own.is_dir() { own.join("berth-probe") } else { own.clone() };
+    detect::ignored(root, [content]).ok()?.is_empty().then_some(own)
+}
+
+/// Whether `folder` is above the main checkout, and not shared on purpose.
+pub(super) fn is_below(input: &Input, folder: &Path) -> bool {
+    let real = paths::resolve(folder);
+    let holds = |main: &Path| main.starts_with(&real) && main != real;
+    input.checkout.source().is_some_and(holds) && !input.boundary.is_listed(folder)
+}
