@@ -4,7 +4,7 @@
 use std::process::Command;
 
 /// Parts of the names of packages.
-const DOCKER: &[&str] = &["bollard", "docker"];
+const DOCKER: &[&str] = &["bollard", "docker-api", "dockworker", "shiplift"];
 const ASYNC: &[&str] = &["tokio", "futures", "async"];
 const GIT: &[&str] = &["git2", "gix"];
 const YAML: &[&str] = &["yaml", "granit", "saphyr"];

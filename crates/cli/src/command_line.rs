@@ -33,20 +33,20 @@ pub(crate) struct CommandLine {
 impl CommandLine {
     /// Ends the process if the arguments are wrong, or ask for help.
     pub(crate) fn read() -> Self {
-        let mut words: Vec<_> = env::args_os().collect();
-        let mut parsed = Self::try_parse_from(&words);
-        if parsed.is_err()
-            && let Some(position) = start_of_exec_command(&words)
-        {
-            words.insert(position, "--".into());
-            parsed = Self::try_parse_from(&words);
-        }
-        parsed.unwrap_or_else(|mut error| {
+        let words: Vec<_> = env::args_os().collect();
+        Self::parse_words(&words).unwrap_or_else(|mut error| {
             never_suggest_done(&mut error);
             if let Some(tip) = tip(&words, &error) {
                 error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
             }
             error.exit()
+        })
+    }
+
+    pub(crate) fn parse_words(words: &[OsString]) -> Result<Self, clap::Error> {
+        Self::try_parse_from(words).or_else(|error| {
+            let (options, command) = words.split_at(start_of_exec_command(words).ok_or(error)?);
+            Self::try_parse_from([options, &["--".into()], command].concat())
         })
     }
 }

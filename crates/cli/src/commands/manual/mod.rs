@@ -91,7 +91,7 @@ mod tests {
             let calls: Vec<_> = lines.filter_map(|line| call(&line)).collect();
             assert!(calls.iter().any(|call| call.join(" ").starts_with(name)), "`{name}` has none");
             for call in calls {
-                let parsed = CommandLine::command().try_get_matches_from(&call);
+                let parsed = CommandLine::parse_words(&Vec::from_iter(call.iter().map(Into::into)));
                 assert!(parsed.is_ok(), "{call:?}: {}", parsed.unwrap_err());
             }
         }
