@@ -95,6 +95,9 @@ fn env_files_are_read_as_compose_reads_them() {
         let ours = serde_json::to_value(&project.services[&name].attributes).unwrap();
         assert_eq!(ours["environment"], services[&name]["environment"], "{text:?}");
     }
+    // Compose joins the lines around a bare CR in silence, which is refused here on purpose.
+    let has_bare_cr = |text: &String| text.replace("\r\n", "").contains('\r');
+    let refused: Vec<_> = refused.into_iter().filter(|text| !has_bare_cr(text)).collect();
     for text in refused[..REFUSALS].chunks(1) {
         let refusal = compose::services(&with_env_files(text), VARIABLES).expect_err(&text[0]);
         assert!(refusal.contains("0.env"), "{refusal}");
