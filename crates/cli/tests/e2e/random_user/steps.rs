@@ -27,19 +27,19 @@ impl User {
         let index = self.random.usize(..self.worktrees.len());
         let dir = self.worktrees[index].dir.clone();
         let step = match self.random.u32(..100) {
-            ..16 => self.write_file(&dir),
-            ..32 => self.write_rows(index),
-            ..38 => self.git(&dir, "add -A", "commit -qm work"),
-            ..45 => self.change_branch(&dir),
-            ..51 => self.edit_compose_file(&dir),
-            ..59 => self.plain_compose(index),
-            ..65 if self.worktrees.len() < MOST_WORKTREES => self.new_sandbox(),
-            ..77 => {
+            0..16 => self.write_file(&dir),
+            16..32 => self.write_rows(index),
+            32..38 => self.git(&dir, "add -A", "commit -qm work"),
+            38..45 => self.change_branch(&dir),
+            45..51 => self.edit_compose_file(&dir),
+            51..59 => self.plain_compose(index),
+            59..65 if self.worktrees.len() < MOST_WORKTREES => self.new_sandbox(),
+            65..77 => {
                 let all = ["up", "up", "stop", "gc --yes", "snapshot save --force s"];
                 let words = self.pick(&all);
                 self.berth(&dir, words)
             }
-            ..90 => self.replace_data(index),
+            77..90 => self.replace_data(index),
             _ => self.remove(index),
         };
         format!("{step}, in {}", dir.file_name().unwrap().display())
