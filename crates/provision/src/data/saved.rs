@@ -6,6 +6,7 @@
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use futures_util::future::join;
 use runtime::data::Location;
 use runtime::{Engine, Labels};
 use serde::{Deserialize, Serialize};
@@ -186,13 +187,15 @@ impl Sandbox {
         for part in &manifest.parts {
             volumes.push(storage.create_volume(&part.volume, &own).await?);
         }
-        manifest.keep(self.berth.engine().await?).await?;
         let pairs = (from.contents.places.iter().zip(&volumes))
             .map(|((place, from), to)| Pair { from, to, part: part_to_save(place) })
             .collect();
         let beside = &Contents::default();
         let transfer = Transfer { from, pairs, quiesce, labels, beside, onto_new: true };
-        let copied = self.transfer(&transfer, observer).await??;
+        let keeper = manifest.keep(self.berth.engine().await?);
+        let (kept, copied) = join(keeper, self.transfer(&transfer, observer)).await;
+        let copied = copied??;
+        kept?;
         manifest.bytes = copied.bytes;
         disk::save(path, &manifest)?;
         Ok((manifest, copied))
