@@ -59,7 +59,7 @@ mod yaml;
 pub use error::{Error, ErrorKind, Result};
 pub use host::{PathStatus, ignored, sample_beside};
 pub use limits::Limit;
-pub use load::{Loader, Supplier};
+pub use load::{Loader, MAIN_FILES, OVERRIDE_FILES, Supplier};
 pub use location::Location;
 pub use model::{
     Attachment, Build, Condition, Dependency, EnvFile, EnvValue, FileObject, FileSource, HostPath,

@@ -7,10 +7,11 @@ use crate::lexical::{folder_of, resolve};
 use crate::text::Wanted;
 use crate::{ErrorKind, Result};
 
-/// In Compose's order of preference.
-const MAIN_FILES: [&str; 4] =
+/// The names of the file that Compose looks for in a folder, in its order of preference.
+pub const MAIN_FILES: [&str; 4] =
     ["compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"];
-const OVERRIDE_FILES: [&str; 4] = [
+/// The names of the file that Compose merges into it unasked, in its order of preference.
+pub const OVERRIDE_FILES: [&str; 4] = [
     "compose.override.yml",
     "compose.override.yaml",
     "docker-compose.override.yml",

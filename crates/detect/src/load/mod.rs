@@ -16,6 +16,7 @@ use std::{fmt, io};
 use crate::passes::{self, Ledger};
 use crate::{Project, Result, lexical, model, text};
 use compose_files::Scope;
+pub use discover::{MAIN_FILES, OVERRIDE_FILES};
 pub use environment::Supplier;
 pub(crate) use environment::{Environment, Setting};
 pub(crate) use reader::Reader;

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use detect::MAIN_FILES;
+
 use crate::config::Config;
 use crate::error::{Problem, Result};
 use crate::git::Checkout;
-use crate::lifecycle::plain_compose::MAIN_FILES;
 use crate::sandbox::Sandbox;
 use crate::slot::Stack;
 

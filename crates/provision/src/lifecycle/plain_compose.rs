@@ -8,6 +8,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use detect::{MAIN_FILES, OVERRIDE_FILES};
+
 use crate::berth::project_folder;
 use crate::disk;
 use crate::error::Result;
@@ -15,16 +17,6 @@ use crate::files::{self, Ledger};
 use crate::git::Checkout;
 use crate::names::ProjectName;
 use crate::slot::{SlotDir, Stack};
-
-/// The names that Compose looks for, in its order of preference.
-pub(crate) const MAIN_FILES: [&str; 4] =
-    ["compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"];
-const OVERRIDE_FILES: [&str; 4] = [
-    "compose.override.yml",
-    "compose.override.yaml",
-    "docker-compose.override.yml",
-    "docker-compose.override.yaml",
-];
 
 /// Stops Compose, unless berth runs it.
 const USE_BERTH: &str = "x-berth: \"${BERTH_SANDBOX:?plain Compose would act on the main stack \

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::LazyLock;
 
-use detect::{Project, RemoteFile};
+use detect::{MAIN_FILES, Project, RemoteFile};
 use regex::Regex;
 use runtime::ComposeProject;
 use serde_json::{Value, json};
@@ -17,10 +17,6 @@ use crate::error::{IoContext, Problem, Result};
 use crate::git::Repository;
 use crate::names::digest;
 use crate::{disk, pattern};
-
-/// What Compose looks for in a remote folder, in its order of preference.
-const DEFAULT_NAMES: [&str; 4] =
-    ["compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml"];
 
 /// An address with a commit or a digest, whose content cannot change.
 static PINNED: LazyLock<Regex> = LazyLock::new(|| pattern("#[0-9a-f]{40}(:|$)|@sha256:"));
@@ -112,5 +108,5 @@ fn fetch(berth: &Berth, file: &RemoteFile) -> Result<PathBuf> {
 fn file_in(folder: &Path, address: &str) -> Option<PathBuf> {
     let named = address.split_once('#').and_then(|(_, fragment)| fragment.split_once(':'));
     let named = named.and_then(|(_, path)| path.rsplit('/').next());
-    named.into_iter().chain(DEFAULT_NAMES).map(|name| folder.join(name)).find(|path| path.is_file())
+    named.into_iter().chain(MAIN_FILES).map(|name| folder.join(name)).find(|path| path.is_file())
 }
