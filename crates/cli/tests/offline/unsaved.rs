@@ -106,6 +106,9 @@ fn only_what_can_be_had_again_is_deleted() {
     write(world.main.join("src/target/mod.rs"), "");
     write(world.main.join("src/pyvenv.cfg"), "");
     write(world.main.join(".gitignore"), "notes/\n*.local\nnode_modules\n/target\nout/\n");
+    write(world.main.join("docs/.gitignore"), "target/");
+    write(world.main.join("java/.gitignore"), "target/");
+    write(world.main.join("java/pom.xml"), "");
     world.git(&world.main, "config filter.strip.clean 'grep -v output'").ok();
     world.commit(&world.main);
     world.git(&world.main, "worktree add -q ../plain").ok();
@@ -113,14 +116,24 @@ fn only_what_can_be_had_again_is_deleted() {
     world.git(&dir, "-c protocol.file.allow=always submodule -q update --init").ok();
 
     let kept = [
+        "docs/target/audience.md",
         "lib/run.log",
         "notes/plan.md",
         "notes/target/x",
         "out/x",
+        "scratch.local/pyvenv.cfg",
+        "scratch.local/train.py",
         "src/a.local",
         "src/target/x.local",
     ];
-    let rebuilt = ["node_modules/x", "target/x", "out/c/CACHEDIR.TAG", "env/pyvenv.cfg", "env/x"];
+    let rebuilt = [
+        "node_modules/x",
+        "target/x",
+        "java/target/x",
+        "out/c/CACHEDIR.TAG",
+        "env/pyvenv.cfg",
+        "env/bin/x",
+    ];
     kept.iter().chain(&rebuilt).for_each(|name| write(dir.join(name), "1"));
     write(dir.join("env/.gitignore"), "*");
     write(dir.join("study.ipynb"), "code\noutput\n");

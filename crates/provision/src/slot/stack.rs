@@ -46,6 +46,9 @@ pub(crate) struct Stack {
     pub(crate) isolation: Isolation,
     /// The git-ignored folders that are mounted writable, relative to the worktree.
     pub(crate) data_folders: BTreeSet<PathBuf>,
+    /// Those of them that go with the stack: a service that was started mounts them, and
+    /// `[sandbox.data] exclude` does not list them.
+    pub(crate) disposable_folders: BTreeSet<PathBuf>,
     /// Every path of the worktree that is mounted writable, relative to it.
     pub(crate) writable_mounts: BTreeSet<PathBuf>,
     /// The host name that each service had where its data was copied from.

@@ -33,10 +33,23 @@ const CACHE_FOLDERS: [&str; 14] = [
     "bower_components",
     "node_modules",
 ];
-/// These may be anyone's names, so they count only where an ignore rule matches that very folder.
+/// These may be anyone's names, so they count only where an ignore rule matches that very folder,
+/// at the top of the worktree or beside one of [`BUILD_FILES`].
 const BUILD_FOLDERS: [&str; 2] = [".venv", "target"];
-/// Files that mark their folder as a cache, a Python environment, or Composer's packages.
-const CACHE_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "composer/installed.json"];
+const BUILD_FILES: [&str; 7] = [
+    "Cargo.toml",
+    "build.sbt",
+    "dbt_project.yml",
+    "deps.edn",
+    "pom.xml",
+    "project.clj",
+    "pyproject.toml",
+];
+/// Files that mark their folder as a cache, or as Composer's packages.
+const CACHE_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "composer/installed.json"];
+/// What a Python environment has at its top. `python -m venv .` puts these among the user's files.
+const VIRTUALENV_ENTRIES: [&str; 9] =
+    [".gitignore", ".lock", "bin", "etc", "include", "lib", "lib64", "pyvenv.cfg", "share"];
 /// How deep in a data folder or a cache a git repository is looked for.
 const REPOSITORY_DEPTH: usize = 3;
 /// The clock that stamps files lags the system's by up to a scheduler tick.
@@ -54,7 +67,9 @@ impl Written {
         let mut written = Self::default();
         for sandbox in sandboxes {
             written.ledger.merge(sandbox.dir.ledger()?);
-            written.data_folders.extend(sandbox.dir.stack()?.unwrap_or_default().data_folders);
+            written
+                .data_folders
+                .extend(sandbox.dir.stack()?.unwrap_or_default().disposable_folders);
         }
         Ok(written)
     }
@@ -62,7 +77,7 @@ impl Written {
 
 /// The git-ignored files and folders that would stay in the trash.
 pub(super) fn worth_keeping(root: &Path, files: &WorktreeFiles, written: &Written) -> Vec<PathBuf> {
-    let sources = source_folders(files);
+    let sources = Sources::of(files);
     let is_disposable = |relative: &Path| {
         is_rebuilt(root, relative, &sources)
             || written.data_folders.iter().any(|folder| relative.starts_with(folder))
@@ -130,7 +145,7 @@ pub(super) fn delete_files(
     let data = data.map(|folder| root.join(folder));
     let mut folders: Vec<_> =
         data.filter(|path| path.is_dir() && paths::resolve(path) == *path).collect();
-    let sources = source_folders(files);
+    let sources = Sources::of(files);
     let mut caches = Vec::new();
     for entry in &files.ignored {
         if is_rebuilt(root, entry, &sources) {
@@ -144,10 +159,22 @@ pub(super) fn delete_files(
     Ok(folders)
 }
 
-/// The folders that have a tracked file below them, and the worktree itself.
-fn source_folders(files: &WorktreeFiles) -> HashSet<&Path> {
-    let above = files.tracked.iter().flat_map(|file| file.ancestors().skip(1));
-    above.chain([Path::new("")]).collect()
+/// Where the tracked files are. The worktree itself is in both sets.
+struct Sources<'a> {
+    /// The folders that have a tracked file below them.
+    folders: HashSet<&'a Path>,
+    /// Those that have one of [`BUILD_FILES`].
+    projects: HashSet<&'a Path>,
+}
+
+impl<'a> Sources<'a> {
+    fn of(files: &'a WorktreeFiles) -> Self {
+        let top = [Path::new("")];
+        let above = files.tracked.iter().flat_map(|file| file.ancestors().skip(1));
+        let is_build_file = |file: &&PathBuf| BUILD_FILES.iter().any(|name| file.ends_with(name));
+        let projects = files.tracked.iter().filter(is_build_file).filter_map(|file| file.parent());
+        Self { folders: above.chain(top).collect(), projects: projects.chain(top).collect() }
+    }
 }
 
 /// The caches below an ignored `folder`, leaving out what is in `known` folders.
@@ -169,18 +196,28 @@ fn caches_in(folder: &Path, known: &[PathBuf]) -> Vec<PathBuf> {
 
 /// Whether a build makes this ignored path again. git lists a cache's files one by one where the
 /// rule is `node_modules/*`, or is in the cache's own `.gitignore`.
-fn is_rebuilt(root: &Path, relative: &Path, sources: &HashSet<&Path>) -> bool {
+fn is_rebuilt(root: &Path, relative: &Path, sources: &Sources) -> bool {
     let path = root.join(relative);
-    let is_build_folder = BUILD_FOLDERS.iter().any(|name| path.ends_with(name)) && path.is_dir();
+    let is_build_folder = BUILD_FOLDERS.iter().any(|name| path.ends_with(name))
+        && path.is_dir()
+        && relative.parent().is_some_and(|folder| sources.projects.contains(folder));
     let is_in_cache = relative
         .parent()
-        .is_some_and(|folder| !sources.contains(folder) && is_cache(&root.join(folder)));
+        .is_some_and(|folder| !sources.folders.contains(folder) && is_cache(&root.join(folder)));
     is_build_folder || is_in_cache || is_cache(&path)
 }
 
 fn is_cache(folder: &Path) -> bool {
     CACHE_FOLDERS.iter().any(|name| folder.ends_with(name))
         || CACHE_MARKERS.iter().any(|marker| folder.join(marker).is_file())
+        || is_only_a_virtualenv(folder)
+}
+
+fn is_only_a_virtualenv(folder: &Path) -> bool {
+    let is_its_own =
+        |entry: fs::DirEntry| VIRTUALENV_ENTRIES.iter().any(|name| entry.file_name() == *name);
+    folder.join("pyvenv.cfg").is_file()
+        && fs::read_dir(folder).is_ok_and(|entries| entries.flatten().all(is_its_own))
 }
 
 /// A mounted folder or a package can be another project's checkout, with work in it.
