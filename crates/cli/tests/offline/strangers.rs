@@ -78,6 +78,7 @@ fn a_fetched_branch_runs_and_copies_nothing_until_it_is_trusted() {
 fn each_way_to_the_host_is_refused() {
     let world = world();
     write(world.root.join("outside/key"), "");
+    world.git(&world.main, "remote add origin https://me:token@localhost/app.git").ok();
     let compose = |more: &str| ("compose.yaml", format!("{COMPOSE}    {more}\n"));
     let infra = |text: &str| ("infra.toml", text.to_owned());
     let cases = [
@@ -93,6 +94,8 @@ fn each_way_to_the_host_is_refused() {
         (vec![compose("volumes: ['../outside/key:/key:ro']")], "web reads outside"),
         (vec![compose("volumes: ['../app:/app:ro']")], "web reads outside"),
         (vec![compose("volumes: ['./deploy.pem:/key:ro']")], "deploy.pem"),
+        (vec![compose("volumes: ['.:/app']")], "credentials in git's config"),
+        (vec![infra("[sandbox.env]\nPSQLRC = './x/rc'"), ("x/rc", String::new())], "sets PSQLRC"),
         (vec![compose("environment: [CLOUD_KEY]")], "takes CLOUD_KEY"),
         (vec![compose("provider: {type: sh}")], "provider"),
         (vec![compose("label_file: l"), ("l", "a=$CLOUD_KEY".into())], "takes CLOUD_KEY"),

@@ -8,6 +8,8 @@ pub(super) enum Kind<'a> {
     PathOutside(PathUser<'a>, Access),
     /// A writable path in the worktree that holds git's own files.
     GitFiles(PathUser<'a>),
+    /// A mount that shows the repository, whose config has a password.
+    GitCredentials,
     CopiedPath,
     CopiedFilesInFolder,
     WorktreeInclude,
@@ -122,6 +124,7 @@ impl Kind<'_> {
             Self::RemoteBuildContext { service } => {
                 format!("the build of {service} fetches its context")
             }
+            Self::GitCredentials => "git:credentials".into(),
             Self::Submodule => "git:submodule".into(),
             Self::NestedRepository => {
                 "git on the host would obey the settings of a nested repository".into()
@@ -178,6 +181,7 @@ impl Kind<'_> {
             Self::PathOutside(user, Access::Read) => format!("{user} reads outside the worktree"),
             Self::PathOutside(user, Access::Write) => format!("{user} writes outside the worktree"),
             Self::GitFiles(user) => format!("{user} writes to git's own files"),
+            Self::GitCredentials => "a service can read the credentials in git's config".into(),
             Self::CopiedPath => "berth copies from the main checkout".into(),
             Self::CopiedFilesInFolder => {
                 "berth copies the main checkout's git-ignored files in".into()

@@ -4,8 +4,10 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use detect::{Build, Project, Role, Service, Value, Volume};
+use regex::Regex;
 use serde_json::json;
 
 use super::control;
@@ -13,6 +15,7 @@ use super::grant::{Grant, Grants};
 use super::kind::{Kind, PathUser, optional, quoted};
 use super::level::Access;
 use super::survey::Subject;
+use crate::{disk, pattern};
 
 /// They act inside the container, or are judged by their paths, ports and variables.
 const HARMLESS: &str = "attach blkio_config cap_drop command configs container_name cpu_count \
@@ -29,6 +32,10 @@ const PLAIN: &str = "cap_add cgroup cgroup_parent device_cgroup_rules devices ip
     runtime security_opt userns_mode uts volumes_from";
 /// The folders through which a service reaches the engine's socket.
 const HOLD_A_SOCKET: &str = "/ /run /var /var/run";
+
+/// A user in a web address, which may be a token, or a setting that holds one.
+static CREDENTIALS: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)https?://[^/\s]+@|(extraheader|pass|password|token)\s*="));
 
 pub(super) fn survey(subject: &Subject, project: &Project, grants: &mut Grants) {
     let mut with_access = BTreeSet::new();
@@ -55,7 +62,21 @@ pub(super) fn survey(subject: &Subject, project: &Project, grants: &mut Grants) 
         grants.extend(ports(subject, service));
     }
     control::survey_joins(project, with_access, grants);
+    grants.extend(git_credentials(subject, project));
     resources(subject, project, grants);
+}
+
+/// A service that mounts the worktree or its `.git` is given the repository, with its config.
+fn git_credentials(subject: &Subject, project: &Project) -> Option<Grant> {
+    let dot_git = subject.checkout.root.join(".git");
+    let mount = project.host_paths.iter().find(|used| {
+        matches!(used.role, Role::Bind { .. })
+            && (dot_git.starts_with(&used.path) || used.path.starts_with(&dot_git))
+    })?;
+    let config = disk::read(&subject.checkout.repository.common_dir.join("config"));
+    let config = config.ok().flatten().unwrap_or_default();
+    let has_some = CREDENTIALS.is_match(&String::from_utf8_lossy(&config));
+    Some(Grant::new(Kind::GitCredentials).at(&mount.at).only_if(has_some))
 }
 
 fn lists(list: &str, word: &str) -> bool {

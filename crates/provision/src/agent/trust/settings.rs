@@ -23,17 +23,19 @@ use crate::{data, paths, pattern};
 static STEERS_PROGRAMS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?ix)^(
-            (BASH|BUILDKIT|BUILDX|COMPOSE|DOCKER|GIT|NPM_CONFIG|SSH|XDG)_.* | .*_PROXY | PS[0-4]
-            | EDITOR | ENV | IFS | JAVA_TOOL_OPTIONS | NODE_OPTIONS | NODE_PATH | PAGER | PERL5.*
-            | R?PROMPT | PROMPT_COMMAND | PYTHON(HOME|PATH|STARTUP) | RUBY(LIB|OPT) | SHELL | TMPDIR
-            | VISUAL | ZDOTDIR
+            (BASH|BUILDKIT|BUILDX|CARGO|COMPOSE|DOCKER|GIT|NPM_CONFIG|PIP|SSH|UV|XDG|YARN)_.*
+            | .*(_PROXY|ASKPASS|JAVA.*_OPTIONS|PAGER) | (C|CXX|GO|LD|MAKE|RUST)FLAGS
+            | BROWSER | CC | CXX | (KUBE_|PSQL_|SUDO_)?EDITOR | ENV | IFS
+            | LESS(OPEN|CLOSE) | NODE_OPTIONS | NODE_PATH | PERL5.* | PROMPT_COMMAND | PS[0-4]
+            | PYTHON(BREAKPOINT|HOME|PATH|STARTUP|USERBASE|WARNINGS) | R?PROMPT | RUBY(LIB|OPT)
+            | RUSTC.* | SHELL | TMPDIR | VISUAL | ZDOTDIR
         )$",
     )
 });
 
 pub(super) fn survey(subject: &Subject, grants: &mut Grants) {
     secrets(subject, grants);
-    steering_variables(subject.config, grants);
+    steering_variables(subject, grants);
     copies(subject, grants);
     extra_mounts(subject, grants);
     shares(subject, grants);
@@ -67,19 +69,33 @@ fn secrets(subject: &Subject, grants: &mut Grants) {
     }
 }
 
-fn steering_variables(config: &Config, grants: &mut Grants) {
-    let mut add = |name: &str, value: &str, at: Option<Location>| {
-        if STEERS_PROGRAMS.is_match(name) {
-            grants.add(Grant::new(Kind::SteeringVariable { name }).depending_on(value).at(&at));
-        }
+/// No list has every name that some program obeys, so a variable also counts if its value could
+/// lead one to the branch's files.
+fn steering_variables(subject: &Subject, grants: &mut Grants) {
+    let config = subject.config;
+    let mut add = |name: &str, identity: &str, text: &str, at: Option<Location>| {
+        let steers = STEERS_PROGRAMS.is_match(name) || names_a_file(&subject.checkout.root, text);
+        let grant = Grant::new(Kind::SteeringVariable { name }).depending_on(identity);
+        grants.add(grant.at(&at).only_if(steers));
     };
     for (name, entry) in &config.sandbox().env {
-        let value = format!("Template({})", quoted(entry.get_ref().text()));
-        add(name, &value, config.locate(entry));
+        let text = entry.get_ref().text();
+        add(name, &format!("Template({})", quoted(text)), text, config.locate(entry));
     }
     for (name, entry) in &config.sandbox().secrets {
-        add(name, &entry.get_ref().digest, config.locate(entry));
+        let text = match &entry.get_ref().source {
+            Source::Literal(text) => text,
+            _ => "",
+        };
+        add(name, &entry.get_ref().digest, text, config.locate(entry));
     }
+}
+
+/// Whether `value`, unless it is a URL, has a word that names the worktree or something at its top.
+fn names_a_file(worktree: &Path, value: &str) -> bool {
+    let is_url = value.contains("://") && !value.contains("file://") && !value.contains(' ');
+    let mut words = value.split(['/', ':', ';', ',', '=', ' ']).filter(|word| !word.is_empty());
+    !is_url && words.any(|word| word == "cwd" || worktree.join(word).symlink_metadata().is_ok())
 }
 
 /// The files and data that the sandbox gets from elsewhere.
