@@ -39,15 +39,17 @@ fn in_each_layout_it_means_the_sandbox_or_fails_with_git_status_clean() {
     let stack = STACK.replace("NAME", "x");
     let (compose, tracked_env) = (("compose.yaml", stack.as_str()), (".env", "A=1\n"));
     let listing_env = (".env", "COMPOSE_FILE=compose.yaml:own.yml\n");
+    let unnamed = stack.replace("{name: x-rows}", "{}");
     let first_override = ("compose.override.yml", OWN_OVERRIDE);
     // Each with the folders from which it means the sandbox. From the others it fails.
-    let layouts: [(Files, &[&str], &[&str]); 8] = [
+    let layouts: [(Files, &[&str], &[&str]); 9] = [
         (&[compose, listing_env, ("own.yml", OWN_OVERRIDE), (".gitignore", "own.yml")], &[], &[""]),
         (&[compose], &["", "src"], &[]),
         (&[compose, tracked_env], &["", "src"], &[]),
         (&[compose, tracked_env, (".gitignore", ".env")], &["", "src"], &[]),
         (&[compose, tracked_env, ("docker-compose.override.yml", OWN_OVERRIDE)], &["", "src"], &[]),
-        (&[compose, first_override], &[""], &[]),
+        (&[compose, first_override], &[], &["", "src"]),
+        (&[("compose.yaml", &unnamed), first_override], &[""], &[]),
         (&[("docker-compose.yml", &stack), tracked_env, first_override], &[], &["", "src"]),
         (
             &[compose, tracked_env, first_override, (".gitignore", "*.override.yml")],
@@ -74,6 +76,28 @@ fn in_each_layout_it_means_the_sandbox_or_fails_with_git_status_clean() {
         world.berth(dir, "done --keep-worktree").ok();
         assert_eq!(config(&world, dir), None, "{files:?}");
         assert_eq!(world.berth(dir, "done --json").ok().json()["kept_count"], 0, "{files:?}");
+    }
+}
+
+#[test]
+fn the_main_stacks_volume_outlasts_a_subfolder_and_a_fresh_env_file() {
+    let name = format!("berth-test-{}", fastrand::u32(..));
+    let fixed = STACK.replace("NAME", &name);
+    let unnamed = STACK.replace("{name: NAME-rows}", "{}").replace("NAME", &name);
+    let env = format!("COMPOSE_PROJECT_NAME={name}\n");
+    let cases: [(Files, &str, &str); 2] = [
+        (&[("compose.yaml", &fixed), ("compose.override.yml", OWN_OVERRIDE)], "-rows", "cd src"),
+        (&[("compose.yaml", &unnamed), (".env", &env)], "_rows", "cp ../app/.env ."),
+    ];
+    for (files, suffix, step) in cases {
+        let world = World::new(&[files, &[("src/x", ""), (".gitignore", ".env")]].concat());
+        world.docker("compose create").ok();
+        world.docker("compose down").ok();
+        let dir = world.sandbox("a").dir;
+        world.command(&dir, "sh", "-c").arg(format!("{step}; docker compose down -v")).output();
+        let found = world.docker(&format!("volume inspect {name}{suffix}")).output();
+        world.docker("compose down -v").ok();
+        assert_eq!(found.code, Some(0), "{step}");
     }
 }
 

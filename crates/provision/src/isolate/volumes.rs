@@ -21,12 +21,11 @@ pub(super) fn isolate(input: &Input, plan: &mut Plan) {
             let name = volume.name.as_ref().unwrap_or(key).clone();
             plan.notices.push(Decision::ExternalReplaced { kind: "volume", name });
         }
-        if volume.external || volume.name.is_some() {
-            let name = format!("{}_{}", input.name, first_key(all(), named));
-            plan.document.set(&["volumes", key, "name"], name.as_str());
-            if volume.external {
-                plan.replaced_volumes.insert(key.clone(), name);
-            }
+        // Even Compose's default name is spelled out: a `.env` can still change the project's.
+        let name = format!("{}_{}", input.name, first_key(all(), named));
+        plan.document.set(&["volumes", key, "name"], name.as_str());
+        if volume.external {
+            plan.replaced_volumes.insert(key.clone(), name);
         }
         plan.document.set(&["volumes", key, "labels"], input.label_node());
     }

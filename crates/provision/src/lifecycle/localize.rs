@@ -19,6 +19,8 @@ use crate::slot::Stack;
 pub(super) struct Localized {
     report: Isolation,
     has_block: bool,
+    /// Whether the block stops plain Compose.
+    block_refuses: bool,
     plain_compose: Option<PlainCompose>,
 }
 
@@ -45,6 +47,10 @@ impl Localizer<'_> {
             self.checkout.exclude(&dotenv)?;
         }
         let steers = env_files.contains(&dotenv) || !detect::ignored(root, [&dotenv])?.is_empty();
+        let folder = root.join(&self.stack.start_dir);
+        localized.block_refuses =
+            plain_compose::must_be_refused(&folder, self.project, self.addresses.config);
+        let block = self.block(localized.block_refuses);
         let mut theirs = self.sandbox.sharing_its_worktree()?;
         theirs.retain(|other| other.project() != self.sandbox.project());
         let theirs: Vec<_> = theirs.iter().map(Sandbox::project_folder).collect();
@@ -66,7 +72,7 @@ impl Localizer<'_> {
             };
             let mut text = Substitution::apply(&text, &substitutions);
             if gets_block(relative) {
-                text = with_block(&text, &self.block());
+                text = with_block(&text, &block);
                 localized.has_block |= *relative == dotenv;
             } else if substitutions.is_empty() {
                 continue;
@@ -79,7 +85,7 @@ impl Localizer<'_> {
             for relative in ledger.edits.keys() {
                 // Plain Compose must not find `.env` without a block, not even after a kill.
                 let bare = pristine_text(ledger, root, relative).filter(|_| gets_block(relative));
-                match bare.map(|text| with_block(&text, &self.block())) {
+                match bare.map(|text| with_block(&text, &block)) {
                     Some(text) => Ledger::rewrite(root, relative, Some(text.as_bytes()))?,
                     None => ledger.restore(root, relative)?,
                 }
@@ -94,9 +100,12 @@ impl Localizer<'_> {
     }
 
     /// Compose's own settings and no more: a service may have this file as its `env_file`.
-    fn block(&self) -> String {
+    fn block(&self, refuses: bool) -> String {
         let mut settings = self.sandbox.compose_settings(self.stack);
         settings.remove("COMPOSE_ENV_FILES");
+        if refuses {
+            settings.insert("COMPOSE_PROJECT_NAME".into(), plain_compose::REFUSED_NAME.into());
+        }
         settings.iter().map(|(name, value)| detect::dotenv::line(name, value)).collect()
     }
 }
@@ -135,7 +144,10 @@ impl Localized {
         if !checkout.is_main() && stack.has_project() {
             let isolation = format!("name: {}\n{override_text}", sandbox.project());
             let outcome = plain_compose::guard(checkout, stack, &isolation, self.has_block);
-            self.plain_compose = Some(outcome?);
+            self.plain_compose = Some(match outcome? {
+                _ if self.has_block && self.block_refuses => PlainCompose::Fails,
+                outcome => outcome,
+            });
         }
         Ok(())
     }

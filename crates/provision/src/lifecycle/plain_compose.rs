@@ -8,9 +8,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use detect::{MAIN_FILES, OVERRIDE_FILES};
+use detect::{MAIN_FILES, OVERRIDE_FILES, Project};
 
 use crate::berth::project_folder;
+use crate::config::Config;
 use crate::disk;
 use crate::error::Result;
 use crate::files::{self, Ledger};
@@ -31,6 +32,9 @@ services: !override
 volumes: !reset null
 networks: !reset null
 ";
+
+/// Compose refuses this as a project's name, from any folder, and no other reader of `.env` minds.
+pub(super) const REFUSED_NAME: &str = "use berth compose";
 
 /// What plain Compose does in a worktree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +98,18 @@ pub(super) fn needs_dotenv(checkout: &Checkout, start_dir: &Path) -> bool {
     found.is_some_and(|found| found.free_overrides().is_empty())
         && is_absent(&checkout.root)
         && checkout.source().is_none_or(is_absent)
+}
+
+/// Whether plain Compose must be stopped by [`REFUSED_NAME`]. In a subfolder it takes only the name
+/// from `.env`, so without an override file of berth's it would reach a volume whose name is fixed.
+pub(super) fn must_be_refused(folder: &Path, project: &Project, config: &Config) -> bool {
+    let shared = &config.sandbox().share.volumes;
+    let has_fixed_name = project.volumes.iter().any(|(key, volume)| {
+        volume.name.as_ref().is_some_and(|name| !shared.contains(name) && !shared.contains(key))
+    });
+    has_fixed_name
+        && Found::in_folder(folder.to_owned())
+            .is_some_and(|found| found.main == 0 && found.free_overrides().is_empty())
 }
 
 /// Writes the override file. `isolation` is the YAML that makes the project the sandbox, and
