@@ -40,6 +40,26 @@ fn env_file_secrets_are_masked_and_a_changed_one_reaches_the_container() {
 }
 
 #[test]
+fn secret_files_and_copied_settings_are_masked() {
+    let compose = format!(
+        "services:
+  app: {{{SERVICE}, secrets: [key], volumes: [./config:/config],
+        command: [sh, -c, 'cat /run/secrets/key /config/secrets.yml; exec sleep 600']}}
+secrets: {{key: {{file: ./key.txt}}}}"
+    );
+    let world = World::new(&[
+        ("compose.yaml", &compose),
+        (".gitignore", "key.txt\nsecrets.yml\n"),
+        ("key.txt", "made-up-one\n"),
+        ("config/secrets.yml", "api_key: made-up-two\n"),
+        ("config/app.yml", ""),
+    ]);
+    let dir = world.sandbox("a").dir;
+    let logs = world.berth(&dir, "logs").ok().prints("api_key: [secret]");
+    assert!(!logs.stdout.contains("made-up"), "{logs:?}");
+}
+
+#[test]
 fn a_remote_include_needs_trust_and_is_isolated_like_any_service() {
     let service = |name: &str, more: &str| {
         format!("  {name}: {{{SERVICE}, command: [sleep, '600'], {more}}}\n")

@@ -15,10 +15,15 @@ use super::Place;
 use super::packages::is_tool_folder;
 use crate::config::Config;
 use crate::error::{Problem, Result};
+use crate::slot::Stack;
 use crate::{disk, paths};
 
 /// A name that no rule of a `.gitignore` singles out. If it is ignored, a folder's content is.
 const PROBE: &str = "berth-probe";
+
+/// An upload folder may have only such files ignored, by a rule like `*.jpg`.
+const UPLOAD_PROBES: [&str; 4] =
+    ["berth-probe.jpg", "berth-probe.mp4", "berth-probe.pdf", "berth-probe.png"];
 
 const DATABASE_ENDINGS: [&str; 7] = ["db", "db3", "duckdb", "rdb", "sqlite", "sqlite3", "s3db"];
 const BACKUP_ENDINGS: [&str; 4] = ["backup", "bak", "old", "orig"];
@@ -56,6 +61,25 @@ pub(crate) fn writable_mounts(root: &Path, project: &Project) -> BTreeSet<PathBu
     writable.filter_map(|used| used.path.strip_prefix(root).ok()).map(Path::to_owned).collect()
 }
 
+/// The value of [`Stack::disposable_folders`], from its data folders and its wanted services.
+pub(crate) fn disposable_folders(
+    root: &Path,
+    project: &Project,
+    config: &Config,
+    stack: &Stack,
+) -> BTreeSet<PathBuf> {
+    let is_filled = |folder: &Path| {
+        project.host_paths.iter().any(|used| {
+            matches!(used.role, Role::Bind { read_only: false, .. })
+                && used.path == root.join(folder)
+                && used.service.as_ref().is_some_and(|service| stack.wanted.contains(service))
+        })
+    };
+    let is_excluded = |folder: &Path| Place::Folder { path: folder.into() }.is_excluded(config);
+    let folders = stack.data_folders.iter();
+    folders.filter(|folder| is_filled(folder) && !is_excluded(folder)).cloned().collect()
+}
+
 impl WorktreeData<'_> {
     /// The places that exist here, and those of `incoming` that would be data here if they did.
     pub(super) fn places<'p>(
@@ -75,7 +99,9 @@ impl WorktreeData<'_> {
             sources.iter().flat_map(|path| self.search(path)).collect();
         for place in incoming {
             let Some(path) = place.path() else { continue };
-            let is_likely = matches!(place, Place::File { .. }) || is_upload_folder(path);
+            let is_likely = matches!(place, Place::File { .. })
+                || is_upload_folder(path)
+                || path.ancestors().any(holds_only_uploads);
             if self.root.join(path).symlink_metadata().is_ok() {
                 continue;
             } else if included.contains(path) {
@@ -88,7 +114,14 @@ impl WorktreeData<'_> {
         // Of a folder that is included, whatever git ignores is data, however little that is.
         let (folders, files): (Vec<_>, Vec<_>) =
             named.into_iter().partition(|place| matches!(place, Place::Folder { .. }));
-        let mut all = self.ignored(likely.into_iter().chain(files))?;
+        let mut all = BTreeSet::new();
+        let mut candidates: Vec<_> = likely.into_iter().chain(files).collect();
+        // An upload folder that git tracks may have folders in it that git ignores.
+        while !candidates.is_empty() {
+            all.extend(self.ignored(candidates.iter().cloned())?);
+            let tracked = candidates.iter().filter(|place| !all.contains(place));
+            candidates = tracked.flat_map(|place| self.upload_subfolders(place)).collect();
+        }
         all.extend(mounted.into_iter().chain(folders));
         Ok(all)
     }
@@ -147,13 +180,24 @@ impl WorktreeData<'_> {
         found
     }
 
+    fn upload_subfolders(&self, place: &Place) -> Vec<Place> {
+        let Place::Folder { path } = place else { return Vec::new() };
+        if !path.ancestors().any(holds_only_uploads) {
+            return Vec::new();
+        }
+        let entries = WalkDir::new(self.root.join(path)).min_depth(1).max_depth(1);
+        (entries.into_iter().flatten())
+            .filter(|entry| entry.file_type().is_dir() && !is_tool_folder(entry.path()))
+            .filter_map(|entry| {
+                Some(Place::Folder { path: path.join(entry.file_name().to_str()?) })
+            })
+            .collect()
+    }
+
     /// Those of `places` that git ignores: a file, or the content of a folder.
     fn ignored(&self, places: impl Iterator<Item = Place>) -> Result<BTreeSet<Place>> {
-        let probe = |place: Place| match &place {
-            Place::Folder { path } => Some((path.join(PROBE), place)),
-            _ => Some((place.path()?.to_owned(), place)),
-        };
-        let probes: Vec<_> = places.filter_map(probe).collect();
+        let with_place = |place: Place| probes(&place).into_iter().map(move |p| (p, place.clone()));
+        let probes: Vec<_> = places.flat_map(with_place).collect();
         let ignored = detect::ignored(self.root, probes.iter().map(|(path, _)| path))?;
         let kept = probes.into_iter().filter(|(path, _)| ignored.contains(path));
         Ok(kept.map(|(_, place)| place).collect())
@@ -162,6 +206,22 @@ impl WorktreeData<'_> {
 
 fn is_upload_folder(path: &Path) -> bool {
     UPLOAD_FOLDERS.iter().any(|ending| path.ends_with(ending))
+}
+
+/// `storage` is also where frameworks keep logs and caches, and a common name for a module.
+fn holds_only_uploads(path: &Path) -> bool {
+    is_upload_folder(path) && !path.ends_with("storage")
+}
+
+/// The paths of which git ignores one if `place` is data.
+fn probes(place: &Place) -> Vec<PathBuf> {
+    match place {
+        Place::Folder { path } if holds_only_uploads(path) => {
+            [PROBE].iter().chain(&UPLOAD_PROBES).map(|name| path.join(name)).collect()
+        }
+        Place::Folder { path } => vec![path.join(PROBE)],
+        _ => place.path().map(Path::to_owned).into_iter().collect(),
+    }
 }
 
 fn is_database(file: &DirEntry) -> bool {

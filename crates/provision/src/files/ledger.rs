@@ -93,6 +93,11 @@ impl Ledger {
         self.copies.keys()
     }
 
+    /// The copies that did not come with a whole folder.
+    pub(crate) fn copied_singly(&self) -> impl Iterator<Item = &PathBuf> {
+        self.copies.iter().filter(|(_, copied)| !copied.in_folder).map(|(relative, _)| relative)
+    }
+
     pub(crate) fn is_copy(&self, relative: &Path) -> bool {
         self.copies.contains_key(relative)
     }
@@ -142,8 +147,7 @@ impl Ledger {
         let changed = move |relative: &&PathBuf| {
             root.join(relative).symlink_metadata().is_ok() && !self.is_untouched(root, relative)
         };
-        let single = self.copies.iter().filter(|(_, copied)| !copied.in_folder);
-        single.map(|(relative, _)| relative).filter(changed)
+        self.copied_singly().filter(changed)
     }
 
     /// Whether an edit of this file stays in the worktree: no link leads to it or on from it.

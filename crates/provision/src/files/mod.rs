@@ -26,6 +26,7 @@ pub(crate) use env_file::{Substitution, is_env_file};
 pub(crate) use ledger::Ledger;
 pub(crate) use links::followed;
 pub(crate) use mount_points::{create_folder, names_a_file};
+pub(crate) use setting_names::is_setting;
 pub(crate) use shell_env_file::ShellEnvFile;
 pub(crate) use sparse::check_out_sparse;
 pub(crate) use tree::copy_tree;

@@ -50,7 +50,7 @@ const OTHER_WORDS: [&str; 15] = [
 const PRODUCTION_WORDS: [&str; 5] = ["live", "prd", "prod", "production", "staging"];
 
 /// Whether a git-ignored file's name says that it holds settings.
-pub(super) fn is_setting(relative: &Path) -> bool {
+pub(crate) fn is_setting(relative: &Path) -> bool {
     let name = relative.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     // A worktree reads the main checkout's `infra.toml` where it is.
     if name == "infra.toml" || name.ends_with('~') || has_word(&name, &OTHER_WORDS) {

@@ -13,7 +13,7 @@ use super::{UpOptions, findings, plain_compose, remote, start, variables};
 use crate::agent::TrustCheck;
 use crate::berth::Berth;
 use crate::config::Config;
-use crate::data::writable_mounts;
+use crate::data::{disposable_folders, writable_mounts};
 use crate::error::{Error, Problem, Result};
 use crate::event::{Event, Observer, Step};
 use crate::files::{self, Ledger, Provided};
@@ -334,7 +334,7 @@ impl Work<'_> {
         furnished: &Furnished,
         plan: &Plan,
     ) -> Result<(Stack, Secrets)> {
-        let Self { mut stack, mut problems, options, reader, .. } = self;
+        let Self { mut stack, mut problems, config, options, reader, .. } = self;
         let Claimed { sandbox, enabled, secrets, .. } = claimed;
         let is_first = stack.created.is_none();
         let is_for_all = options.services.is_empty();
@@ -352,7 +352,9 @@ impl Work<'_> {
         stack.ports.clone_from(&plan.ports);
         stack.isolation = furnished.localized.merged_with(&plan.isolation);
         stack.data_folders.clone_from(&furnished.provided.data_folders);
-        stack.writable_mounts = writable_mounts(sandbox.worktree(), &furnished.project);
+        let (root, project) = (sandbox.worktree(), &furnished.project);
+        stack.disposable_folders = disposable_folders(root, project, config, &stack);
+        stack.writable_mounts = writable_mounts(root, project);
         stack.inputs = reader.inputs();
         stack.outcome = match stack.outcome {
             _ if !problems.is_empty() => Outcome::ProvisioningFailed,
@@ -360,7 +362,7 @@ impl Work<'_> {
             unchanged => unchanged,
         };
         sandbox.dir.save_stack(&stack)?;
-        let secrets = sandbox.remember_masks(&stack, secrets)?;
+        let secrets = sandbox.remember_masks(&stack, project, secrets)?;
         if problems.is_empty() {
             return Ok((stack, secrets));
         }

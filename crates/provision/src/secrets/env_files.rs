@@ -1,15 +1,20 @@
-//! The values of env files that look like secrets, and so are masked as the declared ones are.
+//! The values that look like secrets in env files, copied settings and Compose's secret files. They
+//! are masked as the declared ones are.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use detect::{FileSource, Project};
+use regex::Regex;
 
 use super::Secrets;
-use crate::disk;
 use crate::error::Result;
-use crate::files::is_env_file;
+use crate::files::{is_env_file, is_setting};
 use crate::names::digest;
 use crate::sandbox::Sandbox;
 use crate::slot::{SlotDir, Stack};
+use crate::{disk, pattern};
 
 /// A name holds a secret if one of its words ends in one of these.
 const SECRET_WORDS: &str = "AUTH CREDENTIAL CREDENTIALS DSN KEY KEYS PASS PASSPHRASE PASSWD \
@@ -26,6 +31,13 @@ const COMMON_VALUES: &str = "changeme database default development disabled elas
 const SHORTEST: usize = 6;
 /// A run of letters and digits of this length is taken for a token, whatever its name.
 const SHORTEST_TOKEN: usize = 20;
+/// A larger file holds no settings.
+const SIZE_LIMIT: u64 = 256 << 10;
+
+/// A name and its value, as JSON, YAML, INI, code or a connection string writes them.
+static PAIR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"([\w.-]+)["'\]]*[ \t]*(?:=>|[:=])[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s;,{}"']+))"#)
+});
 
 impl Sandbox {
     /// The values that must not be shown: the sandbox's secrets, and what looks like one in its
@@ -35,15 +47,26 @@ impl Sandbox {
     }
 
     pub(super) fn to_mask(&self) -> Result<Secrets> {
-        let mut secrets = self.env_file_secrets(&self.dir.stack()?.unwrap_or_default())?;
+        let mut secrets = self.file_secrets(&self.dir.stack()?.unwrap_or_default(), &[])?;
         secrets.0.extend(Secrets::stored(&self.dir)?.0);
         Ok(secrets)
     }
 
-    /// Returns `secrets` and those of the env files. The latter are stored, as a container keeps
+    /// Returns `secrets` and those of the files. The latter are stored, as a container keeps
     /// a value after it has left the file.
-    pub(crate) fn remember_masks(&self, stack: &Stack, secrets: &Secrets) -> Result<Secrets> {
-        let mut all = self.env_file_secrets(stack)?;
+    pub(crate) fn remember_masks(
+        &self,
+        stack: &Stack,
+        project: &Project,
+        secrets: &Secrets,
+    ) -> Result<Secrets> {
+        let mut secret_files = Vec::new();
+        for secret in project.secrets.values() {
+            if let FileSource::File(path) = &secret.source {
+                secret_files.push(path.as_path());
+            }
+        }
+        let mut all = self.file_secrets(stack, &secret_files)?;
         if !all.is_empty() {
             SlotDir::write_env(&self.masks_file(), all.exposed())?;
         }
@@ -56,7 +79,7 @@ impl Sandbox {
     }
 
     /// Those that the files have now, and those that they had at an earlier `up`.
-    fn env_file_secrets(&self, stack: &Stack) -> Result<Secrets> {
+    fn file_secrets(&self, stack: &Stack, secret_files: &[&Path]) -> Result<Secrets> {
         let mut secrets: Secrets = SlotDir::read_env(&self.masks_file())?.into_iter().collect();
         let ledger = self.dir.ledger()?;
         let copies = ledger.copied().filter(|path| is_env_file(path));
@@ -64,15 +87,45 @@ impl Sandbox {
         files.extend(stack.inputs.keys().filter(|path| !is_yaml_or_toml(path)).cloned());
 
         let mut entries = Vec::new();
-        // A named pipe is not read, and a file that cannot be read gives a service no value either.
-        for file in files.iter().filter(|file| file.is_file()) {
-            entries.extend(assignments(&disk::read_text(file).ok().flatten().unwrap_or_default()));
+        for file in &files {
+            entries.extend(assignments(&text_of(file)));
+        }
+        let is_small = |file: &Path| file.metadata().is_ok_and(|about| about.len() <= SIZE_LIMIT);
+        for relative in ledger.copied_singly().filter(|path| is_setting(path) && !is_env_file(path))
+        {
+            let file = self.worktree().join(relative);
+            if is_small(&file) {
+                entries.extend(pairs(&text_of(&file)));
+            }
+        }
+        for file in secret_files.iter().filter(|file| is_small(file)) {
+            let text = text_of(file);
+            entries.extend(pairs(&text));
+            entries.push(("SECRET".into(), text.trim().into()));
         }
         for value in secret_looking(&entries, &stack.services) {
             secrets.insert(format!("BERTH_MASKED_{}", digest(value)), value);
         }
         Ok(secrets)
     }
+}
+
+/// A named pipe is not read, and a file that cannot be read gives a service no value either.
+fn text_of(file: &Path) -> String {
+    let text = file.is_file().then(|| disk::read_text(file).ok().flatten()).flatten();
+    text.filter(|text| !text.contains('\0')).unwrap_or_default()
+}
+
+/// The names and values that are written inside `text`. A call, as of `getenv`, is no value.
+fn pairs(text: &str) -> Vec<(String, String)> {
+    let mut found = Vec::new();
+    for captures in PAIR.captures_iter(text) {
+        let bare = captures.get(4).filter(|value| !value.as_str().contains(['(', '[', '<']));
+        if let Some(value) = captures.get(2).or(captures.get(3)).or(bare) {
+            found.push((captures[1].to_owned(), value.as_str().to_owned()));
+        }
+    }
+    found
 }
 
 fn is_yaml_or_toml(path: &Path) -> bool {
@@ -89,7 +142,9 @@ fn assignments(text: &str) -> Vec<(String, String)> {
     let written =
         written.map(|(name, value)| (name.into(), value.trim_matches(['"', '\'']).into()));
     let written: Vec<_> = written.collect();
-    parsed.into_iter().map(|entry| (entry.key, entry.value)).chain(written).collect()
+    let inner = parsed.iter().filter(|entry| !entry.value.contains("://"));
+    let inner: Vec<_> = inner.flat_map(|entry| pairs(&entry.value)).collect();
+    parsed.into_iter().map(|entry| (entry.key, entry.value)).chain(written).chain(inner).collect()
 }
 
 fn secret_looking<'a>(
@@ -175,11 +230,22 @@ mod tests {
                 "made0up1for2this3test4only",
             ),
             ("FEED=https://feed.test/v1?page=100000&api_key=abcdefg", "abcdefg"),
+            ("CONNECTION=Server=db;Password=hunter2;", "hunter2"),
+            (r#"ACCOUNT={"user": "someone", "password": "two words"}"#, "two words"),
             ("NEEDS=${SHELLS:?}\nAPI_TOKEN=abc-def", "abc-def"),
         ];
         for (text, secret) in cases {
             assert_eq!(found(text), [secret], "{text}");
         }
+    }
+
+    #[test]
+    fn settings_of_any_format_give_their_secrets() {
+        let text = "api_key: of-yaml\n'password' => 'of-the-php',\nSECRET_KEY = getenv('NAME')\n\
+                    config['TOKEN'] = \"of-python\"\nlog_level: warning";
+        let entries = pairs(text);
+        let found = secret_looking(&entries, &BTreeSet::new());
+        assert_eq!(found, ["of-yaml", "of-the-php", "of-python"]);
     }
 
     #[test]

@@ -107,6 +107,51 @@ fn memory_source_data_and_host_names_come_along_and_packages_do_not() {
 }
 
 #[test]
+fn uploads_come_along_where_git_ignores_only_a_part_of_their_folder() {
+    let stack = STACK.replace("./folder:/folder", ".:/app");
+    let scene = Scene::new(&[
+        ("compose.yaml", &stack),
+        (".gitignore", "*.jpg\nattachments/x/\n"),
+        ("uploads/.gitkeep", ""),
+        ("attachments/README", ""),
+        ("storage/app/public/.gitignore", "*\n!.gitignore\n"),
+        ("storage/logs/.gitignore", "*\n!.gitignore\n"),
+    ]);
+    let uploads = ["uploads/a.jpg", "attachments/x/a", "storage/app/public/a"];
+    let source = scene.sandbox("source").dir;
+    for name in uploads.iter().chain(&["storage/logs/a"]) {
+        write(source.join(name), "first");
+    }
+    let fork = scene.sandbox("fork --from source").dir;
+    assert_eq!(uploads.map(|name| read(fork.join(name))), ["first"; 3]);
+    assert!(!fork.join("storage/logs/a").exists());
+
+    scene.berth(&fork, "snapshot save s").ok();
+    uploads.iter().for_each(|name| write(fork.join(name), "later"));
+    scene.berth(&fork, "snapshot restore s").ok();
+    assert_eq!(uploads.map(|name| read(fork.join(name))), ["first"; 3]);
+    assert_eq!(scene.git(&fork, "status --porcelain").ok().stdout, "");
+}
+
+#[test]
+fn done_deletes_only_the_folders_that_the_stack_has_filled() {
+    let mounts = "./folder:/folder, ./kept:/kept]
+  tools: {image: berth-example/base, profiles: [tools], volumes: [./notebooks:/work]}";
+    let scene = Scene::new(&[
+        ("compose.yaml", &STACK.replace("./folder:/folder]", mounts)),
+        (".gitignore", "folder/\nkept/\nnotebooks/\n"),
+        ("infra.toml", "[sandbox.data]\nexclude = ['./kept']\n"),
+    ]);
+    let dir = scene.sandbox("a").dir;
+    for folder in ["folder", "kept", "notebooks"] {
+        write(dir.join(folder).join("file"), "");
+    }
+    scene.berth(&dir, "done").ok();
+    let list = scene.command(&scene.home, "sh", "-c").arg("cd trash/*/ && find * -type f | sort");
+    assert_eq!(list.ok().stdout, "kept/file\nnotebooks/file\n");
+}
+
+#[test]
 fn a_source_that_is_initialising_is_waited_for_and_goes_on_after_ctrl_z() {
     let slow = "command: sh -c 'cd /named; seq 3000 | xargs touch; sleep 4; touch initialised; exec httpd -f -p 80'\n    expose: [80]";
     let scene = Scene::small(&[("compose.yaml", &STACK.replace("command: sleep infinity", slow))]);
