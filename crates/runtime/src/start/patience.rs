@@ -16,8 +16,10 @@ pub(super) enum Patience {
     Worker,
     /// The service exposes the port, which a worker often inherits through a YAML anchor.
     Exposed,
-    /// It publishes the port, or runs the command for which its image declares it.
+    /// It runs the command for which its image declares the port.
     Server,
+    /// It publishes the port.
+    Published,
     /// A script is preparing to start the server.
     Setup,
     /// A data store's entrypoint is at work on a server that only it can reach.
@@ -30,7 +32,7 @@ impl Patience {
         match self {
             Self::None => Duration::ZERO,
             Self::Worker => Duration::from_secs(3),
-            Self::Exposed | Self::Server => Duration::from_secs(10),
+            Self::Exposed | Self::Server | Self::Published => Duration::from_secs(10),
             Self::Setup => Duration::from_secs(30),
             Self::Initialising => Duration::MAX,
         }
@@ -43,7 +45,7 @@ impl Patience {
             Self::Worker => Duration::from_secs(8),
             Self::Exposed => Duration::from_secs(10),
             Self::Server => Duration::from_secs(60),
-            Self::Setup => Duration::from_secs(240),
+            Self::Published | Self::Setup => Duration::from_secs(240),
             Self::Initialising => Duration::MAX,
         }
     }
@@ -86,9 +88,15 @@ impl Signs<'_> {
         }
         let is_server = self.publishes || self.runs_own_command();
         let exposes = self.container.ports.iter().any(|port| !self.image.ports.contains(port));
-        let prepares = self.listens_locally || self.processes.iter().any(Process::runs_script_file);
-        if is_setting_up_data || (self.mounts_volume && prepares && (is_server || exposes)) {
+        let runs_script = self.processes.iter().any(Process::runs_script_file);
+        let prepares_volume = self.mounts_volume && (runs_script || self.listens_locally);
+        if is_setting_up_data
+            || (runs_script && self.publishes)
+            || (prepares_volume && (is_server || exposes))
+        {
             Patience::Setup
+        } else if self.publishes {
+            Patience::Published
         } else if is_server {
             Patience::Server
         } else if exposes {
@@ -194,7 +202,9 @@ mod tests {
     #[test]
     fn a_server_is_known_by_its_command_or_its_published_port() {
         assert_eq!(check(&app(), "gunicorn app", "", &["gunicorn app"]), Patience::Server);
-        assert_eq!(check(&app(), "flask run", "publishes", &["flask run"]), Patience::Server);
+        assert_eq!(check(&app(), "flask run", "publishes", &["flask run"]), Patience::Published);
+        let migrating = ["bash /start", "python manage.py migrate"];
+        assert_eq!(check(&app(), "/start", "publishes", &migrating), Patience::Setup);
         let late = "sh -c 'sleep 200; exec flask run'";
         assert_eq!(check(&app(), late, "", &[late, "sleep 200"]), Patience::Setup);
     }
