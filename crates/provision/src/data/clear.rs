@@ -1,9 +1,10 @@
 //! Making places of a sandbox what they would be in a new one.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use runtime::ContainerDetails;
 use runtime::data::Location;
+use runtime::{ContainerDetails, ContainerMount, ContainerState};
 
 use super::Place;
 use super::contents::{Contents, anonymous, reaches, service_of};
@@ -37,8 +38,7 @@ impl Provisioned {
             }
         }
         self.sandbox.empty(own, &to_empty).await?;
-        self.renew(own, &to_renew, options, observer).await?;
-        Ok(!to_renew.is_empty())
+        self.renew(own, &to_renew, options, observer).await
     }
 
     /// Whether the volume was there before this command.
@@ -51,23 +51,33 @@ impl Provisioned {
 
     /// Has Compose make the volumes among `locations` anew, with the containers that mount them.
     /// Unlike emptying, that needs no shell, and brings back what an image puts in a volume.
+    ///
+    /// A container that has run with a database file as a mount of its own is made anew too: the
+    /// journal is in the container, and would corrupt another database. Returns whether any was.
     pub(super) async fn renew(
         &mut self,
         own: &Contents,
         locations: &[&Location],
         options: &UpOptions,
         observer: Observer<'_>,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let volumes: Vec<_> =
             locations.iter().filter(|l| matches!(l, Location::Volume(_))).collect();
-        if volumes.is_empty() {
-            return Ok(());
-        }
         let sandbox = self.sandbox.clone();
-        let has_one = |container: &&ContainerDetails| {
-            container.mounts.iter().any(|mount| volumes.iter().any(|volume| reaches(mount, volume)))
+        let is_database = |mount: &ContainerMount| {
+            let path = Path::new(&mount.source).strip_prefix(sandbox.worktree());
+            path.is_ok_and(|path| own.places.contains_key(&Place::File { path: path.into() }))
         };
-        let services: BTreeSet<_> = own.services().filter(has_one).filter_map(service_of).collect();
+        let must_go = |container: &&ContainerDetails| {
+            let has_run = container.state != ContainerState::Created;
+            container.mounts.iter().any(|mount| {
+                volumes.iter().any(|volume| reaches(mount, volume)) || has_run && is_database(mount)
+            })
+        };
+        let services: BTreeSet<_> = own.services().filter(must_go).filter_map(service_of).collect();
+        if volumes.is_empty() && services.is_empty() {
+            return Ok(false);
+        }
 
         // Their other anonymous volumes would go with them.
         let going = own.services().filter(|c| service_of(c).is_some_and(|s| services.contains(s)));
@@ -86,7 +96,8 @@ impl Provisioned {
             }
         }
         self.stack.created = None;
-        Box::pin(self.assemble(options, observer)).await
+        Box::pin(self.assemble(options, observer)).await?;
+        Ok(true)
     }
 }
 

@@ -90,6 +90,10 @@ impl Provisioned {
             let is_mounted = !own.mounts_of(place).is_empty();
             match place {
                 Place::Folder { .. } | Place::File { .. } if is_untouched => {}
+                // Where a mounted file is missing, the engine makes a folder.
+                Place::File { path } if self.stack.writable_mounts.contains(path) => {
+                    kept.push(place)
+                }
                 Place::Folder { .. } | Place::File { .. } => {
                     let was_not_looked_for = theirs.lacks_source_data && !is_mounted;
                     if was_not_looked_for { kept.push(place) } else { stale.push(place) }

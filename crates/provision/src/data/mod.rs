@@ -53,4 +53,4 @@ pub(crate) use self::chore::Chore;
 pub(crate) use self::inspect::{check_files, check_slot_files};
 pub(crate) use self::pending::{Chosen, Request};
 pub(crate) use self::suspend::CopyGate;
-pub(crate) use self::worktree_data::{disposable_folders, writable_mounts};
+pub(crate) use self::worktree_data::{disposable_folders, is_database, writable_mounts};

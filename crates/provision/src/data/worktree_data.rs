@@ -97,6 +97,8 @@ impl WorktreeData<'_> {
             included.iter().filter_map(|path| self.existing(path)).collect();
         let mut likely: BTreeSet<Place> =
             sources.iter().flat_map(|path| self.search(path)).collect();
+        let files = self.mounts.iter().filter(|path| is_database(&self.root.join(path)));
+        likely.extend(files.map(|path| Place::File { path: path.clone() }));
         for place in incoming {
             let Some(path) = place.path() else { continue };
             let is_likely = matches!(place, Place::File { .. })
@@ -173,7 +175,7 @@ impl WorktreeData<'_> {
             let Some(path) = path.map(PathBuf::from) else { continue };
             if entry.file_type().is_dir() && is_upload_folder(&path) {
                 found.push(Place::Folder { path });
-            } else if entry.file_type().is_file() && is_database(&entry) {
+            } else if entry.file_type().is_file() && is_database(entry.path()) {
                 found.push(Place::File { path });
             }
         }
@@ -224,11 +226,12 @@ fn probes(place: &Place) -> Vec<PathBuf> {
     }
 }
 
-fn is_database(file: &DirEntry) -> bool {
-    let name = file.file_name().to_string_lossy().to_lowercase();
+/// Whether `file` exists, and has a database's ending or SQLite's header.
+pub(crate) fn is_database(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
     if DATABASE_ENDINGS.contains(&ending) {
-        return name != "thumbs.db";
+        return name != "thumbs.db" && file.is_file();
     }
     // Tools keep SQLite files too, such as `.coverage`. Every one is made of whole pages.
     let may_be = !name.starts_with('.')
@@ -236,7 +239,7 @@ fn is_database(file: &DirEntry) -> bool {
         && file.metadata().is_ok_and(|about| about.len() > 0 && about.len() % 512 == 0);
     let mut start = [0; SQLITE_HEADER.len()];
     may_be
-        && File::open(file.path()).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok()
         && start == *SQLITE_HEADER
 }
 

@@ -121,11 +121,12 @@ impl Copier<'_> {
         Ok(wrote)
     }
 
-    /// Fills an empty data folder, whole or not at all. From then on it is the stack's: copying
-    /// single files into a database's folder later would ruin it.
+    /// Fills an empty data folder or makes a database file, whole or not at all. From then on it is
+    /// the stack's: copying single files into a database's folder later would ruin it.
     pub(super) fn seed(&mut self, from: &Path, to: &Path) -> Result<()> {
         let source = self.source(from)?;
-        if self.is_users_link(to) || disk::has_entries(&self.worktree.join(to)) {
+        let path = self.worktree.join(to);
+        if self.is_users_link(to) || path.is_file() || disk::has_entries(&path) {
             return Ok(());
         }
         copy_tree(&source, &self.destination(to)?)?;

@@ -11,6 +11,7 @@ use super::settings::LocalSettings;
 use super::{Copier, Ledger, is_env_file, links, mount_points, problem_of, sparse, submodules};
 use crate::berth::project_folder;
 use crate::config::{Config, toml_string};
+use crate::data::is_database;
 use crate::environment::Environment;
 use crate::error::{Problem, Result, shell_path};
 use crate::event::{Event, Observer};
@@ -182,7 +183,12 @@ impl Provider<'_> {
         let is_new = path.symlink_metadata().is_err();
         let mut outcome = Ok(());
         if need.ignored && !is_data && original.exists() {
-            outcome = self.copy(relative, relative);
+            outcome = match &mut self.copier {
+                Some(copier) if need.is_writable() && is_database(&original) => {
+                    copier.seed(relative, relative).map_err(problem_of)
+                }
+                _ => self.copy(relative, relative),
+            };
         } else if is_new && self.is_folder(need) {
             outcome = mount_points::create_folder(&self.checkout.root, &path).map_err(problem_of);
         } else if is_new {

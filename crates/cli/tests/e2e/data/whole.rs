@@ -134,6 +134,24 @@ fn uploads_come_along_where_git_ignores_only_a_part_of_their_folder() {
 }
 
 #[test]
+fn a_database_that_is_mounted_by_itself_is_restored_without_its_later_journal() {
+    let stack = STACK.replace("./folder:/folder", "./one.db:/one.db");
+    let scene =
+        Scene::new(&[("compose.yaml", &stack), (".gitignore", "*.db\n"), ("one.db", "main\n")]);
+    let dir = scene.sandbox("a").dir;
+    scene.sh(&dir, "app", "echo saved >>/one.db; echo saved >/anonymous/mark").ok();
+    scene.berth(&dir, "snapshot save s").ok();
+    scene.sh(&dir, "app", "echo later | tee -a /one.db /one.db-wal /anonymous/mark").ok();
+    scene.berth(&dir, "snapshot restore s").ok();
+    let look = || scene.sh(&dir, "app", "cat /one.db* /anonymous/mark").ok().stdout;
+    assert_eq!(look(), "main\nsaved\nsaved\n");
+    scene.berth(&dir, "snapshot undo").ok();
+    assert_eq!(look(), "main\nsaved\nlater\nsaved\nlater\n");
+    assert_eq!(scene.berth(&dir, "done --json").ok().json()["kept_count"], 1);
+    assert_eq!(read(scene.main.join("one.db")), "main\n");
+}
+
+#[test]
 fn done_deletes_only_the_folders_that_the_stack_has_filled() {
     let mounts = "./folder:/folder, ./kept:/kept]
   tools: {image: berth-example/base, profiles: [tools], volumes: [./notebooks:/work]}";
