@@ -39,10 +39,10 @@ pub(crate) enum Decision {
     #[error("kept this worktree's edit of {}, though the main checkout's has changed", path.display())]
     EditKept { path: PathBuf },
     #[error(
-        "{} is data and starts empty; to copy the main checkout's, put this under \
-         [sandbox.files]: {line}", path.display()
+        "{} is data and starts empty; to copy the main stack's data: berth up --from main",
+        path.display()
     )]
-    DataStartsEmpty { path: PathBuf, line: String },
+    DataStartsEmpty { path: PathBuf },
     #[error("{place} starts empty, as {from} does not have it")]
     LeftEmpty { place: Place, from: String },
     #[error("{place} of {from} is not used here")]

@@ -74,6 +74,18 @@ fn a_copy_follows_the_main_checkout_until_it_is_edited() {
 }
 
 #[test]
+fn a_data_folder_starts_empty_and_the_safe_way_to_copy_it_is_named() {
+    let world = World::offline(&[
+        ("compose.yaml", &mounting("./data:/d")),
+        (".gitignore", "data/"),
+        ("data/rows", "1"),
+    ]);
+    let dir = world.sandbox("a").dir;
+    world.berth(&dir, "up --no-start").ok().says("berth up --from main");
+    assert_eq!(fs::read_dir(dir.join("data")).unwrap().count(), 0);
+}
+
+#[test]
 fn a_listed_data_folder_is_seeded_once() {
     let config = "[sandbox.files]\ndata = 'seed'";
     let world = World::offline(&[

@@ -202,10 +202,7 @@ impl Provider<'_> {
         let is_optional = |role: &Role| matches!(role, Role::EnvFile { required: false, .. });
         let Some(used) = uses.find(|used| !is_optional(&used.role)) else { return };
         if is_data && original != path && holds_data(&original) && !holds_data(&path) {
-            let name = toml_string(relative.to_string_lossy());
-            let line = format!("{name} = {name}");
-            let notice = Decision::DataStartsEmpty { path: relative.to_owned(), line };
-            (self.observer)(notice.told());
+            (self.observer)(Decision::DataStartsEmpty { path: relative.to_owned() }.told());
         }
         if !path.exists() {
             self.provided.problems.extend(outcome.err().map(|problem| problem.at(&used.at)));
