@@ -46,7 +46,7 @@ secrets: {key: {file: key.pem}}";
     let world = World::offline(&files);
     fs::set_permissions(world.main.join("run.sh"), Permissions::from_mode(0o750)).unwrap();
 
-    let made = world.berth(&world.main, "new --no-start a").ok().says(r#""data" = "data""#);
+    let made = world.berth(&world.main, "new --no-start a").ok().says("berth up --from main");
     let (dir, sandbox) = (world.root.join("app-a"), world.sandbox("a"));
     assert!(sandbox.port("app", 80) != sandbox.port("extra", 81), "{made:?}");
     copied.iter().for_each(|name| assert_eq!(read(dir.join(name)), "A=1", "{name}"));
@@ -71,18 +71,6 @@ fn a_copy_follows_the_main_checkout_until_it_is_edited() {
     ["a.ini", "b.ini"].iter().for_each(|name| write(world.main.join(name), "22"));
     world.berth(&dir, "up --no-start").ok().says("kept this worktree's edit of b.ini");
     assert_eq!([read(dir.join("a.ini")), read(dir.join("b.ini"))], ["22", "mine"]);
-}
-
-#[test]
-fn a_data_folder_starts_empty_and_the_safe_way_to_copy_it_is_named() {
-    let world = World::offline(&[
-        ("compose.yaml", &mounting("./data:/d")),
-        (".gitignore", "data/"),
-        ("data/rows", "1"),
-    ]);
-    let dir = world.sandbox("a").dir;
-    world.berth(&dir, "up --no-start").ok().says("berth up --from main");
-    assert_eq!(fs::read_dir(dir.join("data")).unwrap().count(), 0);
 }
 
 #[test]
