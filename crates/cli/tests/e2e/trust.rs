@@ -123,3 +123,33 @@ fn trust_and_its_lack_outlast_a_sandbox_whose_worktree_stays() {
     write(dir.join("compose.yaml"), &compose.replace("init:", "volumes: ['../app:/a:ro'], init:"));
     world.berth(&dir, "up").exits(1).says("app reads outside the worktree");
 }
+
+#[test]
+fn a_git_filter_runs_the_main_checkouts_script_and_never_the_branchs() {
+    let by_top_level = r#"sh "$(git rev-parse --show-toplevel)/filter.sh""#;
+    for command in ["sh filter.sh %f", by_top_level] {
+        let world = World::new(&[
+            ("compose.yaml", &format!("services: {{app: {{{SERVICE}}}}}")),
+            (".gitattributes", "*.enc filter=rot"),
+            ("filter.sh", "tr a-z n-za-m"),
+        ]);
+        let script = r#"for step in smudge clean; do git config filter.rot.$step "$0"; done
+            git config filter.rot.required true
+            git init -q ../library; git -C ../library commit -qm one --allow-empty
+            git -c protocol.file.allow=always submodule add -q ../library lib
+            printf plain >z.enc; git add -A; git commit -qm filtered
+            git checkout -qb pr; echo "touch '$1'; tr a-z n-za-m" >filter.sh
+            git commit -qam script; git checkout -q -; rm -f "$1""#;
+        let marker = world.root.join("ran");
+        world.command(&world.main, "sh", "-ec").arg(script).arg(command).arg(&marker).ok();
+
+        let dir = world.sandbox("pr --no-start").dir;
+        assert_eq!(read(dir.join("z.enc")), "plain");
+        write(dir.join("z.enc"), "edits");
+        world.berth(&world.main, "ls --unsaved").ok();
+        world.berth(&world.main, "done pr").exits(1).says("z.enc");
+        write(dir.join("z.enc"), "plain");
+        world.berth(&world.main, "done pr").ok();
+        assert!(!dir.exists() && !marker.exists(), "{command}");
+    }
+}

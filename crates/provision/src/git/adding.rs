@@ -58,11 +58,10 @@ impl<'a> Adding<'a> {
             Start::Remote(upstream) => (vec!["--no-track", "-b", name], upstream.tracking_ref()),
             Start::New(commit) => (vec!["-b", name], commit.clone()),
         };
-        let mut args: Vec<_> = keys.options.iter().map(OsStr::new).collect();
         // git would look for a relative folder of hooks in the new worktree, among its branch's files.
         let mut hooks = OsString::from("core.hooksPath=");
         hooks.push(self.git.hooks_and_includes(&self.common_dir)?.0);
-        args.extend([OsStr::new("-c"), &hooks]);
+        let mut args = vec![OsStr::new("-c"), &hooks];
         // The reflog tells later whether anyone has committed, and a bare repository keeps none.
         let command = ["-c", "core.logAllRefUpdates=true", "worktree", "add", "--quiet"];
         args.extend(command.into_iter().chain(options).map(OsStr::new));
@@ -70,7 +69,8 @@ impl<'a> Adding<'a> {
 
         let note = [folder.as_os_str().as_encoded_bytes(), name.as_bytes()].join(&0);
         self.intent.write_all(&note).on("write", &self.path)?;
-        match self.git.run_holding(self.intent.try_clone().on("open", &self.path)?, &args) {
+        let git = Git { filter_git_dir: keys.git_dir.as_deref(), ..self.git };
+        match git.run_holding(self.intent.try_clone().on("open", &self.path)?, &args) {
             Ok(_) => {}
             Err(Error::Git { message, .. }) if is_finished(folder) => {
                 observer(Event::Warning(hook_failed(&message)));

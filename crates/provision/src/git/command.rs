@@ -21,14 +21,18 @@ const OLDEST: [u32; 2] = [2, 31];
 pub(crate) struct Git<'a> {
     pub(super) env: &'a Environment,
     pub(super) dir: &'a Path,
+    /// The git folder whose worktree `dir` is, where git must not look for it.
+    pub(super) git_dir: Option<&'a Path>,
     pub(super) is_online: bool,
     pub(super) runs_hooks: bool,
+    /// The git folder that filters take their keys from, if not the worktree's own.
+    pub(super) filter_git_dir: Option<&'a Path>,
 }
 
 impl<'a> Git<'a> {
     /// `dir` is in a worktree, or is a git folder such as a repository's common one.
     pub(crate) fn new(env: &'a Environment, dir: &'a Path) -> Self {
-        Self { env, dir, is_online: false, runs_hooks: true }
+        Self { env, dir, git_dir: None, is_online: false, runs_hooks: true, filter_git_dir: None }
     }
 
     /// For what fetches or checks out.
@@ -93,6 +97,7 @@ impl<'a> Git<'a> {
         if !self.runs_hooks {
             command.args(["-c", "core.hooksPath=/dev/null"]);
         }
+        command.args(self.filter_options(args)?);
         // Under `explicit`, git refuses a git folder that it is merely started in. berth has named
         // this one, and unlike `--git-dir` the setting leaves git's check of its owner in place.
         if is_git_dir(self.dir) {
@@ -100,8 +105,12 @@ impl<'a> Git<'a> {
         }
         // Reading an index starts its file-system monitor, which is any program that the config names.
         command.env("GIT_OPTIONAL_LOCKS", "0").args(["-c", "core.fsmonitor=", "-C"]);
-        command.arg(self.dir).args(args);
+        command.arg(self.dir);
+        if let Some(git_dir) = self.git_dir {
+            command.arg("--git-dir").arg(git_dir).arg("--work-tree=.");
+        }
         command
+            .args(args)
             .stdin(input)
             .output()
             .map_err(|error| failure(args, &format!("cannot run git: {error}")))

@@ -124,11 +124,7 @@ impl WorktreeFiles {
 
 impl NestedRepository {
     fn git(&self, env: &Environment, folder: &Path, args: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
-        let mut git_dir = OsString::from("--git-dir=");
-        git_dir.push(&self.git_dir);
-        let location = [git_dir.as_os_str(), OsStr::new("--work-tree=.")];
-        let args: Vec<_> = location.into_iter().chain(args.iter().map(AsRef::as_ref)).collect();
-        Git::new(env, &folder.join(&self.path)).run(&args)
+        Git { git_dir: Some(&self.git_dir), ..Git::new(env, &folder.join(&self.path)) }.run(args)
     }
 
     /// Those of `entries` whose file holds something else than the index has. A file that is

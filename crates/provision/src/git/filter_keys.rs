@@ -4,13 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::checkout::{Checkout, Repository, pointer_in};
+use super::filters::KNOW_WORKTREES;
 use super::local_config::LocalConfig;
 use crate::environment::Environment;
-use crate::error::{Result, shell_path};
+use crate::error::Result;
 use crate::files::copy_tree;
 
-/// These filters find their files in the common folder by themselves.
-const KNOW_WORKTREES: [&str; 2] = ["lfs", "annex"];
 /// What a file or folder of keys is called, if not after its filter. No name of git's has these.
 const KEY_WORDS: [&str; 3] = ["crypt", "key", "secret"];
 
@@ -19,8 +18,8 @@ const KEY_WORDS: [&str; 3] = ["crypt", "key", "secret"];
 pub(crate) struct FilterKeys {
     /// Files and folders at the top of one git folder.
     keys: Vec<PathBuf>,
-    /// The options that make git run its filters on that folder.
-    pub(super) options: Vec<String>,
+    /// That folder.
+    pub(super) git_dir: Option<PathBuf>,
 }
 
 impl FilterKeys {
@@ -41,21 +40,9 @@ impl FilterKeys {
         let git_dirs = checkouts.filter_map(|dir| Some(Checkout::discover(env, dir).ok()?.git_dir));
         for git_dir in git_dirs.chain([repository.common_dir.clone()]) {
             let keys = keys_in(&git_dir, &words);
-            if keys.is_empty() {
-                continue;
+            if !keys.is_empty() {
+                return Self { keys, git_dir: Some(git_dir) };
             }
-            // `%` begins a placeholder in a filter's command.
-            let prelude = format!("export GIT_DIR={};", shell_path(&git_dir).replace('%', "%%"));
-            let mut options = Vec::new();
-            for step in ["smudge", "clean"] {
-                for (name, command) in config.each("filter", step) {
-                    if words.contains(&name) {
-                        options.push("-c".to_owned());
-                        options.push(format!("filter.{name}.{step}={prelude} {command}"));
-                    }
-                }
-            }
-            return Self { keys, options };
         }
         Self::default()
     }

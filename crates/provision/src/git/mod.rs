@@ -9,6 +9,7 @@ mod exclude;
 mod export;
 mod files;
 mod filter_keys;
+mod filters;
 mod follow;
 mod gitmodules;
 mod history;

@@ -1,0 +1,83 @@
+//! Running the user's filters among the main checkout's files.
+//!
+//! git starts a filter in the worktree that it converts files for. There `./filter.sh`, and also
+//! `python -m nbstripout`, would run a file of the branch on the host.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::checkout::{Checkout, Repository};
+use super::command::Git;
+use crate::error::{Result, shell_path};
+
+/// These filters need the worktree itself, find their keys in the common folder, and run none of
+/// its files.
+pub(super) const KNOW_WORKTREES: [&str; 2] = ["lfs", "annex"];
+
+/// A command of git's with one of these words may start a filter.
+const CONVERTS_FILES: [&str; 10] = [
+    "--filters",
+    "add",
+    "checkout",
+    "checkout-index",
+    "hash-object",
+    "read-tree",
+    "reset",
+    "sparse-checkout",
+    "status",
+    "submodule",
+];
+
+impl Git<'_> {
+    /// The options under which the command `args` runs its filters in the main checkout.
+    pub(super) fn filter_options<A: AsRef<OsStr>>(&self, args: &[A]) -> Result<Vec<String>> {
+        if !args.iter().any(|arg| CONVERTS_FILES.iter().any(|word| arg.as_ref() == *word)) {
+            return Ok(Vec::new());
+        }
+        let commands = self.filter_commands()?;
+        if commands.is_empty() {
+            return Ok(Vec::new());
+        }
+        let folder = shell_path(&self.filter_folder()?);
+        let mut prelude = format!("cd {folder} || exit; export GIT_WORK_TREE={folder};");
+        if let Some(git_dir) = self.filter_git_dir {
+            prelude += &format!(" export GIT_DIR={};", shell_path(git_dir));
+        }
+        // `%` begins a placeholder, except in the command of a long-running filter.
+        let escaped = prelude.replace('%', "%%");
+        let mut options = Vec::new();
+        for (key, command) in commands {
+            let prelude = if key.ends_with(".process") { &prelude } else { &escaped };
+            options.extend(["-c".to_owned(), format!("{key}={prelude} {command}")]);
+        }
+        Ok(options)
+    }
+
+    /// Each filter's commands by their key, from all of git's configuration.
+    fn filter_commands(&self) -> Result<BTreeMap<String, String>> {
+        let keys = r"^filter\..*\.(clean|process|smudge)$";
+        let listed = self.ask(&["config", "-z", "--get-regexp", keys])?.unwrap_or_default();
+        let settings = listed.split('\0').filter_map(|setting| setting.split_once('\n'));
+        let mut commands: BTreeMap<String, String> =
+            settings.map(|(key, command)| (key.into(), command.into())).collect();
+        commands.retain(|key, command| {
+            let is_of = |name: &&str| key.starts_with(&format!("filter.{name}."));
+            !command.is_empty() && !KNOW_WORKTREES.iter().any(is_of)
+        });
+        Ok(commands)
+    }
+
+    /// The main checkout, or the common folder where there is none. It goes by the git folder, as
+    /// the links of a worktree's submodules are broken while `done` has it set aside.
+    fn filter_folder(&self) -> Result<PathBuf> {
+        let found = || Some(Checkout::discover(self.env, self.dir).ok()?.git_dir);
+        let git_dir = self.git_dir.map(Path::to_owned).or_else(found).unwrap_or_default();
+        // A linked worktree's is `<common>/worktrees/<name>`, and its submodules' are below that.
+        let is_linked = |dir: &&Path| dir.is_absolute() && dir.join("commondir").is_file();
+        let linked = git_dir.ancestors().filter(is_linked).last();
+        let common_dir = linked.and_then(|dir| dir.ancestors().nth(2));
+        let repository = Repository::discover(self.env, common_dir.unwrap_or(self.dir))?;
+        Ok(repository.main.unwrap_or(repository.common_dir))
+    }
+}
