@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::pattern::pattern;
+
 /// Where a target variable points.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -54,6 +56,15 @@ impl Address {
         let is_host = host.chars().all(|c| c.is_ascii_alphanumeric() || "-._:".contains(c));
         (is_host && !host.is_empty()).then(|| Self { host: host.to_lowercase(), port })
     }
+
+    /// `value`, which [`parse`](Self::parse) reads, with another port and the rest unchanged.
+    pub(crate) fn with_port(value: &str, port: u16) -> String {
+        if value.parse::<u16>().is_ok() {
+            return port.to_string();
+        }
+        let up_to_port = pattern!(r"^((?:.*://)?(?:.*@)?(?:\[.*?\]|[^:/?#]*))(?::\d+)?");
+        up_to_port.replace(value, format!("${{1}}:{port}")).into_owned()
+    }
 }
 
 impl fmt::Display for Address {
@@ -94,6 +105,19 @@ mod tests {
         ] {
             let found = Address::parse(value).map(|address| address.to_string());
             assert_eq!(found.as_deref(), expected, "{value}");
+        }
+    }
+
+    #[test]
+    fn only_the_port_is_replaced() {
+        for (value, expected) in [
+            ("8001", "9"),
+            ("api", "api:9"),
+            ("api:8001", "api:9"),
+            ("https://api/v1?at=1:2", "https://api:9/v1?at=1:2"),
+            ("jdbc:postgres://me:8001@[::1]:8001/8001", "jdbc:postgres://me:8001@[::1]:9/8001"),
+        ] {
+            assert_eq!(Address::with_port(value, 9), expected);
         }
     }
 }

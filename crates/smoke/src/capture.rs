@@ -14,6 +14,8 @@ pub(crate) struct Captured {
     pub(crate) incomplete: Option<Incomplete>,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
+    /// The addresses that it was kept from reaching.
+    pub(crate) refused: Vec<String>,
 }
 
 /// Why a call has no exit code and output that could be judged.
@@ -56,7 +58,8 @@ impl Captured {
             Exit::TimedOut => incomplete(Incomplete::TimedOut(invocation.timeout)),
             Exit::Cancelled => incomplete(Incomplete::Cancelled),
         };
-        Self { stdout: plain(&output.stdout), stderr: plain(&output.stderr), ..ending }
+        let refused = output.refused;
+        Self { stdout: plain(&output.stdout), stderr: plain(&output.stderr), refused, ..ending }
     }
 
     /// The line that most likely says what went wrong: the last with "error:", or else the last.

@@ -76,6 +76,11 @@ fn discovery<'a>(smoke: &'a Smoke<'_>, environment: &'a Environment<'_>) -> Disc
     discovery.redactor = Some(&environment.redactor);
     let dangerous = entries.iter().filter(|(_, entry)| entry.category == Category::Dangerous);
     discovery.never_run = dangerous.map(|(path, _)| path).collect();
+    for (path, entry) in entries {
+        let words = path.words();
+        let harmless = words.len() - usize::from(entry.category != Category::Safe);
+        discovery.harmless.extend((1..=harmless).map(|length| &words[..length]));
+    }
     discovery
 }
 
@@ -154,8 +159,7 @@ fn unknown_flags(
 ) -> Result<Vec<Finding>, Error> {
     let mut used = BTreeMap::<&CommandPath, Vec<UsedFlag<'_>>>::new();
     for step in matrix.steps() {
-        if let Some(path) = step.command.as_ref().filter(|path| !discovery.never_run.contains(path))
-        {
+        if let Some(path) = step.command.as_ref().filter(|path| discovery.may_ask(path)) {
             used.entry(path).or_default().extend(flags_of(step));
         }
     }

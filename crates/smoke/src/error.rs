@@ -72,8 +72,8 @@ pub enum Error {
         /// How it failed.
         reason: String,
     },
-    /// A write is due, and the target is not proven to be a sandbox.
-    #[error("{at}: refusing to write, as nothing proves that the target is a sandbox: {reason}")]
+    /// The target is not proven to be a sandbox.
+    #[error("{at}: refusing to run, as nothing proves that the target is a sandbox: {reason}")]
     #[non_exhaustive]
     Unproven {
         /// The `[target]` table, or its guard.

@@ -86,11 +86,11 @@ pub use error::Error;
 pub use event::{Event, Phase};
 pub use finding::{Finding, FindingKind, Location};
 pub use host::Host;
-pub use matrix::{FILE_NAME, Matrix, Place, schema};
+pub use matrix::{Endpoint, FILE_NAME, Matrix, Place, schema};
 pub use report::{
     CaseResult, Leak, LeakCause, ManualCheck, Report, Status, StatusCounts, Strictness, Transcript,
 };
-pub use run::{Selection, forget};
+pub use run::{Selection, awaits_reset, forget};
 pub use sandbox::{Exit, Invocation, Output, Sandbox, SandboxError};
 pub use smoke::Smoke;
 pub use variables::Variables;

@@ -13,7 +13,7 @@ const JAVASCRIPT_URL_COMPONENT: &AsciiSet =
 const EXCERPT_END: usize = 2000;
 
 /// Hides secrets, in the spellings that programs print them in.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Redactor {
     spellings: Vec<String>,
 }

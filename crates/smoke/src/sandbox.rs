@@ -28,6 +28,12 @@ pub trait Sandbox: Sync {
         false
     }
 
+    /// Whether commands are kept from reaching anything but this sandbox. A run then needs no other
+    /// proof of its target, and discovery asks even `reset` for its help.
+    fn is_confined(&self) -> bool {
+        false
+    }
+
     /// Makes a file of this machine readable by commands, and returns the path that they use.
     /// The file's name must be kept, since programs go by its extension.
     fn share(&self, file: &Path) -> Result<String, SandboxError> {
@@ -117,6 +123,7 @@ pub struct Output {
     pub(crate) exit: Exit,
     pub(crate) stdout: Vec<u8>,
     pub(crate) stderr: Vec<u8>,
+    pub(crate) refused: Vec<String>,
 }
 
 impl Output {
@@ -126,7 +133,18 @@ impl Output {
 
     /// The end of a command and its two streams.
     pub fn new(exit: Exit, stdout: impl Into<Vec<u8>>, stderr: impl Into<Vec<u8>>) -> Self {
-        Self { exit, stdout: stdout.into(), stderr: stderr.into() }
+        Self { exit, stdout: stdout.into(), stderr: stderr.into(), refused: Vec::new() }
+    }
+
+    /// Names the addresses that the command was kept from reaching. Any of them fails its step.
+    #[must_use]
+    pub fn refused(self, addresses: Vec<String>) -> Self {
+        Self { refused: addresses, ..self }
+    }
+
+    /// How the command ended.
+    pub fn exit(&self) -> Exit {
+        self.exit
     }
 }
 

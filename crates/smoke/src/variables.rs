@@ -128,6 +128,13 @@ impl<'a> Environment<'a> {
         Self { variables, passed, redactor, unset }
     }
 
+    /// A copy in which the variable `name` has another value.
+    pub(crate) fn with(&self, name: &str, value: String) -> Self {
+        let mut passed = self.passed.clone();
+        passed.insert(name.to_owned(), value);
+        Self { variables: self.variables, passed, redactor: self.redactor.clone(), unset: None }
+    }
+
     pub(crate) fn get(&self, name: &str) -> Option<&String> {
         self.passed.get(name).or_else(|| self.variables.get(name))
     }

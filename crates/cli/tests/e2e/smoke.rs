@@ -139,7 +139,7 @@ fn only_this_sandboxs_addresses_prove_a_target() {
     ] {
         let ran = run(place, &address).exits(if is_own { 0 } else { 1 });
         assert_eq!(ran.stderr.contains("$ echo wrote"), is_own, "{place} {address}: {ran:?}");
-        assert_eq!(ran.stderr.contains("smoke.toml:4: refusing to write"), !is_own, "{ran:?}");
+        assert_eq!(ran.stderr.contains("smoke.toml:4: refusing to run"), !is_own, "{ran:?}");
     }
     world.berth(&own.dir, "stop").ok();
     run("'host'", &port.to_string()).exits(1).says("`own` is not running").says("up --sandbox own");
@@ -188,7 +188,7 @@ fn a_remote_matrix_needs_neither_docker_nor_a_repository() {
     fs::create_dir(dir.join("made")).unwrap();
     let made = || fs::read_dir(dir.join("made")).unwrap().count();
     let run = |words: &str| format!("smoke run -f 'my matrix.toml' {words}");
-    world.berth(dir, &run("mkdir")).exits(1).says("refusing to write");
+    world.berth(dir, &run("mkdir")).exits(1).says("refusing to run");
     write(dir.join("is-a-sandbox"), "");
 
     let reports = "--report out/r.json --report out/r.md --report out/r.xml";

@@ -1,5 +1,6 @@
 //! Finds a program's leaf commands by reading its `--help`, one level of the tree at a time.
 
+mod destructive;
 mod flags;
 mod page;
 mod subcommands;
@@ -50,6 +51,8 @@ pub struct Discovery<'a> {
     /// Commands that are taken for leaves without asking for their help, in case the program
     /// ignores `--help` and runs them.
     pub(crate) never_run: BTreeSet<&'a CommandPath>,
+    /// The groups and the `SAFE` commands of the matrix, which are asked whatever their names.
+    pub(crate) harmless: BTreeSet<&'a [String]>,
 }
 
 /// A command whose help has been read.
@@ -78,6 +81,7 @@ impl<'a> Discovery<'a> {
             env: env.map(|(name, value)| (name.into(), value.into())).into(),
             redactor: None,
             never_run: BTreeSet::new(),
+            harmless: BTreeSet::new(),
         }
     }
 
@@ -117,7 +121,7 @@ impl<'a> Discovery<'a> {
             }
 
             let answers = parallel::map(&offered, self.jobs, |Subcommand { path, .. }| {
-                (!self.never_run.contains(path)).then(|| self.help(path))
+                self.may_ask(path).then(|| self.help(path))
             });
             let mut by_parent: Vec<Vec<_>> = level.iter().map(|_| Vec::new()).collect();
             for (subcommand, answer) in offered.into_iter().zip(answers) {

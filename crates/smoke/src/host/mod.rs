@@ -51,35 +51,37 @@ impl Host {
         self
     }
 
-    fn spawn(&self, invocation: &Invocation<'_>, group: &ProcessGroup) -> io::Result<Child> {
+    fn command(&self, invocation: &Invocation<'_>, group: &ProcessGroup) -> io::Result<Command> {
         let (program, args) =
             invocation.argv.split_first().ok_or_else(|| io::Error::other("no program is named"))?;
         let dir = std::path::absolute(&self.dir)?;
         // Platforms differ on which directory a relative program is looked up in.
         let program = if program.contains('/') { dir.join(program) } else { program.into() };
-        Command::new(program)
+        let mut command = Command::new(program);
+        command
             .args(args)
             .current_dir(dir)
             .envs(self.env.iter().chain(invocation.env))
             .stdin(input(invocation.stdin)?)
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .process_group(group.id().as_raw_nonzero().get())
-            .spawn()
+            .process_group(group.id().as_raw_nonzero().get());
+        Ok(command)
     }
-}
 
-impl fmt::Debug for Host {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Host").field("dir", &self.dir).finish_non_exhaustive()
-    }
-}
-
-impl Sandbox for Host {
-    fn run(&self, invocation: &Invocation<'_>) -> Result<Output, SandboxError> {
+    /// Runs a command as [`Sandbox::run`] does, but lets `spawn` start it, and so confine it.
+    ///
+    /// # Errors
+    ///
+    /// Those of `spawn`, and of reading the command's output.
+    pub fn run_with(
+        &self,
+        invocation: &Invocation<'_>,
+        spawn: impl FnOnce(&mut Command) -> io::Result<Child>,
+    ) -> Result<Output, SandboxError> {
         let started = Instant::now();
         let group = ProcessGroup::new()?;
-        let mut child = self.spawn(invocation, &group)?;
+        let mut child = spawn(&mut self.command(invocation, &group)?)?;
         let mut streams = [Stream::new(child.stdout.take()), Stream::new(child.stderr.take())];
 
         let exit = loop {
@@ -101,6 +103,18 @@ impl Sandbox for Host {
         while read_available(&mut streams)? && ended.elapsed() < Duration::from_secs(2) {}
         let [stdout, stderr] = streams;
         Ok(Output::new(exit, stdout.kept, stderr.kept))
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("dir", &self.dir).finish_non_exhaustive()
+    }
+}
+
+impl Sandbox for Host {
+    fn run(&self, invocation: &Invocation<'_>) -> Result<Output, SandboxError> {
+        self.run_with(invocation, Command::spawn)
     }
 
     fn owns(&self, address: &Address) -> bool {

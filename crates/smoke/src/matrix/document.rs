@@ -26,8 +26,8 @@ table! {
         files: GeneratedFiles = GeneratedFiles,
         /// The program under test, and where it runs.
         program: Program,
-        /// How to prove that the program talks to a sandbox. Nothing writes without a `variable` or
-        /// a `guard`. If both are given, both must hold.
+        /// What the program may reach. Where berth cannot confine it to the sandbox, a `variable`
+        /// or a `guard` must prove that it talks to one. If both are given, both must hold.
         target: Option<Target> = None,
         /// How to tell an error in the program's JSON. Each key given here replaces its default.
         errors: ErrorRules = ErrorRules::default(),
@@ -93,7 +93,9 @@ pub(super) fn read(root: Node<'_>, path: &Path) -> Option<Matrix> {
         entries.add_commands_of(resource);
     }
 
-    let no_target = Target { line: program.line, variable: None, guard: None, inventory: None };
+    let line = program.line;
+    let no_target =
+        Target { line, variable: None, guard: None, inventory: None, allow: Vec::new() };
     Some(Matrix {
         path: path.to_owned(),
         program,

@@ -25,7 +25,7 @@ pub(crate) use entry::{Case, Entry, Plan};
 pub(crate) use error_rules::ErrorRules;
 pub(crate) use limitation::Limitation;
 pub(crate) use locator::{Locator, Pointer};
-pub use program::Place;
+pub use program::{Endpoint, Place};
 pub(crate) use program::{EnvTemplate, Program, Target};
 pub(crate) use resource::{Disposal, Resource};
 pub(crate) use step::{CallOptions, Step};
@@ -101,6 +101,11 @@ impl Matrix {
     /// Where the program runs, which decides the [`Sandbox`](crate::Sandbox) to supply.
     pub fn place(&self) -> &Place {
         &self.program.runs_in
+    }
+
+    /// What a confined program may connect to besides the sandbox.
+    pub fn allowed(&self) -> &[Endpoint] {
+        &self.target.allow
     }
 
     /// The env file that the caller should read into [`Variables`](crate::Variables).

@@ -1,11 +1,13 @@
 //! The `[program]` and `[target]` tables.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
 use super::format::{Definitions, Node, Scalar, TomlTable, TomlValue, described, table};
 use super::{Placeholder, Step, Template};
+use crate::Address;
 use crate::suggest::did_you_mean;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -46,6 +48,43 @@ table! {
         /// A step that prints what the target holds, as lines or JSON. A SAFE case that changes it
         /// fails, and a change that the run leaves behind is a leak.
         inventory: Option<Step> = None,
+        /// What a program on the host may connect to besides the sandbox: `"host:port"`, a URL, or
+        /// the path of a Unix socket.
+        allow: Vec<Endpoint> = Vec::new(),
+    }
+}
+
+impl Target {
+    pub(crate) fn declares_proof(&self) -> bool {
+        self.variable.is_some() || self.guard.is_some()
+    }
+}
+
+/// Something outside the sandbox that a matrix lets its program connect to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Endpoint {
+    /// A port of a host, which is a name or an IP address.
+    Port(String, u16),
+    /// A Unix socket: its path from [`Matrix::dir`](crate::Matrix::dir), or `@` and an abstract
+    /// name.
+    Socket(PathBuf),
+}
+
+impl TomlValue for Endpoint {
+    fn read(node: Node<'_>) -> Option<Self> {
+        let text = String::read(node)?;
+        if text.starts_with(['/', '.', '@']) {
+            return Some(Self::Socket(text.into()));
+        }
+        match Address::parse(&text) {
+            Some(Address { host, port: Some(port) }) => Some(Self::Port(host, port)),
+            _ => node.expected(r#"a host and its port, as in "example.com:443", or "./a.sock""#),
+        }
+    }
+
+    fn schema(definitions: &mut Definitions) -> Json {
+        String::schema(definitions)
     }
 }
 

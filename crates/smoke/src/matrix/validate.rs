@@ -236,13 +236,13 @@ impl<'a> Validator<'a> {
     fn target(&mut self) {
         let Matrix { target, program, entries, resources, .. } = self.matrix;
         let writes = |e: &Entry| e.category == Category::WriteSandbox && !e.cases().is_empty();
+        // On the host, that is not known until a run finds out whether it can be confined.
+        let needs_proof = program.runs_in != Place::Host
+            && (!resources.is_empty() || entries.values().any(writes));
         if program.runs_in == Place::Remote && target.variable.is_some() {
             let message = "no variable proves a remote sandbox; use a `guard` instead";
             self.report(NoTarget, target.line, message);
-        } else if (!resources.is_empty() || entries.values().any(writes))
-            && target.variable.is_none()
-            && target.guard.is_none()
-        {
+        } else if needs_proof && !target.declares_proof() {
             self.report(NoTarget, target.line, "writes need a `variable` or a `guard` in [target]");
         }
     }

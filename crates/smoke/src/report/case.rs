@@ -59,6 +59,9 @@ pub struct Transcript {
     pub stdout: String,
     /// Its standard error.
     pub stderr: String,
+    /// The addresses outside the sandbox that it was kept from reaching.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub refused: Vec<String>,
     /// How long it took.
     #[serde(rename = "seconds", serialize_with = "seconds")]
     pub duration: Duration,

@@ -139,6 +139,18 @@ impl Drop for Journal {
     }
 }
 
+/// Whether a reset is all that the journal in `state_dir` has left of a run. The run may have been
+/// killed during that reset, and so have left the sandbox unable to run anything.
+///
+/// # Errors
+///
+/// If the journal is in use, damaged, or cannot be read.
+pub fn awaits_reset(state_dir: impl AsRef<Path>) -> Result<bool, Error> {
+    let journal = Journal::open(state_dir.as_ref())?;
+    let State { checkpoint, records, .. } = &*journal.state();
+    Ok(checkpoint.as_ref().is_some_and(|run| records.iter().all(|record| record.run != *run)))
+}
+
 fn decode(bytes: &[u8]) -> Result<State, String> {
     let value: serde_json::Value = serde_json::from_slice(bytes).map_err(|e| e.to_string())?;
     match value["version"].as_u64() {

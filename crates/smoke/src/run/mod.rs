@@ -17,6 +17,7 @@ use std::path::Path;
 use std::time::Instant;
 
 pub use cleanup::forget;
+pub use journal::awaits_reset;
 pub use plan::Selection;
 pub(crate) use step_runner::{Bindings, StepRunner};
 
@@ -28,7 +29,7 @@ use self::plan::{Row, RunPlan};
 use self::proof::{Proof, prove};
 use crate::cancel::StopAt;
 use crate::variables::Environment;
-use crate::{Category, Error, Event, LeakCause, Phase, Report, Smoke};
+use crate::{Category, Error, Event, LeakCause, Phase, Place, Report, Smoke};
 
 /// Finishes the clean-up of any earlier run, then runs the selected cases, if there is a selection.
 pub(crate) fn run(
@@ -108,7 +109,8 @@ impl Run<'_> {
     fn cases(&self, rows: &[Row<'_>], report: &mut Report) -> Result<(), Error> {
         let Self { runner, journal } = *self;
         runner.emit(Event::Planned { cases: rows.len() });
-        let proof = self.proof_for(rows)?;
+        let writes = rows.iter().any(|row| row.runs() && row.category != Category::Safe);
+        let proof = self.proof_for(rows, writes)?;
         let proof = proof.as_ref().map_err(Clone::clone);
         if !rows.iter().any(Row::runs) {
             Cases::new(runner, journal, proof, report).run(rows);
@@ -116,7 +118,8 @@ impl Run<'_> {
         }
 
         let before = Inventory::baseline(runner)?;
-        let has_checkpoint = self.checkpoint()?;
+        // A reset would cost the user what they write meanwhile, and reads leave nothing to undo.
+        let has_checkpoint = writes && self.checkpoint()?;
         let earlier_leaks = report.leaks.len();
         Cases::new(runner, journal, proof, report).run(rows);
 
@@ -143,15 +146,22 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Proves the target if any row needs that. A selected write with no proof is an error. Reads
-    /// go on without one, and the inner `Err` is the reason to give those that need a resource.
-    fn proof_for(&self, rows: &[Row<'_>]) -> Result<Result<Proof, String>, Error> {
-        let writes = rows.iter().any(|row| row.runs() && row.category != Category::Safe);
-        if !writes && rows.iter().all(|row| row.needs().is_empty()) {
+    /// Proves the target if any row needs that. Where reads may go on without a proof, the inner
+    /// `Err` is the reason to give those that need a resource.
+    fn proof_for(&self, rows: &[Row<'_>], writes: bool) -> Result<Result<Proof, String>, Error> {
+        let smoke = self.runner.smoke;
+        let reads_need_proof = match smoke.matrix.place() {
+            Place::Host => !smoke.sandbox.is_confined(),
+            // There, `localhost` and the names of services are the sandbox's already.
+            Place::Service(_) | Place::Agent => smoke.matrix.target.declares_proof(),
+            Place::Remote => false,
+        };
+        let is_required = writes || (reads_need_proof && rows.iter().any(Row::runs));
+        if !is_required && rows.iter().all(|row| row.needs().is_empty()) {
             return Ok(Err("none was asked for".into()));
         }
         match prove(self.runner) {
-            Err(Error::Unproven { reason, .. }) if !writes => Ok(Err(reason)),
+            Err(Error::Unproven { reason, .. }) if !is_required => Ok(Err(reason)),
             proof => proof.map(Ok),
         }
     }

@@ -50,7 +50,7 @@ pub(crate) struct StepRunner<'a> {
     pub(crate) environment: &'a Environment<'a>,
     /// The random word that ends every name of this run.
     pub(crate) run: String,
-    scratch: &'a Path,
+    pub(super) scratch: &'a Path,
     counter: AtomicUsize,
 }
 
@@ -85,6 +85,7 @@ impl<'a> StepRunner<'a> {
         let (output, fault) = match self.start(step, bindings, stop_at, &mut argv) {
             Ok(output) => {
                 let fault = verdict::judge(matrix, step, &output, &|t| self.render(t, bindings));
+                let fault = verdict::with_refusals(fault, &output.refused);
                 (output, fault)
             }
             Err(reason) => (Captured::default(), Some(Fault::new(FaultKind::Rejected, reason))),
@@ -95,6 +96,7 @@ impl<'a> StepRunner<'a> {
             exit_code: output.code,
             stdout: self.excerpt(&output.stdout),
             stderr: self.excerpt(&output.stderr),
+            refused: output.refused.iter().map(|address| self.excerpt(address)).collect(),
             duration: started.elapsed(),
         };
         self.emit(Event::Called(&transcript));

@@ -84,6 +84,23 @@ pub(super) fn judge(
     Some(Fault::new(FaultKind::Errored, error))
 }
 
+/// Fails a call that tried to leave the sandbox, however it ended: what it went on to do without
+/// those addresses is not what it would do for a user.
+pub(super) fn with_refusals(fault: Option<Fault>, refused: &[String]) -> Option<Fault> {
+    if refused.is_empty() {
+        return fault;
+    }
+    let reason = format!(
+        "was refused a connection to {} (not this sandbox's, nor in `allow` under [target])",
+        refused.join(", ")
+    );
+    Some(match fault {
+        None => Fault::new(FaultKind::Unexpected, reason),
+        Some(Fault { kind: FaultKind::Limited, .. }) => Fault::new(FaultKind::Errored, reason),
+        Some(fault) => Fault::new(fault.kind, format!("{reason}, and {}", fault.reason)),
+    })
+}
+
 /// Whether the output is a usage error of cobra. It exits 1 for these as for any error, so only the
 /// wording tells them apart.
 fn is_cobra_usage_error(output: &Captured) -> bool {

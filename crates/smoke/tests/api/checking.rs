@@ -22,6 +22,18 @@ fn a_sound_matrix_is_clean_and_only_help_is_run() {
 }
 
 #[test]
+fn unconfined_discovery_lists_what_looks_destructive_without_running_it() {
+    let project = Project::new("");
+    let leaves = Discovery::new(&project, ["sh", "notes.sh"]).leaves().unwrap();
+    let calls = project.read("calls");
+    for words in ["wipe", "book rm"] {
+        assert!(leaves.iter().any(|leaf| leaf.path.words().join(" ") == words));
+        assert!(!calls.contains(words), "{calls}");
+    }
+    assert!(calls.contains("book rename --help"));
+}
+
+#[test]
 fn a_new_command_is_named() {
     assert_snapshot!(findings(&Project::new("new-command")), @"smoke.toml:14: `book.archive` is in no category; add it to [safe], [write_sandbox] or [dangerous]");
 }

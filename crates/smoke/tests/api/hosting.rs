@@ -5,8 +5,9 @@ use smoke::{Host, Matrix, Selection, Smoke, Variables};
 /// Runs `script` as a SAFE command, and gives its status and the reason.
 fn verdict(script: &str, case: &str, more: &str) -> String {
     let dir = tempfile::tempdir().unwrap();
-    let text =
-        format!("[program]\ncommand = ['sh', '-c', '''{script}''']\n{more}\n[safe]\nit = {case}");
+    let text = format!(
+        "[program]\nruns_in = 'remote'\ncommand = ['sh', '-c', '''{script}''']\n{more}\n[safe]\nit = {case}"
+    );
     let matrix = Matrix::parse(&text, "smoke.toml").unwrap();
     let host = Host::new(dir.path());
     let pair = |value| [("PORT", value)];

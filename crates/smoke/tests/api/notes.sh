@@ -30,6 +30,12 @@ add() {
 }
 need() { [ -e "store/$1" ] || fail 404 "no such record"; }
 
+case "$* $NOTES_URL" in
+*--help*) ;;
+*:4100) ;;
+*) [ "$FAULT" = ignores-url ] || fail 7 "connection refused" ;;
+esac
+
 case "$*" in
 --help) group "" book page audit dump export whoami wipe ;;
 "book --help") group book add list rename rm show $([ "$FAULT" = new-command ] && echo archive) ;;

@@ -38,7 +38,9 @@ fn every_format_tells_the_same_story_and_keeps_the_secret() {
 fn a_file_name_that_is_not_utf8_is_reported() {
     let dir = tempfile::tempdir().unwrap();
     let name = OsStr::from_bytes(b"caf\xe9.toml");
-    let matrix = Matrix::parse("program.command = ['env']\nsafe.true = []", name).unwrap();
+    let matrix =
+        Matrix::parse("program = { command = ['env'], runs_in = 'remote' }\nsafe.true = []", name)
+            .unwrap();
     let report = Smoke::new(&matrix, &Host::new(".")).run(dir.path(), &Selection::all()).unwrap();
     assert!(report.to_json(Lenient).unwrap().contains("caf\u{fffd}.toml"));
 }

@@ -1,6 +1,8 @@
+use std::sync::Mutex;
+
 use insta::assert_snapshot;
 use smoke::Strictness::{Lenient, Strict};
-use smoke::{Category, Error, Selection};
+use smoke::{Category, Error, Event, Matrix, Phase, Selection, Smoke, Variables};
 
 use crate::project::Project;
 
@@ -126,8 +128,46 @@ fn an_unproven_write_is_refused() {
 }
 
 #[test]
-fn reads_go_on_without_proof_but_get_no_fixtures() {
+fn a_variable_that_the_program_ignores_proves_nothing() {
+    let project = Project::new("ignores-url");
+    let error = project.try_run(&Selection::all()).unwrap_err();
+    assert_snapshot!(project.steady(&error.to_string()), @"smoke.toml:5: refusing to run, as nothing proves that the target is a sandbox: the program does not seem to use NOTES_URL: with that aimed at a dead port, `whoami` still passes");
+    assert!(!project.read("calls").contains("add"));
+}
+
+#[test]
+fn reads_that_nothing_confines_need_a_proof_too() {
+    let project = Project::new("");
+    project.edit("variable = \"NOTES_URL\"\nguard", "# guard");
+    let refused = project.try_run(&Selection::all().commands(["export".parse().unwrap()]));
+    assert!(matches!(refused, Err(Error::Unproven { .. })));
+    assert_eq!(project.read("calls"), "");
+}
+
+#[test]
+fn a_run_of_reads_takes_no_checkpoint_and_still_removes_its_resources() {
     let mut project = Project::new("");
+    project.can_reset = true;
+    let phases = Mutex::new(Vec::new());
+    let note = |event: Event<'_>| {
+        if let Event::Phase(phase) = event {
+            phases.lock().unwrap().push(phase);
+        }
+    };
+    let reads = Selection::all().categories([Category::Safe]);
+    let matrix = Matrix::load(project.dir.join("smoke.toml")).unwrap();
+    let variables = Variables::new().env_file(project.values.clone());
+    let smoke = Smoke::new(&matrix, &project).variables(variables).on_event(note);
+    assert_eq!(smoke.run(project.state_dir(), &reads).unwrap().counts().pass, 6);
+    assert_eq!(*phases.lock().unwrap(), [Phase::Proving, Phase::Running, Phase::CleaningUp]);
+    assert!(project.remains().is_empty());
+}
+
+#[test]
+fn remote_reads_go_on_without_proof_but_get_no_fixtures() {
+    let mut project = Project::new("");
+    project.edit("secrets =", "runs_in = 'remote'\nsecrets =");
+    project.edit("variable =", "# variable =");
     project.set("ACCOUNT", "production");
     let report = project.try_run(&Selection::all().categories([Category::Safe])).unwrap();
     assert_eq!((report.counts().pass, report.counts().not_covered), (4, 2));
