@@ -1,10 +1,7 @@
 //! What becomes of the proxy's decisions: a line in `network.log`, and for a refusal an event.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use egress::{Refusal, Report};
@@ -14,23 +11,22 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::base::clock::unix_time;
+use crate::base::rotating_log::RotatingLog;
 
-/// The size at which the log replaces its older half.
-const FILE_LIMIT: u64 = 4 << 20;
 /// How many different refusals of one run become events. The log has them all.
 const EVENT_LIMIT: usize = 100;
 
 /// The log of an agent container's connections.
 #[derive(Clone, Debug)]
 pub(super) struct ProxyLog {
-    file: PathBuf,
+    file: RotatingLog,
     /// A command can put what it knows into the name that it asks for.
     redactor: Redactor,
 }
 
 impl ProxyLog {
     pub(super) fn in_folder(folder: &Path, redactor: Redactor) -> Self {
-        Self { file: folder.join("network.log"), redactor }
+        Self { file: RotatingLog::at(folder.join("network.log")), redactor }
     }
 
     /// What takes one run's reports, and where each different refusal among them arrives.
@@ -51,15 +47,10 @@ impl ProxyLog {
         (observe, refusals)
     }
 
-    /// The line is lost if this fails, as a full disk must not stop the run.
     fn append(&self, mut entry: Value) {
         entry["time"] = unix_time().as_secs().into();
         let line = self.redactor.redact(&format!("{entry}\n"));
-        if self.file.metadata().is_ok_and(|file| file.len() > FILE_LIMIT) {
-            let _ = fs::rename(&self.file, self.file.with_extension("log.1"));
-        }
-        let file = File::options().append(true).create(true).mode(0o600).open(&self.file);
-        let _ = file.and_then(|mut file| file.write_all(line.as_bytes()));
+        self.file.append(line.as_bytes());
     }
 }
 

@@ -15,6 +15,7 @@ pub(crate) mod pattern;
 pub(crate) mod process;
 pub(crate) mod quote;
 pub(crate) mod random;
+pub(crate) mod rotating_log;
 pub(crate) mod spelling;
 pub(crate) mod thread;
 pub(crate) mod tree;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::tag::Tag;
 use crate::base::disk::{self, Stored};
 use crate::base::random::{LETTERS_AND_DIGITS, random_text};
+use crate::base::rotating_log::RotatingLog;
 use crate::model::Result;
 use crate::state::SlotDir;
 
@@ -89,14 +90,8 @@ impl ProcessFolder {
         Tag::of(&self.path)
     }
 
-    /// The newer part of the log.
-    pub(super) fn log_file(&self) -> PathBuf {
-        self.path.join("log")
-    }
-
-    /// The older part of the log.
-    pub(super) fn old_log_file(&self) -> PathBuf {
-        self.path.join("log.1")
+    pub(super) fn log(&self) -> RotatingLog {
+        RotatingLog::at(self.path.join("log"))
     }
 
     /// What was started, unless that has been stopped since.

@@ -1,8 +1,6 @@
-//! Writing a process's log: each line after its time, in two files of bounded size.
+//! Writing a process's log: each line after its time.
 
-use std::fs::{self, File};
-use std::io::{self, PipeReader, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::io::{self, PipeReader};
 use std::pin::pin;
 use std::time::SystemTime;
 
@@ -13,8 +11,6 @@ use tokio::net::unix::pipe::Receiver;
 
 use super::folder::ProcessFolder;
 
-/// The size at which the newer file replaces the older.
-const FILE_LIMIT: u64 = 4 << 20;
 /// A longer line is written in pieces, so that memory stays bounded.
 const LINE_LIMIT: usize = 64 << 10;
 
@@ -55,7 +51,7 @@ pub(super) async fn copy_output(
     Ok(())
 }
 
-/// Adds the lines of `text`. They are lost if that fails, as a full disk must not stop the process.
+/// Adds the lines of `text`.
 fn append(folder: &ProcessFolder, text: &[u8]) {
     let time = timestamp(SystemTime::now());
     let mut lines = Vec::new();
@@ -63,14 +59,5 @@ fn append(folder: &ProcessFolder, text: &[u8]) {
         let line = line.strip_suffix(b"\n").unwrap_or(line);
         lines.extend([time.as_bytes(), b" ", line, b"\n"].concat());
     }
-    if lines.is_empty() {
-        return;
-    }
-
-    let path = folder.log_file();
-    if path.metadata().is_ok_and(|file| file.len() + lines.len() as u64 > FILE_LIMIT) {
-        let _ = fs::rename(&path, folder.old_log_file());
-    }
-    let file = File::options().append(true).create(true).mode(0o600).open(path);
-    let _ = file.and_then(|mut file| file.write_all(&lines));
+    folder.log().append(&lines);
 }

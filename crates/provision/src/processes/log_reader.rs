@@ -53,7 +53,12 @@ struct Reader {
 
 impl Reader {
     fn new(folder: ProcessFolder, options: LogOptions) -> Self {
-        Self { file: File::open(folder.old_log_file()).ok(), folder, options, pending: Vec::new() }
+        Self {
+            file: File::open(folder.log().older_file()).ok(),
+            folder,
+            options,
+            pending: Vec::new(),
+        }
     }
 
     fn lines_so_far(&mut self) -> Vec<String> {
@@ -65,7 +70,7 @@ impl Reader {
     /// The whole lines that have not been read yet.
     fn new_lines(&mut self) -> Vec<String> {
         let inode = |file: &Option<File>| Some(file.as_ref()?.metadata().ok()?.ino());
-        let newest = File::open(self.folder.log_file()).ok();
+        let newest = File::open(self.folder.log().newer_file()).ok();
         self.read_to_end();
         if newest.is_some() && inode(&newest) != inode(&self.file) {
             self.file = newest;
@@ -101,14 +106,14 @@ mod tests {
         let slot = tempfile::tempdir().unwrap();
         let folder = ProcessFolder::new(&SlotDir::at(slot.path().into()), "web");
         fs::create_dir_all(folder.path()).unwrap();
-        fs::write(folder.old_log_file(), "1 a\n").unwrap();
-        fs::write(folder.log_file(), "2 b\r\n3 \n4 unfini").unwrap();
+        fs::write(folder.log().older_file(), "1 a\n").unwrap();
+        fs::write(folder.log().newer_file(), "2 b\r\n3 \n4 unfini").unwrap();
         let mut reader = Reader::new(folder.clone(), LogOptions::default());
         assert_eq!(reader.lines_so_far(), ["a", "b", ""]);
 
-        fs::write(folder.log_file(), "2 b\r\n3 \n4 unfinished\n").unwrap();
-        fs::rename(folder.log_file(), folder.old_log_file()).unwrap();
-        fs::write(folder.log_file(), b"5 \xff\n").unwrap();
+        fs::write(folder.log().newer_file(), "2 b\r\n3 \n4 unfinished\n").unwrap();
+        fs::rename(folder.log().newer_file(), folder.log().older_file()).unwrap();
+        fs::write(folder.log().newer_file(), b"5 \xff\n").unwrap();
         assert_eq!(reader.new_lines(), ["unfinished", "\u{fffd}"]);
         assert!(reader.new_lines().is_empty());
     }
