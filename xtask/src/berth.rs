@@ -15,9 +15,9 @@ pub(crate) struct Berth(PathBuf);
 impl Berth {
     /// Builds it as the tests do.
     pub(crate) fn build() -> Result<Self> {
-        // With `--workspace`, dependencies get the features that the tests give them, and so are
-        // compiled once for both.
-        Self::build_with(&["--workspace"])
+        // With these, dependencies get the features that the tests give them, and so are compiled
+        // once for both.
+        Self::build_with(&["--workspace", "--examples"])
     }
 
     /// Builds it as users get it.
@@ -46,6 +46,7 @@ impl Berth {
         messages
             .lines()
             .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+            .filter(|message| message["target"]["name"] == "berth")
             .find_map(|message| Some(Self(message["executable"].as_str()?.into())))
             .context("Cargo built no `berth` program")
     }
