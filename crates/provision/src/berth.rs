@@ -27,7 +27,10 @@ use crate::model::{
 };
 use crate::ops::admit::admit;
 use crate::ops::doctor::{Check, Repaired, repair_registry, run_checks};
-use crate::ops::done::{DoneOptions, Removed, remove_target, remove_worktree};
+use crate::ops::done::{
+    DoneOptions, Merged, MergedOptions, Removed, find_merged, remove_merged, remove_target,
+    remove_worktree,
+};
 use crate::ops::gc::{Collected, Garbage, Leftover, find_garbage, remove_leftovers};
 use crate::ops::ls::{MeasuredStatus, Measures, list_with_measures};
 use crate::ops::new::{NewOptions, NewWorktree, create_sandbox, create_worktree};
@@ -259,6 +262,28 @@ impl Berth {
     ) -> impl Future<Output = Result<()>> + Send {
         let path = path.to_owned();
         self.run(observer, async move |host, observer| remove_worktree(host, &path, observer).await)
+    }
+
+    /// The worktrees of the repository around `dir` whose branches have commits of their own, all
+    /// of which have been merged, squashed or rebased into the default branch.
+    pub fn merged(
+        &self,
+        dir: &Path,
+        options: &MergedOptions,
+    ) -> impl Future<Output = Result<Vec<Merged>>> + Send {
+        let dir = dir.to_owned();
+        let options = options.clone();
+        self.run(&drop, async move |host, _| find_merged(host, &dir, &options))
+    }
+
+    /// [Removes](Sandbox::remove) a merged worktree, unless it has moved on since it was found.
+    pub fn remove_merged(
+        &self,
+        merged: &Merged,
+        observer: Observer<'_>,
+    ) -> impl Future<Output = Result<Removed>> + Send {
+        let merged = merged.clone();
+        self.run(observer, async move |host, observer| remove_merged(host, &merged, observer).await)
     }
 
     // Snapshots

@@ -48,7 +48,7 @@ pub use model::{
     StartCause, StartFailure, State, Status, Step, StepTime, Stopwatch, Target, Timings,
     TrackedAddress, Unsaved,
 };
-pub use ops::done::{DoneOptions, Removed};
+pub use ops::done::{DoneOptions, Merged, MergedOptions, Removed};
 pub use ops::env::{EnvChanges, Replacement};
 pub use ops::logs::LogLine;
 pub use ops::ls::{MeasuredStatus, Measures};

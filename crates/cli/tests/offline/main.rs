@@ -18,6 +18,7 @@ mod init;
 mod init_proposals;
 mod integrations;
 mod local_files;
+mod merged;
 mod names;
 mod outputs;
 mod overrides;

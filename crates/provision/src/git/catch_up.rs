@@ -8,7 +8,7 @@ use crate::model::Result;
 
 /// The start of a branch's first reflog entry. For a branch that berth made, a full commit id
 /// follows.
-const CREATED: &str = "branch: Created from ";
+pub(super) const CREATED: &str = "branch: Created from ";
 
 /// How a local branch compares with its upstream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

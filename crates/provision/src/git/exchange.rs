@@ -16,6 +16,8 @@ use crate::model::Result;
 pub(crate) const AGENT_REFS: &str = "refs/berth";
 /// What the reflog says of a ref that was moved here.
 const REFLOG_MESSAGE: &str = "commit: made in berth run";
+/// The message for a branch that has only followed another, and so has no work of its own yet.
+const MOVED_MESSAGE: &str = "update: moved in berth run";
 /// Keeps an index from becoming sparse, which git fails at if the index is also to be split.
 const FULL_INDEX: [&str; 2] = ["-c", "index.sparse=false"];
 /// The tree that every repository has, by either hash.
@@ -112,19 +114,21 @@ impl<'a> Git<'a> {
 
     /// Sets a ref, and fails unless it is still at `old`, or still absent.
     pub(crate) fn swap_ref(&self, name: &str, old: Option<&str>, new: &str) -> Result<()> {
-        self.update_ref(&[name, new, old.unwrap_or_default()])
+        let is_known = self.commits(&["-1", new, "--not", "--branches", "--remotes"])?.is_empty();
+        let message = if is_known { MOVED_MESSAGE } else { REFLOG_MESSAGE };
+        self.update_ref(message, &[name, new, old.unwrap_or_default()])
     }
 
     pub(crate) fn set_ref(&self, name: &str, id: &str) -> Result<()> {
-        self.update_ref(&[name, id])
+        self.update_ref(REFLOG_MESSAGE, &[name, id])
     }
 
     pub(crate) fn delete_ref(&self, name: &str) -> Result<()> {
         self.run(&["update-ref", "--no-deref", "-d", name]).map(drop)
     }
 
-    fn update_ref(&self, args: &[&str]) -> Result<()> {
-        let command = ["update-ref", "--no-deref", "--create-reflog", "-m", REFLOG_MESSAGE];
+    fn update_ref(&self, message: &str, args: &[&str]) -> Result<()> {
+        let command = ["update-ref", "--no-deref", "--create-reflog", "-m", message];
         self.run(&[&command, args].concat()).map(drop)
     }
 

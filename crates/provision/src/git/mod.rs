@@ -19,6 +19,7 @@ mod gitmodules;
 mod ignored;
 mod index;
 mod local_config;
+mod merged;
 mod path_patterns;
 mod references;
 mod remotes;

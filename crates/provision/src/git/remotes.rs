@@ -51,7 +51,7 @@ impl<'a> Remotes<'a> {
             return self.fetch_pull(&pull, &remotes, request, observer).map(Some);
         }
         if request.fetch {
-            self.git.online().run(&["fetch", "--all", "--quiet"])?;
+            self.git.fetch_all()?;
             self.fetch_beyond_refspecs(name)?;
             if let Some(base) = &request.base {
                 self.fetch_beyond_refspecs(base)?;

@@ -11,11 +11,14 @@
 
 mod caches;
 mod disposable;
+mod merged;
 mod remove;
 mod steps;
 mod unsaved;
 mod worktree;
 
+pub use self::merged::{Merged, MergedOptions};
+pub(crate) use self::merged::{find_merged, remove_merged};
 pub use self::remove::{DoneOptions, Removed};
 pub(crate) use self::remove::{remove_locked, remove_slot, remove_target, remove_worktree};
 pub(crate) use self::unsaved::preview_removal;

@@ -1,3 +1,5 @@
+mod merged;
+
 use provision::{DoneOptions, Error, Removed};
 
 use crate::context::Context;
@@ -6,7 +8,7 @@ use crate::ui::{self, Progress};
 
 /// Remove a sandbox, its data and its worktree, and keep the branch
 #[derive(Debug, clap::Args)]
-#[command(after_help = "Example:\n  berth done feat/search")]
+#[command(after_help = "Examples:\n  berth done feat/search\n  berth done --merged --fetch")]
 pub(crate) struct Args {
     /// The sandbox, or the branch that its worktree is on [default: this worktree's]
     name: Option<String>,
@@ -16,13 +18,18 @@ pub(crate) struct Args {
     /// Remove the sandbox and its volumes, and leave the worktree
     #[arg(long)]
     keep_worktree: bool,
+    #[command(flatten)]
+    all: merged::Flags,
 }
 
 impl Args {
     pub(super) async fn run(self, context: &Context) -> Outcome {
         // clap would not see this conflict when the global flag comes before the command.
-        if self.name.is_some() && context.target().is_named() {
-            return Err(Failure::usage("--sandbox cannot be used with a NAME"));
+        if (self.name.is_some() || self.all.merged) && context.target().is_named() {
+            return Err(Failure::usage("--sandbox cannot be used with a NAME or --merged"));
+        }
+        if self.all.merged {
+            return self.all.run(context).await;
         }
         let target = match self.name {
             Some(name) => context.target().named(name),
