@@ -141,14 +141,18 @@ impl ReadyRun {
         on_event: impl Fn(Event<'_>) + Send + Sync + 'static,
     ) -> Result<Report> {
         let Self { sandbox, matrix, variables, journal } = self;
+        let dir = matrix.dir().canonicalize()?;
         let run = move |sandbox: &SmokeSandbox| {
-            let smoke = Smoke::new(&matrix, sandbox)
+            let mut smoke = Smoke::new(&matrix, sandbox)
                 .variables(variables)
                 .jobs(options.jobs)
                 .repeat_with(options.repeat_with)
                 .reset(options.reset && *matrix.place() != Place::Remote)
                 .cancel(cancel)
                 .on_event(on_event);
+            if let Some(root) = matrix::worktree_root(&dir) {
+                smoke = smoke.repository(root);
+            }
             match &options.selection {
                 Some(selection) => smoke.run(&journal, selection),
                 None => smoke.clean_up(&journal),

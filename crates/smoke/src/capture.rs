@@ -62,6 +62,11 @@ impl Captured {
         Self { stdout: plain(&output.stdout), stderr: plain(&output.stderr), refused, ..ending }
     }
 
+    /// Whether it was still running when its time was up, or when it was cancelled.
+    pub(crate) fn was_ended(&self) -> bool {
+        matches!(self.incomplete, Some(Incomplete::TimedOut(_) | Incomplete::Cancelled))
+    }
+
     /// The line that most likely says what went wrong: the last with "error:", or else the last.
     pub(crate) fn error_line(&self) -> &str {
         let lines = || self.stderr.lines().rev().chain(self.stdout.lines().rev()).map(str::trim);
@@ -71,7 +76,7 @@ impl Captured {
 }
 
 /// `bytes` as text, without terminal escapes or carriage returns at line ends.
-fn plain(bytes: &[u8]) -> String {
+pub(crate) fn plain(bytes: &[u8]) -> String {
     let text = encoding_rs::UTF_8.decode(bytes).0;
     pattern!(r"\x1b\[[0-9;?]*[A-Za-z]").replace_all(&text, "").replace("\r\n", "\n")
 }

@@ -112,7 +112,8 @@ fn find_leaves(
         });
     }
 
-    let lines = call.output.stdout.lines().map(str::trim).filter(|line| !line.is_empty());
+    let answer = step.answer(&call.output);
+    let lines = answer.lines().map(str::trim).filter(|line| !line.is_empty());
     let paths: Result<BTreeSet<CommandPath>, Error> = lines.map(str::parse).collect();
     let paths =
         paths.map_err(|error| failure(&format!("must print one command a line: {error}")))?;

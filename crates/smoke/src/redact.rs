@@ -2,6 +2,8 @@
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use crate::printable::printable;
+
 const MASK: &str = "[redacted]";
 
 const URL_COMPONENT: &AsciiSet =
@@ -46,17 +48,18 @@ impl Redactor {
         clean + &text[done..]
     }
 
-    /// Redacts, then shortens; the other way round would leave half a secret at the cut.
+    /// Redacts, then shortens; the other way round would leave half a secret at the cut. The result
+    /// is [`printable`].
     pub(crate) fn excerpt(&self, text: &str) -> String {
         let text = self.redact(text);
         let head = text.char_indices().nth(EXCERPT_END).map(|(at, _)| at);
         let tail = text.char_indices().nth_back(EXCERPT_END).map(|(at, _)| at);
-        match head.zip(tail) {
+        printable(&match head.zip(tail) {
             Some((head, tail)) if head < tail => {
                 format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
             }
             _ => text,
-        }
+        })
     }
 }
 

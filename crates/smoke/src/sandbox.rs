@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::cancel::StopAt;
+use crate::live::LiveCall;
 use crate::{Address, Cancel};
 
 /// The error type of a [`Sandbox`].
@@ -18,8 +19,9 @@ pub type SandboxError = Box<dyn std::error::Error + Send + Sync>;
 pub trait Sandbox: Sync {
     /// Runs a command to its end. An error means that it did not start, or its end is unknown.
     ///
-    /// Past [`Invocation::timeout`], or once [`Invocation::is_cancelled`], kill it with all that it
-    /// started and return what it had printed.
+    /// Past [`Invocation::timeout`], or once [`Invocation::is_cancelled`], end it with all that it
+    /// started and return what it had printed. Until then, pass its output to
+    /// [`Invocation::printed`].
     fn run(&self, invocation: &Invocation<'_>) -> Result<Output, SandboxError>;
 
     /// Whether `address`, connected to from where commands run, leads to this sandbox and nothing
@@ -36,6 +38,9 @@ pub trait Sandbox: Sync {
 
     /// Makes a file of this machine readable by commands, and returns the path that they use.
     /// The file's name must be kept, since programs go by its extension.
+    ///
+    /// For `{tmp}` it is given a folder, and returns one that commands can write to. It is called
+    /// for each use, and must return the same path each time.
     fn share(&self, file: &Path) -> Result<String, SandboxError> {
         Ok(std::path::absolute(file)?.to_string_lossy().into_owned())
     }
@@ -68,6 +73,8 @@ pub struct Invocation<'a> {
     pub(crate) timeout: Duration,
     pub(crate) cancel: &'a Cancel,
     pub(crate) stop_at: StopAt,
+    /// Set if something waits for its output.
+    pub(crate) live: Option<&'a LiveCall>,
 }
 
 impl Invocation<'_> {
@@ -93,7 +100,15 @@ impl Invocation<'_> {
 
     /// Whether to give up on the command. Ask a few times a second.
     pub fn is_cancelled(&self) -> bool {
-        self.cancel.stops(self.stop_at)
+        self.cancel.stops(self.stop_at) || self.live.is_some_and(LiveCall::is_stopped)
+    }
+
+    /// Tells all that the command has printed so far. Call it whenever there is more: a command
+    /// that streams is cancelled once its output has come.
+    pub fn printed(&self, stdout: &[u8], stderr: &[u8]) {
+        if let Some(live) = self.live {
+            live.update([stdout, stderr]);
+        }
     }
 }
 
@@ -113,7 +128,7 @@ pub enum Exit {
     Signal(i32),
     /// Killed at its deadline.
     TimedOut,
-    /// Killed because the run was cancelled.
+    /// Ended because [`Invocation::is_cancelled`].
     Cancelled,
 }
 

@@ -1,7 +1,7 @@
 //! [`Smoke`], the builder that starts a check or a run.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::{
     Cancel, CheckReport, Error, Event, Leaf, Matrix, Report, Sandbox, Selection, Variables,
@@ -15,6 +15,7 @@ pub struct Smoke<'a> {
     pub(crate) jobs: Option<usize>,
     pub(crate) cancel: Cancel,
     pub(crate) reset: bool,
+    pub(crate) repository: Option<PathBuf>,
     pub(crate) repeat: Vec<String>,
     pub(crate) listener: Box<dyn Fn(Event<'_>) + Send + Sync + 'a>,
 }
@@ -29,6 +30,7 @@ impl<'a> Smoke<'a> {
             jobs: None,
             cancel: Cancel::new(),
             reset: true,
+            repository: None,
             repeat: ["berth", "smoke", "run"].map(String::from).into(),
             listener: Box::new(|_| {}),
         }
@@ -60,6 +62,14 @@ impl<'a> Smoke<'a> {
     #[must_use]
     pub fn reset(mut self, reset: bool) -> Self {
         self.reset = reset;
+        self
+    }
+
+    /// The top folder of the repository, in which a file that appears during a run is a leak. By
+    /// default no folder is watched.
+    #[must_use]
+    pub fn repository(mut self, root: impl Into<PathBuf>) -> Self {
+        self.repository = Some(root.into());
         self
     }
 

@@ -89,14 +89,15 @@ fn a_program_runs_in_a_service_and_in_the_agent_container() {
         world.berth(dir, "smoke check").ok().prints("8 commands: 4 SAFE, 3 WRITE_SANDBOX");
         let ran = world.berth(dir, "smoke run --verbose --json --jobs 4").exits(1);
         assert_eq!(troubles(&ran.json()), ["wait timed out after 3s"]);
-        assert_eq!(ran.json()["counts"]["pass"], 6);
+        assert_eq!(ran.json()["counts"]["pass"], 7);
         let ran = ran.says("the token is [redacted]");
         assert!(!(ran.stdout + &ran.stderr).contains("hunter"));
         assert_eq!(world.berth(dir, "exec app -- ls /data").ok().stdout, "");
         // With no reset, which would end a stray process by itself.
         world.berth(dir, "smoke run wait --no-reset").exits(1);
-        let left = world.berth(dir, shell).arg("ps; find /tmp -name *.png").ok().stdout;
-        assert!(!left.contains("6006") && !left.contains("sample.png"), "{left}");
+        let left =
+            world.berth(dir, shell).arg("ps; find /tmp -name *.png -o -name log").ok().stdout;
+        assert!(["6006", "sample.png", "tmp/log"].iter().all(|it| !left.contains(it)), "{left}");
     };
     prove("exec app -- sh -c");
     let in_agent = "\"agent\"\nenv = { NOTES_URL = \"http://app:8000\" }";

@@ -30,6 +30,7 @@ mod saved_files;
 mod secrets;
 mod sharing;
 mod shell;
+mod smoke_results;
 mod strangers;
 mod trust;
 mod unsaved;

@@ -59,6 +59,7 @@ impl Agent {
                     run.control().cancel();
                 }
             }
+            call.printed(captured);
         };
 
         if let Some(reason) = kill_reason {

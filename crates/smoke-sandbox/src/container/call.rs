@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use smoke::{Exit, Output};
+use smoke::{Exit, Invocation, Output};
 
 /// How often a call checks whether it has been cancelled.
 const CANCEL_POLL: Duration = Duration::from_millis(50);
@@ -14,14 +14,22 @@ pub(super) struct Call<'a> {
     pub(super) env: &'a BTreeMap<String, String>,
     pub(super) stdin: &'a [u8],
     pub(super) timeout: Duration,
-    pub(super) is_cancelled: &'a (dyn Fn() -> bool + Sync),
+    /// What may cancel it, and is told of its output. berth's own commands have none.
+    pub(super) invocation: Option<&'a Invocation<'a>>,
 }
 
 impl Call<'_> {
+    /// Passes on what the command has printed so far.
+    pub(super) fn printed(&self, captured: &Captured) {
+        if let Some(invocation) = self.invocation {
+            invocation.printed(&captured.stdout, &captured.stderr);
+        }
+    }
+
     /// Waits until the command has to be killed, and returns the reason.
     pub(super) async fn cancelled_or_timed_out(&self) -> Exit {
         let cancelled = async {
-            while !(self.is_cancelled)() {
+            while !self.invocation.is_some_and(Invocation::is_cancelled) {
                 tokio::time::sleep(CANCEL_POLL).await;
             }
         };

@@ -20,6 +20,8 @@ pub(crate) use self::service::Service;
 const OWN_COMMAND_TIMEOUT: Duration = Duration::from_secs(60);
 /// Saves standard input as the file `$1` in a new temporary folder, and prints its path.
 const RECEIVE_FILE: &str = r#"dir=$(mktemp -d) && cat > "$dir/$1" && printf %s "$dir/$1""#;
+/// Makes the folder `$1` in a new temporary folder, and prints its path.
+const MAKE_FOLDER: &str = r#"dir=$(mktemp -d) && mkdir "$dir/$1" && printf %s "$dir/$1""#;
 
 /// The container that the program under test runs in.
 pub(crate) struct Container {
@@ -70,7 +72,8 @@ impl Container {
         let _ = self.run_own(&command, &[]).await;
     }
 
-    /// Copies `file` to the container, once, and returns its path there.
+    /// Copies `file` to the container, once, and returns its path there. A folder, which is a
+    /// `{tmp}`, is made there empty.
     async fn copy(&self, file: &Path) -> Result<String, SandboxError> {
         let mut copies = self.copies.lock().await;
         if let Some(copy) = copies.get(file) {
@@ -78,11 +81,15 @@ impl Container {
         }
 
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let content = std::fs::read(file)?;
-        let output = self.run_own(&["sh", "-c", RECEIVE_FILE, "sh", &name], &content).await?;
+        let (script, content) = if file.is_dir() {
+            (MAKE_FOLDER, Vec::new())
+        } else {
+            (RECEIVE_FILE, std::fs::read(file)?)
+        };
+        let output = self.run_own(&["sh", "-c", script, "sh", &name], &content).await?;
         if !output.succeeded {
             let printed = output.stdout + &output.stderr;
-            let needs = "copying it takes `sh` and a writable /tmp in the container";
+            let needs = "that takes `sh` and a writable /tmp in the container";
             return Err(format!("{needs}: {}", printed.trim()).into());
         }
 
@@ -98,7 +105,7 @@ impl Container {
             env: &BTreeMap::new(),
             stdin,
             timeout: OWN_COMMAND_TIMEOUT,
-            is_cancelled: &|| false,
+            invocation: None,
         };
         let mut captured = Captured::default();
         let exit = self.call(&call, &mut captured).await?;
@@ -124,7 +131,7 @@ impl smoke::Sandbox for Container {
             env: &invocation.env().map(|(name, value)| (name.into(), value.into())).collect(),
             stdin: invocation.stdin(),
             timeout: invocation.timeout(),
-            is_cancelled: &|| invocation.is_cancelled(),
+            invocation: Some(invocation),
         };
         let mut captured = Captured::default();
         let exit = self.runtime.block_on(self.call(&call, &mut captured))?;

@@ -1,12 +1,17 @@
 //! Runs a call in a service, as `berth exec` would.
 
 use std::future::ready;
+use std::pin::pin;
+use std::time::Duration;
 
 use provision::Sandbox;
-use runtime::{Chunk, Engine, ExecSpec};
+use runtime::{Chunk, Engine, ExecSpec, Signal};
 use smoke::{Exit, SandboxError};
 
 use super::call::{Call, Captured};
+
+/// The time between `SIGTERM` and `SIGKILL`.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
 
 /// One service of a sandbox.
 pub(crate) struct Service {
@@ -41,11 +46,19 @@ impl Service {
                 Chunk::Stderr(bytes) => captured.push_stderr(&bytes),
                 other => captured.push_stdout(other.bytes()),
             }
+            call.printed(captured);
             ready(Ok::<_, runtime::Error>(()))
         };
+        let mut pump = pin!(exec.pump(call.stdin, capture));
         let exit = tokio::select! {
-            ended = exec.pump(call.stdin, capture) => ended.map(|exit| exit.code().map(Exit::Code)),
-            reason = call.cancelled_or_timed_out() => Ok(Some(reason)),
+            ended = &mut pump => ended.map(|exit| exit.code().map(Exit::Code)),
+            reason = call.cancelled_or_timed_out() => {
+                // It may release what it holds. Whatever comes of that, it is killed below.
+                if control.signal(Signal::Terminate).await.is_ok() {
+                    let _ = tokio::time::timeout(GRACE_PERIOD, pump).await;
+                }
+                Ok(Some(reason))
+            }
         };
 
         let has_exited = matches!(exit, Ok(Some(Exit::Code(_))));

@@ -185,6 +185,7 @@ impl<'a> Discovery<'a> {
             timeout: self.timeout,
             cancel: &self.cancel,
             stop_at: StopAt::FirstTrigger,
+            live: None,
         };
         let output = Captured::capture(self.sandbox, &invocation);
         match (&output.incomplete, output.code.unwrap_or(0)) {

@@ -1,5 +1,6 @@
 //! Kills a command together with every process that it started.
 
+use std::collections::HashSet;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -30,8 +31,9 @@ impl Drop for ProcessGroup {
     }
 }
 
-/// Kills `root` and its descendants, some of which may have made groups of their own.
-pub(super) fn kill_tree(root: Pid) {
+/// Signals `roots` and their descendants, some of which may have made groups of their own, and
+/// returns them all.
+pub(super) fn signal_trees(roots: Vec<Pid>, signal: Signal) -> Vec<Pid> {
     // Without `ps`, dropping the group still kills every process that stayed in it.
     let listing = Command::new("ps").args(["-A", "-o", "pid=", "-o", "ppid="]).output();
     let listing = listing.map(|output| output.stdout).unwrap_or_default();
@@ -41,10 +43,15 @@ pub(super) fn kill_tree(root: Pid) {
         .filter_map(|line| line.trim().split_once(' '))
         .filter_map(|(child, parent)| pid(child).zip(pid(parent)))
         .collect();
-    let mut to_kill = vec![root];
-    while let Some(next) = to_kill.pop() {
-        let _ = kill_process(next, Signal::KILL);
-        to_kill
-            .extend(parent_of.iter().filter(|(_, parent)| *parent == next).map(|(child, _)| child));
+
+    let mut pending = roots;
+    let mut signalled = HashSet::new();
+    while let Some(next) = pending.pop() {
+        if signalled.insert(next) {
+            let _ = kill_process(next, signal);
+            let children = parent_of.iter().filter(|(_, parent)| *parent == next);
+            pending.extend(children.map(|(child, _)| child));
+        }
     }
+    signalled.into_iter().collect()
 }

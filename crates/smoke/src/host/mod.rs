@@ -11,12 +11,15 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal};
 
-use self::group::{ProcessGroup, kill_tree};
+use self::group::{ProcessGroup, signal_trees};
 use self::stream::{Stream, read_available};
 use crate::variables::owned;
 use crate::{Address, Exit, Invocation, Output, Sandbox, SandboxError};
+
+/// The time between `SIGTERM` and `SIGKILL`.
+const GRACE_PERIOD: Duration = Duration::from_secs(2);
 
 /// Runs commands on this machine, each in a process group that ends with the call.
 ///
@@ -90,17 +93,20 @@ impl Host {
             }
             let cancelled = invocation.is_cancelled();
             if cancelled || started.elapsed() >= invocation.timeout {
-                kill_tree(Pid::from_child(&child));
-                child.wait()?;
+                end(&mut child, &mut streams)?;
                 break if cancelled { Exit::Cancelled } else { Exit::TimedOut };
             }
             read_available(&mut streams)?;
+            invocation.printed(&streams[0].kept, &streams[1].kept);
         };
 
         drop(group);
         // A daemon that left the group may hold the pipes, so their end is not waited for.
         let ended = Instant::now();
-        while read_available(&mut streams)? && ended.elapsed() < Duration::from_secs(2) {}
+        while streams.iter().any(Stream::is_open)
+            && read_available(&mut streams)?
+            && ended.elapsed() < GRACE_PERIOD
+        {}
         let [stdout, stderr] = streams;
         Ok(Output::new(exit, stdout.kept, stderr.kept))
     }
@@ -120,6 +126,21 @@ impl Sandbox for Host {
     fn owns(&self, address: &Address) -> bool {
         address.is_loopback() && address.port.is_some_and(|port| self.ports.contains(&port))
     }
+}
+
+/// Ends `child` and all that it started. They get a moment to release what they hold, such as a lock
+/// on a server, which is over when the last has closed its output.
+fn end(child: &mut Child, streams: &mut [Stream; 2]) -> io::Result<()> {
+    let tree = signal_trees(vec![Pid::from_child(child)], Signal::TERM);
+    let asked = Instant::now();
+    while streams.iter().any(Stream::is_open) && asked.elapsed() < GRACE_PERIOD {
+        if read_available(streams).is_err() {
+            break;
+        }
+    }
+    // The earlier list counts too, as a process whose parent has ended is no descendant any more.
+    signal_trees(tree, Signal::KILL);
+    child.wait().map(drop)
 }
 
 /// `bytes` as standard input. It is a file, because a pipe would block its writer if the command

@@ -24,6 +24,10 @@ impl Stream {
         Self { pipe: pipe.map(|pipe| pipe.into().into()), kept: Vec::new() }
     }
 
+    pub(super) fn is_open(&self) -> bool {
+        self.pipe.is_some()
+    }
+
     fn read_once(&mut self) -> io::Result<()> {
         let mut chunk = [0; 1 << 16];
         match self.pipe.as_mut().map_or(Ok(0), |pipe| pipe.read(&mut chunk))? {
@@ -39,7 +43,7 @@ pub(super) fn read_available(streams: &mut [Stream; 2]) -> io::Result<bool> {
     let pipes = streams.iter().filter_map(|stream| stream.pipe.as_ref());
     let mut waits: Vec<_> = pipes.map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
     if waits.is_empty() {
-        thread::sleep(Duration::from_millis(1));
+        thread::sleep(Duration::from_micros(200));
         return Ok(false);
     }
     match poll(&mut waits, Some(&POLL_TIMEOUT)) {

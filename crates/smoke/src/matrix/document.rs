@@ -60,6 +60,9 @@ pub(super) fn read(root: Node<'_>, path: &Path) -> Option<Matrix> {
     if let Some(version) = root.field("version") {
         Version::read(version)?;
     }
+    let tmp = root.field("resources").and_then(|resources| resources.field("tmp"));
+    root.source.has_resource_called_tmp.set(tmp.is_some());
+
     let Document {
         version: Version,
         files: GeneratedFiles,

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 
 use super::format::{Definitions, Node, TomlKey, TomlTable, TomlValue, described, table};
 use super::step::with_named_resources;
-use super::{CallOptions, Step, Template};
+use super::{CallOptions, Placeholder, Step, Template};
 use crate::suggest::nearest;
 use crate::{Category, CommandPath};
 
@@ -34,11 +34,43 @@ pub(crate) enum Plan {
 pub(crate) struct Case {
     pub(crate) label: Option<String>,
     pub(crate) step: Step,
+    pub(crate) meanwhile: Meanwhile,
     pub(crate) then: Vec<Step>,
     /// The resources that it lists, removes or names in a placeholder.
     pub(crate) needs: Vec<String>,
     pub(crate) removes: Vec<String>,
     pub(crate) alone: bool,
+}
+
+table! {
+    /// What is done while the command of a case runs.
+    #[derive(Default)]
+    pub(crate) struct Meanwhile as "Meanwhile" {
+        /// A step, or a list of them, to run beside the command, such as the write that a watcher
+        /// must print. Without `ready`, they are repeated for as long as the command runs.
+        meanwhile: Vec<Step> = Vec::new(),
+        /// Text that the command prints, on either stream, when it is ready for `meanwhile`, which
+        /// is then run once.
+        ready: Option<Template> = None,
+    }
+}
+
+impl Meanwhile {
+    pub(crate) fn steps(&self) -> &[Step] {
+        &self.meanwhile
+    }
+}
+
+impl Case {
+    /// Its own step, those beside it, and its read-backs.
+    pub(crate) fn steps(&self) -> impl Iterator<Item = &Step> {
+        [&self.step].into_iter().chain(self.meanwhile.steps()).chain(&self.then)
+    }
+
+    pub(crate) fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
+        let in_ready = self.meanwhile.ready.iter().flat_map(Template::placeholders);
+        self.steps().flat_map(Step::placeholders).chain(in_ready)
+    }
 }
 
 impl Entry {
@@ -53,7 +85,8 @@ table! {
     struct CaseTable as "Case" {
         #[line] line: usize,
         /// The arguments, which no shell reads. They may hold placeholders: `{name}`, `{run}`,
-        /// `{png}`, `{env.NAME}`, `{file:PATH}`, and a resource as `{order}` or `{order.name}`.
+        /// `{tmp}`, `{png}`, `{env.NAME}`, `{file:PATH}`, and a resource as `{order}`,
+        /// `{order.name}` or `{order.tmp}`.
         args: Args = Args::default(),
         /// The case's name in reports.
         label: Option<String> = None,
@@ -65,6 +98,7 @@ table! {
         removes: Vec<String> = Vec::new(),
         /// Run nothing beside this case, whatever `--jobs` says.
         alone: bool = false,
+        ..meanwhile: Meanwhile,
         ..options: CallOptions,
     }
 }
@@ -94,11 +128,12 @@ table! {
 impl CaseTable {
     /// The case, now that the key above its table has said which command it runs.
     fn into_case(self, command: &CommandPath) -> Case {
-        let Self { line, args: Args(args), label, then, needs, removes, alone, options } = self;
+        let Self { line, args: Args(args), label, then, needs, removes, alone, meanwhile, options } =
+            self;
         let step = Step { line, command: Some(command.clone()), args, options };
-        let steps: Vec<_> = [&step].into_iter().chain(&then).collect();
-        let needs = with_named_resources([needs, removes.clone()].concat(), &steps);
-        Case { label, step, then, needs, removes, alone }
+        let listed = [needs, removes.clone()].concat();
+        let case = Case { label, step, meanwhile, then, needs: Vec::new(), removes, alone };
+        Case { needs: with_named_resources(listed, case.placeholders()), ..case }
     }
 }
 

@@ -13,6 +13,7 @@ mod parse;
 mod program;
 mod resource;
 mod step;
+mod stream;
 mod template;
 mod validate;
 
@@ -21,7 +22,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 pub use document::schema;
-pub(crate) use entry::{Case, Entry, Plan};
+pub(crate) use entry::{Case, Entry, Meanwhile, Plan};
 pub(crate) use error_rules::ErrorRules;
 pub(crate) use limitation::Limitation;
 pub(crate) use locator::{Locator, Pointer};
@@ -29,6 +30,7 @@ pub use program::{Endpoint, Place};
 pub(crate) use program::{EnvTemplate, Program, Target};
 pub(crate) use resource::{Disposal, Resource};
 pub(crate) use step::{CallOptions, Step};
+pub(crate) use stream::Stream;
 pub(crate) use template::{Placeholder, Template};
 
 use crate::{Category, CommandPath, Error, Finding, FindingKind, Location};
@@ -125,9 +127,22 @@ impl Matrix {
     /// Every step in the file.
     pub(crate) fn steps(&self) -> impl Iterator<Item = &Step> {
         let cases = self.entries.values().flat_map(Entry::cases);
-        let of_cases = cases.flat_map(|case| [&case.step].into_iter().chain(&case.then));
+        let of_cases = cases.flat_map(Case::steps);
         let of_resources = self.resources.values().flat_map(|r| r.writes().chain(r.reads()));
         of_cases.chain(of_resources).chain(self.standalone_steps())
+    }
+
+    /// The category that a case of `entry` is run in. One that writes to cause its output is a
+    /// write, though its own command only reads.
+    pub(crate) fn category_of(&self, entry: &Entry, case: &Case) -> Category {
+        let only_reads = case.meanwhile.steps().iter().all(|step| self.is_safe(step));
+        if only_reads { entry.category } else { Category::WriteSandbox }
+    }
+
+    /// Whether `step` calls a `SAFE` command.
+    fn is_safe(&self, step: &Step) -> bool {
+        let entry = step.command.as_ref().and_then(|path| self.entries.get(path));
+        entry.is_some_and(|entry| entry.category == Category::Safe)
     }
 
     /// The steps that belong to no case, and so have no resources.

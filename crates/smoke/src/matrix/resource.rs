@@ -59,8 +59,8 @@ impl Resource {
 
     /// Fills in what other keys imply: the resources that its placeholders name, and `find_id`.
     pub(super) fn with_implied_values(mut self) -> Self {
-        let steps: Vec<_> = self.writes().chain(self.reads()).collect();
-        self.needs = with_named_resources(self.needs.clone(), &steps);
+        let placeholders = self.writes().chain(self.reads()).flat_map(Step::placeholders);
+        self.needs = with_named_resources(self.needs.clone(), placeholders);
         if self.find_id.is_none() {
             // A listing's records are not wrapped, as the output of `create` may be.
             self.find_id = self.id.as_ref().map(Locator::last_segment);

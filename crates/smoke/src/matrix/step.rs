@@ -1,5 +1,6 @@
 //! A step: one call of a program, and what its output must be.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::time::Duration;
 
@@ -7,8 +8,9 @@ use regex::Regex;
 use serde_json::{Value as Json, json};
 
 use super::format::{Definitions, Node, TomlTable, TomlValue, described, one_of, table};
-use super::{Placeholder, Pointer, Template};
+use super::{Placeholder, Pointer, Stream, Template};
 use crate::CommandPath;
+use crate::capture::Captured;
 
 /// One call of a program, and what its output must be.
 #[derive(Clone, Debug)]
@@ -44,9 +46,15 @@ table! {
     /// The keys that a step and a case have in common.
     #[derive(Default)]
     pub(crate) struct CallOptions as "CallOptions" {
-        /// The expected exit code. When it is not 0, assertions read standard error too.
+        /// The expected exit code.
         #[schema("default" = 0)]
         exit: i32 = 0,
+        /// The output to read: `"stdout"`, `"stderr"` or `"both"`. The default is standard output,
+        /// and assertions read both when `exit` is not 0.
+        stream: Option<Stream> = None,
+        /// For a command that does not end by itself: text, or a list of texts, to wait for. Once
+        /// that and all else that it must print has come, the command is ended and passes.
+        until: Vec<Template> = Vec::new(),
         /// Text, or a list of texts, that the output must hold.
         contains: Vec<Template> = Vec::new(),
         /// Text, or a list of texts, that the output must not hold.
@@ -71,9 +79,20 @@ impl Step {
 
     /// The placeholders in its arguments, its input and its assertions.
     pub(crate) fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
-        let CallOptions { stdin, contains, lacks, json, .. } = &self.options;
-        let expected = contains.iter().chain(lacks).chain(json.iter().map(|(_, value)| value));
+        let CallOptions { stdin, until, contains, lacks, json, .. } = &self.options;
+        let texts = until.iter().chain(contains).chain(lacks);
+        let expected = texts.chain(json.iter().map(|(_, value)| value));
         self.args.iter().chain(stdin).chain(expected).flat_map(Template::placeholders)
+    }
+
+    /// Whether it has to be ended once its output has come.
+    pub(crate) fn is_streaming(&self) -> bool {
+        !self.options.until.is_empty()
+    }
+
+    /// The part of `output` in which an id or a list is looked for.
+    pub(crate) fn answer<'a>(&self, output: &'a Captured) -> Cow<'a, str> {
+        self.options.stream.unwrap_or_default().text(output)
     }
 
     /// Whether it holds `{id}`.
@@ -146,9 +165,11 @@ impl TomlValue for ExecStep {
     }
 }
 
-/// `listed`, followed by the resources that the placeholders of `steps` name, each once.
-pub(super) fn with_named_resources(mut listed: Vec<String>, steps: &[&Step]) -> Vec<String> {
-    let placeholders = steps.iter().flat_map(|step| step.placeholders());
+/// `listed`, followed by the resources that `placeholders` name, each once.
+pub(super) fn with_named_resources<'a>(
+    mut listed: Vec<String>,
+    placeholders: impl Iterator<Item = &'a Placeholder>,
+) -> Vec<String> {
     listed.extend(placeholders.filter_map(Placeholder::resource).cloned());
     let mut seen = BTreeSet::new();
     listed.retain(|name| seen.insert(name.clone()));

@@ -30,6 +30,8 @@ pub(crate) enum Placeholder {
     Id,
     /// The word that ends every name of this run.
     Run,
+    /// The path of this case's or resource's own folder.
+    Tmp,
     /// The path of a sample image.
     Png,
     /// The value of this variable.
@@ -42,6 +44,8 @@ pub(crate) enum Placeholder {
     ResourceId(String),
     /// The unique name of this resource.
     ResourceName(String),
+    /// The path of this resource's folder.
+    ResourceTmp(String),
 }
 
 impl Placeholder {
@@ -56,9 +60,11 @@ impl Placeholder {
             ("name", _) => Self::Name,
             ("id", _) => Self::Id,
             ("run", _) => Self::Run,
+            ("tmp", _) if !source.has_resource_called_tmp.get() => Self::Tmp,
             ("png", _) => Self::Png,
             (_, Some(("env", name))) => Self::Env(name.into()),
             (_, Some((resource, "name"))) => Self::ResourceName(resource.into()),
+            (_, Some((resource, "tmp"))) => Self::ResourceTmp(resource.into()),
             (_, Some((resource, "id"))) => Self::ResourceId(resource.into()),
             _ => Self::ResourceId(word.into()),
         }
@@ -67,7 +73,9 @@ impl Placeholder {
     /// The resource that it names, if any.
     pub(crate) fn resource(&self) -> Option<&String> {
         match self {
-            Self::ResourceId(name) | Self::ResourceName(name) => Some(name),
+            Self::ResourceId(name) | Self::ResourceName(name) | Self::ResourceTmp(name) => {
+                Some(name)
+            }
             _ => None,
         }
     }

@@ -65,7 +65,7 @@ impl<'a> Validator<'a> {
             }
             Plan::Cases(cases) => {
                 for case in cases {
-                    self.case(case, entry.category);
+                    self.case(case, self.matrix.category_of(entry, case));
                 }
             }
             Plan::Skip(_) => {}
@@ -78,7 +78,14 @@ impl<'a> Validator<'a> {
         for step in &case.then {
             self.require_category(step, Category::Safe);
         }
-        if case.step.uses_own_id() || case.then.iter().any(Step::uses_own_id) {
+        for step in case.meanwhile.steps().iter().filter(|step| !self.matrix.is_safe(step)) {
+            self.require_category(step, Category::WriteSandbox);
+        }
+        if case.meanwhile.ready.is_some() && case.meanwhile.steps().is_empty() {
+            let message = "`ready` starts the steps of `meanwhile`; to wait for text, use `until`";
+            self.report(Forbidden, line, message);
+        }
+        if case.placeholders().any(|placeholder| matches!(placeholder, Placeholder::Id)) {
             self.report(UnknownName, line, "a case has no {id}; name the resource, as in {order}");
         }
         let is_shared = |name| self.matrix.resources.get(name).is_some_and(|r| r.shared);
@@ -235,7 +242,12 @@ impl<'a> Validator<'a> {
 
     fn target(&mut self) {
         let Matrix { target, program, entries, resources, .. } = self.matrix;
-        let writes = |e: &Entry| e.category == Category::WriteSandbox && !e.cases().is_empty();
+        let writes = |entry: &Entry| {
+            entry
+                .cases()
+                .iter()
+                .any(|case| self.matrix.category_of(entry, case) == Category::WriteSandbox)
+        };
         // On the host, that is not known until a run finds out whether it can be confined.
         let needs_proof = program.runs_in != Place::Host
             && (!resources.is_empty() || entries.values().any(writes));

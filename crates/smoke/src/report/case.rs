@@ -23,6 +23,8 @@ pub struct CaseResult {
     pub status: Status,
     /// Why it did not pass.
     pub reason: Option<String>,
+    /// Whether the matrix leaves it out on purpose, with `skip`.
+    pub skipped: bool,
     /// Where it is defined.
     #[serde(flatten)]
     pub at: Location,
@@ -74,8 +76,8 @@ impl CaseResult {
     }
 
     pub(super) fn fails(&self, strictness: Strictness) -> bool {
-        self.status == Status::Fail
-            || (self.status == Status::NotCovered && strictness == Strictness::Strict)
+        let is_gap = self.status == Status::NotCovered && !self.skipped;
+        self.status == Status::Fail || (is_gap && strictness == Strictness::Strict)
     }
 }
 
@@ -94,13 +96,14 @@ impl fmt::Display for Status {
     }
 }
 
-/// The command line after a `$`, then the output.
+/// The command line after a `$`, then each stream that has output, indented below its name.
 impl fmt::Display for Transcript {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "$ {}", shell_line(&self.argv))?;
-        let streams = [&self.stdout, &self.stderr].map(|text| text.trim_end());
-        for text in streams.iter().filter(|text| !text.is_empty()) {
-            write!(f, "\n{text}")?;
+        for (name, text) in [("stdout", &self.stdout), ("stderr", &self.stderr)] {
+            if !text.trim_end().is_empty() {
+                write!(f, "\n{name}:\n  {}", text.trim_end().replace('\n', "\n  "))?;
+            }
         }
         Ok(())
     }

@@ -2,8 +2,10 @@
 
 use quick_junit::{NonSuccessKind, SerializeError, TestCase, TestCaseStatus, TestSuite};
 
+use super::failure::{Failure, failures};
 use super::{CaseResult, Report, Status, Strictness};
 use crate::Category;
+use crate::printable::printable;
 
 pub(super) fn render(report: &Report, strictness: Strictness) -> Result<String, SerializeError> {
     let of_category = |category| {
@@ -16,15 +18,17 @@ pub(super) fn render(report: &Report, strictness: Strictness) -> Result<String, 
             with_message(TestCaseStatus::skipped(), &check.reason),
         )
     });
-    let failure_reasons =
-        report.failure_reasons(strictness).into_iter().enumerate().map(|(index, text)| {
-            TestCase::new(format!("problem {}", index + 1), with_message(failure(), &text))
-        });
+    let others = failures(report, strictness).into_iter().filter(|f| !f.details.is_empty());
+    let others = others.map(|Failure { name, summary, details }| {
+        let mut status = with_message(failure(), &summary);
+        status.set_description(details.join("\n"));
+        TestCase::new(name, status)
+    });
     let suites = [
         (Category::Safe.to_string(), of_category(Category::Safe)),
         (Category::WriteSandbox.to_string(), of_category(Category::WriteSandbox)),
         (Category::Dangerous.to_string(), manual.collect()),
-        ("run".to_owned(), failure_reasons.collect()),
+        ("run".to_owned(), others.collect()),
     ];
 
     let mut document = quick_junit::Report::new("smoke");
@@ -45,18 +49,18 @@ fn case(result: &CaseResult, strictness: Strictness) -> TestCase {
     let status = if result.fails(strictness) {
         let mut status = with_message(failure(), &reason);
         status
-            .set_description(xml_text(&format!("{}\nTo repeat it: {}", result.at, result.repeat)));
+            .set_description(printable(&format!("{}\nTo repeat it: {}", result.at, result.repeat)));
         status
     } else if result.status == Status::Pass {
         TestCaseStatus::success()
     } else {
         with_message(TestCaseStatus::skipped(), &reason)
     };
-    let mut case = TestCase::new(xml_text(&result.title()), status);
+    let mut case = TestCase::new(result.title(), status);
     if let Some(call) = &result.call {
         case.set_time(call.duration);
         if result.status != Status::Pass {
-            case.set_system_out(xml_text(&call.to_string()));
+            case.set_system_out(call.to_string());
         }
     }
     case
@@ -67,11 +71,6 @@ fn failure() -> TestCaseStatus {
 }
 
 fn with_message(mut status: TestCaseStatus, message: &str) -> TestCaseStatus {
-    status.set_message(xml_text(message));
+    status.set_message(message);
     status
-}
-
-/// `text` without two characters that XML forbids. quick-junit drops only the control characters.
-fn xml_text(text: &str) -> String {
-    text.replace(['\u{fffe}', '\u{ffff}'], "")
 }

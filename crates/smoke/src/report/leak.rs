@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Strictness;
+use crate::printable::printable;
 
 /// Something that the clean-up did not undo.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,22 +38,29 @@ pub enum LeakCause {
     Unidentified,
     /// The inventory changed in a way that no resource accounts for.
     Undeclared,
+    /// A file or folder appeared in the repository. Its id is its path there.
+    StrayFile,
     /// It was dropped from the journal by [`forget`](crate::forget).
     Forgotten,
 }
 
 impl Leak {
-    pub(super) fn fails(&self, strictness: Strictness) -> bool {
+    /// Whether it fails the run.
+    pub fn fails(&self, strictness: Strictness) -> bool {
         let is_harmless = self.cause == LeakCause::Kept && self.erased;
-        self.cause == LeakCause::CleanupFailed || (strictness == Strictness::Strict && !is_harmless)
+        self.cause == LeakCause::CleanupFailed
+            || (strictness != Strictness::Lenient && !is_harmless)
     }
 }
 
 impl fmt::Display for Leak {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.cause == LeakCause::StrayFile {
+            return f.write_str(&self.reason);
+        }
         f.write_str(self.resource.as_deref().unwrap_or("an undeclared change"))?;
         if let Some(id) = &self.id {
-            write!(f, " {id}")?;
+            write!(f, " {}", printable(id))?;
         }
         if let Some(name) = &self.name
             && self.name != self.id

@@ -3,7 +3,10 @@
 use super::{CaseResult, Report, Status, Strictness};
 
 pub(super) fn render(report: &Report, strictness: Strictness) -> String {
-    let verdict = if report.succeeded(strictness) { "passed" } else { "failed" };
+    let verdict = match report.why_failed(strictness) {
+        Some(why) => format!("failed\n\nWhy: {}.", escape(&why)),
+        None => "passed".to_owned(),
+    };
     let counts = report.counts();
     let mut blocks = vec![
         format!("# Smoke matrix: {verdict}"),

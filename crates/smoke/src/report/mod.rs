@@ -1,6 +1,8 @@
-//! What a run found. Every text in it is already redacted.
+//! What a run found. Every text in it is already redacted, and has no control character but line
+//! feeds and tabs.
 
 mod case;
+mod failure;
 mod junit;
 mod leak;
 mod markdown;
@@ -11,6 +13,7 @@ use serde::{Serialize, Serializer};
 
 pub(crate) use self::case::title;
 pub use self::case::{CaseResult, Status, Transcript};
+use self::failure::failures;
 pub use self::leak::{Leak, LeakCause};
 use crate::{CommandPath, Error, Location};
 
@@ -76,7 +79,9 @@ pub enum Strictness {
     /// A failed case or clean-up, a problem, an interruption, or no pass at all.
     #[default]
     Lenient,
-    /// Also a case that is not covered, and any leak but a declared one that the reset erased.
+    /// Also any leak but a declared one that the reset erased.
+    NoLeaks,
+    /// Those leaks, and also a case that is not covered, unless it is skipped on purpose.
     Strict,
 }
 
@@ -108,24 +113,21 @@ impl Report {
 
     /// Whether the run should exit 0.
     pub fn succeeded(&self, strictness: Strictness) -> bool {
-        !self.results.iter().any(|result| result.fails(strictness))
-            && self.failure_reasons(strictness).is_empty()
+        failures(self, strictness).is_empty()
+    }
+
+    /// Why the run fails, in one line such as `2 cases failed, 1 thing leaked`.
+    pub fn why_failed(&self, strictness: Strictness) -> Option<String> {
+        let all: Vec<_> = failures(self, strictness).into_iter().map(|f| f.summary).collect();
+        (!all.is_empty()).then(|| all.join(", "))
     }
 
     /// The reasons why the run fails, other than its cases.
     pub fn failure_reasons(&self, strictness: Strictness) -> Vec<String> {
-        let leaks = self.leaks.iter().filter(|leak| leak.fails(strictness));
-        let mut all: Vec<String> =
-            leaks.map(Leak::to_string).chain(self.problems.clone()).collect();
-        if self.interrupted {
-            all.push("the run was interrupted".into());
-        } else if self.counts().pass == 0 && !self.only_cleans_up {
-            all.push("nothing passed".into());
-        }
-        all
+        failures(self, strictness).into_iter().flat_map(|failure| failure.details).collect()
     }
 
-    /// The report as a JSON object, with its `version`, `succeeded` and `counts`.
+    /// The report as a JSON object, with its `version`, `succeeded`, `why_failed` and `counts`.
     ///
     /// # Errors
     ///
@@ -135,13 +137,15 @@ impl Report {
         struct Document<'a> {
             version: u32,
             succeeded: bool,
+            why_failed: Option<String>,
             counts: StatusCounts,
             #[serde(flatten)]
             report: &'a Report,
         }
-        let succeeded = self.succeeded(strictness);
+        let why_failed = self.why_failed(strictness);
+        let succeeded = why_failed.is_none();
         let counts = self.counts();
-        let document = Document { version: VERSION, succeeded, counts, report: self };
+        let document = Document { version: VERSION, succeeded, why_failed, counts, report: self };
         serde_json::to_string_pretty(&document)
             .map_err(|error| Error::Report { reason: error.to_string() })
     }

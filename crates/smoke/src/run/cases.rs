@@ -5,14 +5,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use super::cleanup::{Cleaner, Cleanup};
 use super::fixtures::Fixtures;
 use super::inventory::Inventory;
-use super::journal::Journal;
+use super::journal::{Change, Journal};
 use super::outcome::Outcome;
 use super::plan::{Row, Work};
 use super::proof::Proof;
 use super::step_runner::{Bindings, StepRunner};
-use crate::cancel::StopAt;
 use crate::command::shell_line;
 use crate::matrix::Case;
+use crate::printable::printable;
 use crate::report::title;
 use crate::{CaseResult, Category, Error, Event, Phase, Report, parallel};
 
@@ -73,7 +73,9 @@ impl<'a> Cases<'a> {
     /// Creates the shared resources that `row` needs, and finishes it if that is all it does.
     fn prepare(&self, row: &Row<'_>) {
         match row.work {
-            Work::Nothing(reason) => self.finish(row, Outcome::not_covered(reason)),
+            Work::Skip(reason) | Work::Nothing(reason) => {
+                self.finish(row, Outcome::not_covered(printable(reason)));
+            }
             Work::Case(_) if row.category == Category::WriteSandbox => {}
             Work::Case(_) | Work::Remove(_) => {
                 self.fixtures.provide(row.needs(), Category::Safe);
@@ -180,14 +182,12 @@ impl<'a> Cases<'a> {
             || case.removes.iter().filter_map(|resource| bindings.resources.get(resource));
         // From here on their clean-up may find them gone.
         for instance in to_remove() {
-            self.add_problem(
-                self.journal.update(|state| state.mark_removing(&instance.name)).err(),
-            );
+            self.add_problem(self.journal.append(Change::Removing(instance.name.clone())).err());
         }
-        let call = self.runner.call(&case.step, bindings, StopAt::FirstTrigger);
+        let call = self.runner.call_case(case, bindings);
         let outcome = Outcome::from(call).read_back(&case.then, bindings, self.runner);
         for instance in to_remove().filter(|_| outcome.passed()) {
-            self.add_problem(self.journal.update(|state| state.remove(&instance.name)).err());
+            self.add_problem(self.journal.append(Change::Drop(instance.name.clone())).err());
         }
         outcome
     }
@@ -223,6 +223,7 @@ impl<'a> Cases<'a> {
             category: row.category,
             status: outcome.status,
             reason: outcome.reason,
+            skipped: matches!(row.work, Work::Skip(_)),
             at: smoke.matrix.at(row.line),
             repeat: shell_line(&[&smoke.repeat[..], &[row.command.to_string()]].concat()),
             call: outcome.call,

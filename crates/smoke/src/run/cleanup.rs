@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::find::FindResult;
-use super::journal::{Journal, Record, Stage};
+use super::journal::{Change, Journal, Record, Stage};
 use super::outcome::Outcome;
 use super::proof::Proof;
 use super::step_runner::StepRunner;
@@ -12,6 +12,7 @@ use super::verdict::FaultKind;
 use crate::cancel::StopAt;
 use crate::matrix::{Disposal, Resource, Step};
 use crate::pattern::pattern;
+use crate::printable::printable;
 use crate::{Error, Leak, LeakCause};
 
 /// What a clean-up did.
@@ -43,9 +44,11 @@ impl Cleaner<'_> {
             let not_removed = self.dispose(&mut record, &mut cleanup).err();
             // Only a failed removal is worth another try. If this is not saved, the next run
             // tries once more and finds the work done.
-            let _ = self.journal.update(|state| match not_removed {
-                Some(NotRemoved { cause: LeakCause::CleanupFailed, .. }) => state.put(&record),
-                _ => state.remove(record.name()),
+            let _ = self.journal.append(match not_removed {
+                Some(NotRemoved { cause: LeakCause::CleanupFailed, .. }) => {
+                    Change::Replace(record.clone())
+                }
+                _ => Change::Drop(record.name().into()),
             });
             if let Some(NotRemoved { cause, reason }) = not_removed {
                 let mut leak = leak(record, cause, reason);
@@ -88,7 +91,7 @@ impl Cleaner<'_> {
 
         match &resource.disposal {
             Disposal::Keep(reason) => {
-                Err(NotRemoved { cause: LeakCause::Kept, reason: reason.clone() })
+                Err(NotRemoved { cause: LeakCause::Kept, reason: printable(reason) })
             }
             Disposal::Remove(step) if step.uses_own_id() && record.bindings.own.id.is_none() => {
                 let reason = "its id was never seen; `find` lets a run look it up by name";
@@ -107,7 +110,7 @@ impl Cleaner<'_> {
     /// Runs the `remove` step, and checks with `find` that it worked.
     fn remove(&self, resource: &Resource, step: &Step, record: &mut Record) -> Outcome {
         // A full disk is no reason to leave the resource behind.
-        let _ = self.journal.update(|state| state.mark_removing(record.name()));
+        let _ = self.journal.append(Change::Removing(record.name().into()));
         let mut call = self.runner.call(step, &record.bindings, StopAt::SecondTrigger);
 
         let says_absent = pattern!(r"(?i)not.found|no such|does not exist|\b404\b");

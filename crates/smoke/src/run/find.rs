@@ -35,10 +35,11 @@ impl Cleaner<'_> {
         let Bindings { own, resources } = &record.bindings;
         let named = if resource.is_named() { vec![own] } else { resources.values().collect() };
         let is_ours = |text: &str| named.iter().any(|instance| text.contains(&instance.name));
-        let documents = documents(&call.output.stdout);
+        let answer = step.answer(&call.output);
+        let documents = documents(&answer);
         let mut mentions = Vec::new();
         if documents.is_empty() || matches!(locator, Some(Locator::Regex(_))) {
-            mentions.extend(call.output.stdout.lines().filter(|l| is_ours(l)).map(str::to_owned));
+            mentions.extend(answer.lines().filter(|l| is_ours(l)).map(str::to_owned));
         } else {
             for document in &documents {
                 collect_mentions(document, &is_ours, &mut mentions);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
-use super::journal::{Journal, Record, Stage};
+use super::journal::{Change, Journal, Record, Stage};
 use super::outcome::Outcome;
 use super::proof::Proof;
 use super::step_runner::{Bindings, Instance, StepRunner};
@@ -113,7 +113,7 @@ impl<'a> Fixtures<'a> {
 
     /// Runs the `create` step, with the record saved before it and updated after it.
     fn attempt(&self, resource: &Resource, record: &mut Record) -> Result<Outcome, crate::Error> {
-        self.journal.update(|state| state.put(record))?;
+        self.journal.append(Change::Add(record.clone()))?;
         let call = self.runner.call(&resource.create, &record.bindings, StopAt::SecondTrigger);
         let mut id_is_missing = None;
         match call.fault.as_ref().map(|fault| fault.kind) {
@@ -121,17 +121,17 @@ impl<'a> Fixtures<'a> {
             None | Some(FaultKind::Unexpected) => {
                 let own = &mut record.bindings.own;
                 own.id = match &resource.id {
-                    Some(locator) => locator.find(&call.output.stdout),
+                    Some(locator) => locator.find(&resource.create.answer(&call.output)),
                     None => Some(own.name.clone()),
                 };
                 id_is_missing = resource.id.as_ref().filter(|_| own.id.is_none());
                 record.stage = Stage::Created;
-                self.journal.update(|state| state.put(record))?;
+                self.journal.append(Change::Replace(record.clone()))?;
             }
             // The record stays, for the clean-up to find out.
             Some(FaultKind::Unfinished) => {}
             Some(FaultKind::Errored) if resource.find.is_some() => {}
-            Some(_) => self.journal.update(|state| state.remove(record.name()))?,
+            Some(_) => self.journal.append(Change::Drop(record.name().into()))?,
         }
 
         Ok(match id_is_missing {

@@ -1,11 +1,11 @@
 //! Lists what the target holds, and compares two such lists.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 
 use serde_json::Value;
 
-use super::step_runner::{Bindings, StepRunner};
+use super::step_runner::{Bindings, StepRunner, unique_names_in};
 use crate::cancel::StopAt;
 use crate::json::documents;
 use crate::{Error, Leak, LeakCause};
@@ -31,7 +31,7 @@ impl Inventory {
         let call = runner.call(step, &Bindings::named(runner.unique_name()), StopAt::SecondTrigger);
         match call.fault {
             Some(fault) => Err(Error::Inventory { at: matrix.at(step.line), reason: fault.reason }),
-            None => Ok(Self::parse(&call.output.stdout)),
+            None => Ok(Self::parse(&step.answer(&call.output))),
         }
     }
 
@@ -93,20 +93,22 @@ fn flatten(at: &str, value: &Value, items: &mut Vec<String>) {
 impl Changes {
     /// The changes that none of the `known` leaks accounts for.
     pub(super) fn undeclared(mut self, known: &[Leak], runner: &StepRunner<'_>) -> Vec<Leak> {
-        for leak in known {
-            let before = self.added.len();
-            self.added.retain(|item| leak.name.as_ref().is_none_or(|name| !item.contains(name)));
-            // An id may be as common as "1", so it accounts for one item only.
-            let has_id = |item: &String| {
-                let mut words = item.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c));
-                leak.id.as_ref().is_some_and(|id| words.any(|word| word == id))
-            };
-            if self.added.len() == before
-                && let Some(index) = self.added.iter().position(has_id)
-            {
-                self.added.remove(index);
+        let named: HashSet<&str> = self.added.iter().flat_map(|i| unique_names_in(i)).collect();
+        let mut ids = HashMap::<&str, usize>::new();
+        for leak in known.iter().filter(|l| l.name.as_deref().is_none_or(|n| !named.contains(n))) {
+            if let Some(id) = &leak.id {
+                *ids.entry(id).or_default() += 1;
             }
         }
+
+        let names: HashSet<&str> = known.iter().filter_map(|leak| leak.name.as_deref()).collect();
+        self.added.retain(|item| !unique_names_in(item).any(|name| names.contains(name)));
+        // An id may be as common as "1", so it accounts for one item only.
+        let mut use_up = |word: &str| {
+            ids.get_mut(word).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+        };
+        let is_gap = |c: char| !c.is_alphanumeric() && !"-_".contains(c);
+        self.added.retain(|item| !item.split(is_gap).any(&mut use_up));
 
         let added = self.added.iter().map(|item| format!("the inventory gained {item}"));
         let removed = self.removed.iter().map(|item| format!("the inventory lost {item}"));

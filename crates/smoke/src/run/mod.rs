@@ -4,12 +4,14 @@ mod cases;
 mod cleanup;
 mod find;
 mod fixtures;
+mod follow;
 mod inventory;
 mod journal;
 mod outcome;
 mod plan;
 mod proof;
 mod step_runner;
+mod stray_files;
 mod verdict;
 
 use std::fs;
@@ -27,6 +29,7 @@ use self::inventory::Inventory;
 use self::journal::Journal;
 use self::plan::{Row, RunPlan};
 use self::proof::{Proof, prove};
+use self::stray_files::Listing;
 use crate::cancel::StopAt;
 use crate::variables::Environment;
 use crate::{Category, Error, Event, LeakCause, Phase, Place, Report, Smoke};
@@ -58,7 +61,11 @@ pub(crate) fn run(
     let ended = run.recover(&mut report).and_then(|()| {
         let Some(RunPlan { rows, manual }) = plan else { return Ok(()) };
         report.manual = manual;
-        run.cases(&rows, &mut report)
+        let files = smoke.repository.as_deref().map(Listing::take);
+        run.cases(&rows, &mut report)?;
+        // After the reset, which takes away the files that are a service's data.
+        report.leaks.extend(files.iter().flat_map(|before| before.strays(&runner)));
+        Ok(())
     });
     // The folder exists only if a case made a file. If it stays, the next run removes it.
     let _ = fs::remove_dir_all(&scratch);

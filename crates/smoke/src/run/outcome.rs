@@ -57,10 +57,14 @@ impl Outcome {
 
     /// What to call the step that gave this outcome.
     pub(super) fn step_name(&self, step: &Step) -> String {
-        let command_line =
-            || self.call.as_ref().map(|call| shell_line(&call.argv)).unwrap_or_default();
-        step.command.as_ref().map_or_else(command_line, ToString::to_string)
+        step_name(step, self.call.as_ref())
     }
+}
+
+/// The command of `step`, or the command line of its `call` if it runs another program.
+pub(super) fn step_name(step: &Step, call: Option<&Transcript>) -> String {
+    let command_line = || call.map(|call| shell_line(&call.argv)).unwrap_or_default();
+    step.command.as_ref().map_or_else(command_line, ToString::to_string)
 }
 
 impl From<Call> for Outcome {

@@ -1,6 +1,9 @@
 //! Works out from the matrix and the selection what a run will do. It runs nothing.
 
+use std::collections::{HashMap, HashSet};
+
 use crate::matrix::{Case, Entry, Plan};
+use crate::printable::printable;
 use crate::suggest::nearest;
 use crate::{Category, CommandPath, Error, ManualCheck, Matrix};
 
@@ -60,7 +63,9 @@ pub(super) enum Work<'a> {
     Create(&'a String),
     /// Removing that instance.
     Remove(&'a String),
-    /// Nothing, for this reason.
+    /// Nothing, on purpose, for this reason.
+    Skip(&'a str),
+    /// Nothing, because the matrix has this gap.
     Nothing(&'a str),
 }
 
@@ -70,12 +75,12 @@ impl Row<'_> {
         match self.work {
             Work::Case(case) => &case.needs,
             Work::Create(name) | Work::Remove(name) => std::slice::from_ref(name),
-            Work::Nothing(_) => &[],
+            Work::Skip(_) | Work::Nothing(_) => &[],
         }
     }
 
     pub(super) fn runs(&self) -> bool {
-        !matches!(self.work, Work::Nothing(_))
+        !matches!(self.work, Work::Skip(_) | Work::Nothing(_))
     }
 }
 
@@ -89,56 +94,82 @@ pub(super) fn plan<'a>(matrix: &'a Matrix, selection: &Selection) -> Result<RunP
         return Err(Error::UnknownSelection { name, nearest });
     }
 
-    let mut rows = Vec::new();
+    let mut rows = all_rows(matrix);
+    // Before the selection, so that a case has the same title in every run.
+    number_equal_labels(&mut rows);
+    rows.retain(|row| selection.includes(row.command, row.category));
+
     let mut manual = Vec::new();
-    for (command, entry) in &matrix.entries {
-        let Entry { category, line, .. } = *entry;
-        if !selection.includes(command, category) {
-            continue;
+    for row in rows.extract_if(.., |row| row.category == Category::Dangerous) {
+        if let Work::Skip(reason) | Work::Nothing(reason) = row.work {
+            let command = row.command.clone();
+            manual.push(ManualCheck {
+                command,
+                reason: printable(reason),
+                at: matrix.at(row.line),
+            });
         }
-        let row = |label, line, work| Row { command, category, label, line, work };
-        let reason = match &entry.plan {
-            Plan::Guess => "its category is an unconfirmed guess; replace `{ guess = true }`",
-            Plan::Skip(reason) => reason,
+    }
+    Ok(RunPlan { rows, manual })
+}
+
+/// The rows of the whole matrix, by command and line.
+fn all_rows(matrix: &Matrix) -> Vec<Row<'_>> {
+    let mut rows = Vec::new();
+    for (command, entry) in &matrix.entries {
+        let work = match &entry.plan {
+            Plan::Guess => {
+                Work::Nothing("its category is an unconfirmed guess; replace `{ guess = true }`")
+            }
+            Plan::Skip(reason) => Work::Skip(reason),
             Plan::Cases(cases) if cases.is_empty() && !entry.is_used_by_resource => {
-                "it has no case"
+                Work::Nothing("it has no case")
             }
             Plan::Cases(cases) => {
                 for (index, case) in cases.iter().enumerate() {
                     let number = (cases.len() > 1).then(|| format!("case {}", index + 1));
-                    rows.push(row(case.label.clone().or(number), case.step.line, Work::Case(case)));
+                    let label = case.label.as_ref().map(|text| printable(text).replace('\n', " "));
+                    rows.push(Row {
+                        command,
+                        category: matrix.category_of(entry, case),
+                        label: label.or(number),
+                        line: case.step.line,
+                        work: Work::Case(case),
+                    });
                 }
                 continue;
             }
         };
-        if category == Category::Dangerous {
-            manual.push(ManualCheck {
-                command: command.clone(),
-                reason: reason.into(),
-                at: matrix.at(line),
-            });
-        } else {
-            rows.push(row(None, line, Work::Nothing(reason)));
-        }
+        let Entry { category, line, .. } = *entry;
+        rows.push(Row { command, category, label: None, line, work });
     }
 
     for (name, resource) in &matrix.resources {
         let works = [("creates", Work::Create(name)), ("removes", Work::Remove(name))];
         for (step, (verb, work)) in resource.writes().zip(works) {
+            let Some(command) = &step.command else { continue };
+            let label = Some(format!("{verb} {name}"));
             let category = Category::WriteSandbox;
-            if let Some(command) =
-                step.command.as_ref().filter(|path| selection.includes(path, category))
-            {
-                rows.push(Row {
-                    command,
-                    category,
-                    label: Some(format!("{verb} {name}")),
-                    line: step.line,
-                    work,
-                });
-            }
+            rows.push(Row { command, category, label, line: step.line, work });
         }
     }
     rows.sort_by_key(|row| (row.command, row.line));
-    Ok(RunPlan { rows, manual })
+    rows
+}
+
+/// Adds ` #2`, ` #3` and so on to a label that an earlier case of the same command has. Tools that
+/// read JUnit keep one result for each name.
+fn number_equal_labels(rows: &mut [Row<'_>]) {
+    for rows in rows.chunk_by_mut(|a, b| a.command == b.command) {
+        let mut taken = HashSet::new();
+        let mut last_number = HashMap::new();
+        for label in rows.iter_mut().filter_map(|row| row.label.as_mut()) {
+            let written = label.clone();
+            let number = last_number.entry(written.clone()).or_insert(1);
+            while !taken.insert(label.clone()) {
+                *number += 1;
+                *label = format!("{written} #{number}");
+            }
+        }
+    }
 }

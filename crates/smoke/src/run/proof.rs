@@ -106,7 +106,9 @@ fn test_variable(runner: &StepRunner<'_>, name: &str) -> Result<(), String> {
 /// The steps that only read and need no resource. An `exec` step says nothing about the program.
 fn plain_reads(matrix: &Matrix) -> impl Iterator<Item = &Step> {
     let safe = matrix.entries.values().filter(|entry| entry.category == Category::Safe);
-    let cases = safe.flat_map(|entry| entry.cases()).filter(|case| case.needs.is_empty());
+    let cases = safe
+        .flat_map(|entry| entry.cases())
+        .filter(|case| case.needs.is_empty() && case.meanwhile.steps().is_empty());
     let steps = matrix.target.inventory.iter().chain(&matrix.target.guard);
     steps.chain(cases.map(|case| &case.step)).filter(|step| step.command.is_some())
 }

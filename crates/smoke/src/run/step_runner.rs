@@ -8,10 +8,14 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
+use super::follow::follow;
 use super::verdict::{self, Fault, FaultKind};
 use crate::cancel::StopAt;
 use crate::capture::Captured;
-use crate::matrix::{Placeholder, Step, Template};
+use crate::live::LiveCall;
+use crate::matrix::{Case, Meanwhile, Placeholder, Step, Template};
+use crate::pattern::pattern;
+use crate::printable::printable;
 use crate::variables::Environment;
 use crate::{Event, Invocation, Smoke, Transcript};
 
@@ -54,6 +58,11 @@ pub(crate) struct StepRunner<'a> {
     counter: AtomicUsize,
 }
 
+/// What has the shape of a [`StepRunner::unique_name`] in `text`.
+pub(super) fn unique_names_in(text: &str) -> impl Iterator<Item = &str> {
+    pattern!("smoke[0-9]+[a-z]{8}").find_iter(text).map(|found| found.as_str())
+}
+
 impl<'a> StepRunner<'a> {
     pub(crate) fn new(
         smoke: &'a Smoke<'a>,
@@ -79,12 +88,36 @@ impl<'a> StepRunner<'a> {
     }
 
     pub(crate) fn call(&self, step: &Step, bindings: &Bindings, stop_at: StopAt) -> Call {
+        if step.is_streaming() {
+            return follow(self, step, &Meanwhile::default(), bindings, stop_at);
+        }
+        self.run_step(step, bindings, stop_at, None)
+    }
+
+    /// Runs the step of `case`, with those that go beside it.
+    pub(super) fn call_case(&self, case: &Case, bindings: &Bindings) -> Call {
+        if case.meanwhile.steps().is_empty() {
+            return self.call(&case.step, bindings, StopAt::FirstTrigger);
+        }
+        follow(self, &case.step, &case.meanwhile, bindings, StopAt::FirstTrigger)
+    }
+
+    /// Runs one step until it ends, or is stopped through `live`.
+    pub(super) fn run_step(
+        &self,
+        step: &Step,
+        bindings: &Bindings,
+        stop_at: StopAt,
+        live: Option<&LiveCall>,
+    ) -> Call {
         let started = Instant::now();
         let matrix = self.smoke.matrix;
         let mut argv = step.argv_prefix(&matrix.program.command.words);
-        let (output, fault) = match self.start(step, bindings, stop_at, &mut argv) {
+        let (output, fault) = match self.start(step, bindings, stop_at, live, &mut argv) {
             Ok(output) => {
-                let fault = verdict::judge(matrix, step, &output, &|t| self.render(t, bindings));
+                let until_stopped = live.and_then(|live| live.until_stopped(&output));
+                let judged = until_stopped.as_ref().unwrap_or(&output);
+                let fault = verdict::judge(matrix, step, judged, &|t| self.render(t, bindings));
                 let fault = verdict::with_refusals(fault, &output.refused);
                 (output, fault)
             }
@@ -92,7 +125,10 @@ impl<'a> StepRunner<'a> {
         };
 
         let transcript = Transcript {
-            argv: argv.iter().map(|arg| self.environment.redactor.redact(arg)).collect(),
+            argv: argv
+                .iter()
+                .map(|arg| printable(&self.environment.redactor.redact(arg)))
+                .collect(),
             exit_code: output.code,
             stdout: self.excerpt(&output.stdout),
             stderr: self.excerpt(&output.stderr),
@@ -110,6 +146,7 @@ impl<'a> StepRunner<'a> {
         step: &Step,
         bindings: &Bindings,
         stop_at: StopAt,
+        live: Option<&LiveCall>,
         argv: &mut Vec<String>,
     ) -> Result<Captured, String> {
         let Smoke { matrix, sandbox, cancel, .. } = self.smoke;
@@ -132,11 +169,16 @@ impl<'a> StepRunner<'a> {
             timeout: step.options.timeout.unwrap_or(matrix.program.timeout),
             cancel,
             stop_at,
+            live,
         };
         Ok(Captured::capture(*sandbox, &invocation))
     }
 
-    fn render(&self, template: &Template, bindings: &Bindings) -> Result<String, String> {
+    pub(super) fn render(
+        &self,
+        template: &Template,
+        bindings: &Bindings,
+    ) -> Result<String, String> {
         let unknown = |what: &str| format!("needs {{{what}}}, which has no value");
         let resource = |name: &str| bindings.resources.get(name).ok_or_else(|| unknown(name));
         template.render(&mut |placeholder| match placeholder {
@@ -151,6 +193,8 @@ impl<'a> StepRunner<'a> {
             }
             Placeholder::ResourceName(name) => Ok(resource(name)?.name.clone()),
             Placeholder::RepositoryFile(file) => self.share(&self.smoke.matrix.dir().join(file)),
+            Placeholder::Tmp => self.folder_of(&bindings.own),
+            Placeholder::ResourceTmp(name) => self.folder_of(resource(name)?),
             Placeholder::Png => self.generate(bindings, "sample.png", PNG),
             Placeholder::GeneratedFile(file, content) => {
                 self.generate(bindings, file, self.render(content, bindings)?.as_bytes())
@@ -170,6 +214,13 @@ impl<'a> StepRunner<'a> {
             written.map_err(|error| format!("needs {}: {error}", file.display()))?;
         }
         self.share(&file)
+    }
+
+    /// Makes the `{tmp}` of a case or resource, and returns the path that commands use for it.
+    fn folder_of(&self, owner: &Instance) -> Result<String, String> {
+        let dir = self.scratch.join(format!("{}.tmp", owner.name));
+        fs::create_dir_all(&dir).map_err(|error| format!("needs {}: {error}", dir.display()))?;
+        self.share(&dir)
     }
 
     fn share(&self, file: &Path) -> Result<String, String> {

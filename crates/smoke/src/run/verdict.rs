@@ -3,7 +3,7 @@
 use crate::Matrix;
 use crate::capture::{Captured, Incomplete};
 use crate::json::{documents, matches_value};
-use crate::matrix::{CallOptions, Pointer, Step, Template};
+use crate::matrix::{CallOptions, Pointer, Step, Stream, Template};
 use crate::pattern::pattern;
 
 /// What was wrong with a call.
@@ -46,7 +46,13 @@ pub(super) fn judge(
     if let Some(incomplete) = &output.incomplete {
         let never_began = matches!(incomplete, Incomplete::NotStarted(_));
         let kind = if never_began { FaultKind::Rejected } else { FaultKind::Unfinished };
-        return Some(Fault::new(kind, incomplete.to_string()));
+        let mut reason = incomplete.to_string();
+        if step.is_streaming() && matches!(incomplete, Incomplete::TimedOut(_)) {
+            let missing = wanted_output(&step.options, output, render).err();
+            let late = "printed its output only as it was ended; it may be buffering it";
+            reason = format!("{reason}, and {}", missing.as_deref().unwrap_or(late));
+        }
+        return Some(Fault::new(kind, reason));
     }
 
     let code = output.code.unwrap_or(-1);
@@ -66,6 +72,9 @@ pub(super) fn judge(
         all.find_map(|document| matrix.errors.error_in(&document))
     };
     let error = match (code, step.options.exit) {
+        (0, 0) if step.is_streaming() => {
+            in_json().map(|error| format!("printed an error in its JSON: {error}"))
+        }
         (0, 0) => in_json().map(|error| format!("exited 0 with an error in its JSON: {error}")),
         (_, wanted) if code == wanted => None,
         (0, wanted) => {
@@ -123,35 +132,70 @@ fn limitation<'a>(matrix: &'a Matrix, step: &Step, output: &Captured) -> Option<
 
 /// Checks the assertions, and describes the first that does not hold.
 fn assertions(expected: &CallOptions, output: &Captured, render: Render<'_>) -> Result<(), String> {
-    // Standard error is read only if the step expects an error. Otherwise a warning that repeats
-    // the wanted word would pass a guard.
-    let text = match expected.exit {
-        0 => output.stdout.clone(),
-        _ => format!("{}\n{}", output.stdout, output.stderr),
-    };
-    for wanted in &expected.contains {
-        let wanted = render(wanted)?;
-        if !text.contains(&wanted) {
-            return Err(format!("did not print `{wanted}`"));
-        }
-    }
+    wanted_output(expected, output, render)?;
+    let stream = asserted_stream(expected);
+    let text = stream.text(output);
     for unwanted in &expected.lacks {
         let unwanted = render(unwanted)?;
         if text.contains(&unwanted) {
-            return Err(format!("printed `{unwanted}`"));
+            return Err(format!("printed `{unwanted}` on {stream}"));
+        }
+    }
+    Ok(())
+}
+
+/// Checks that all that must be printed has been, and says so if it is on the other stream.
+pub(super) fn wanted_output(
+    expected: &CallOptions,
+    output: &Captured,
+    render: Render<'_>,
+) -> Result<(), String> {
+    let stream = asserted_stream(expected);
+    wanted_on(stream, expected, output, render).map_err(|reason| {
+        let others =
+            [("stderr", Stream::Stderr), ("stdout", Stream::Stdout), ("both", Stream::Both)];
+        let holds = |(_, other): &_| wanted_on(*other, expected, output, render).is_ok();
+        match others.into_iter().find(holds) {
+            Some((name, _)) => format!("{reason}; it is there with `stream = \"{name}\"`"),
+            None => reason,
+        }
+    })
+}
+
+fn asserted_stream(expected: &CallOptions) -> Stream {
+    // Unasked, standard error is read only if the step expects an error. Otherwise a warning that
+    // repeats the wanted word would pass a guard.
+    expected.stream.unwrap_or(if expected.exit == 0 { Stream::Stdout } else { Stream::Both })
+}
+
+fn wanted_on(
+    stream: Stream,
+    expected: &CallOptions,
+    output: &Captured,
+    render: Render<'_>,
+) -> Result<(), String> {
+    let text = stream.text(output);
+    for wanted in expected.until.iter().chain(&expected.contains) {
+        let wanted = render(wanted)?;
+        if !text.contains(&wanted) {
+            return Err(format!("did not print `{wanted}` on {stream}"));
         }
     }
     if let Some(regex) = expected.matches.iter().find(|regex| !regex.is_match(&text)) {
-        return Err(format!("printed nothing that matches `{regex}`"));
+        return Err(format!("printed nothing on {stream} that matches `{regex}`"));
     }
+
     let documents = if expected.json.is_empty() { Vec::new() } else { documents(&text) };
     for (Pointer(at), wanted) in &expected.json {
         let wanted = render(wanted)?;
-        let Some(found) = documents.iter().find_map(|document| document.pointer(at)) else {
-            return Err(format!("printed no JSON with {at}"));
+        let mut values = documents.iter().filter_map(|document| document.pointer(at));
+        let Some(first) = values.next() else {
+            return Err(format!("printed no JSON with {at} on {stream}"));
         };
-        if !matches_value(&wanted, found) {
-            return Err(format!("printed {found} at {at}, not `{wanted}`"));
+        // A stream has a document for each event, and any of them may be the awaited one.
+        let mut later = values.take_while(|_| !expected.until.is_empty());
+        if !matches_value(&wanted, first) && !later.any(|value| matches_value(&wanted, value)) {
+            return Err(format!("printed {first} at {at} on {stream}, not `{wanted}`"));
         }
     }
     Ok(())

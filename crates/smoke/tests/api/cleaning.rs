@@ -150,7 +150,7 @@ fn the_checkpoint_of_a_killed_run_is_restored() {
 
 #[test]
 fn a_newer_or_damaged_journal_is_refused_untouched() {
-    for text in [r#"{"version": 2, "things": []}"#, r#"{"version": 1, "reco"#] {
+    for text in [r#"{"version": 3, "things": []}"#, r#"{"version": 1, "reco"#] {
         let project = Project::new("");
         fs::create_dir(project.state_dir()).unwrap();
         fs::write(project.state_dir().join("journal.json"), text).unwrap();

@@ -38,7 +38,7 @@ fn endings_are_judged() {
             "SANDBOX_LIMITATION hit a declared limit: r",
         ),
         ("echo took 1000 ms; exit 1", "[]", limited, "FAIL exited 1: took 1000 ms"),
-        ("echo Error 1000", "{ contains = 'x' }", limited, "FAIL did not print `x`"),
+        ("echo Error 1000", "{ contains = 'x' }", limited, "FAIL did not print `x` on stdout"),
         (
             "echo 'Error: unknown flag: --a' >&2; exit 1",
             "{ exit = 1 }",
@@ -70,7 +70,7 @@ fn endings_are_judged() {
             r#"echo "$1""#,
             "{ args = ['$(x); *'], matches = '^..x.; .$', lacks = ';' }",
             "",
-            "FAIL printed `;`",
+            "FAIL printed `;` on stdout",
         ),
         (
             r#"echo '{"a": {"y": null, "x": [1]}}' "#,
@@ -82,8 +82,18 @@ fn endings_are_judged() {
             r#"echo '{"a": {"y": 2, "x": 1}}' "#,
             "{ json = { '/a' = '{}' } }",
             "",
-            r#"FAIL printed {"x":1,"y":2} at /a, not `{}`"#,
+            r#"FAIL printed {"x":1,"y":2} at /a on stdout, not `{}`"#,
         ),
+        (
+            "echo is healthy >&2",
+            "{ contains = 'healthy' }",
+            "",
+            r#"FAIL did not print `healthy` on stdout; it is there with `stream = "stderr"`"#,
+        ),
+        ("echo a; echo b >&2", "{ stream = 'stderr', contains = 'b', lacks = 'a' }", "", "PASS"),
+        ("echo a; echo b >&2", "{ stream = 'both', contains = ['a', 'b'] }", "", "PASS"),
+        ("echo b >&2; exit 1", "{ exit = 1, contains = 'b' }", "", "PASS"),
+        ("echo b >&2; exit 1", "{ exit = 1, stream = 'stdout', lacks = 'b' }", "", "PASS"),
         ("echo $PORT", "{ contains = 'slot' }", "", "PASS"),
         ("sleep 300 & echo left", "{ contains = 'left' }", "", "PASS"),
     ] {

@@ -3,6 +3,8 @@
 
 mod checking;
 mod cleaning;
+mod files;
+mod following;
 mod hosting;
 #[path = "../programs/mod.rs"]
 mod programs;

@@ -106,12 +106,7 @@ impl Project {
     }
 
     pub(crate) fn assert_the_hang_was_killed(&self) {
-        for pid in self.read("pids").lines() {
-            wait_until(&format!("process {pid} is gone"), || {
-                let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap();
-                matches!(state.stdout.trim_ascii().first(), None | Some(b'Z'))
-            });
-        }
+        assert_all_end(&self.read("pids"));
     }
 
     /// Text with all that differs between runs made constant.
@@ -159,6 +154,16 @@ impl Sandbox for Project {
     fn reset(&self) -> Result<(), SandboxError> {
         assert!(shell(&self.dir, "[ ! -e saved ] || { rm -r store && mv saved store; }"));
         Ok(())
+    }
+}
+
+/// Waits until the processes with these ids, one a line, are gone.
+pub(crate) fn assert_all_end(pids: &str) {
+    for pid in pids.lines() {
+        wait_until(&format!("process {pid} is gone"), || {
+            let state = Command::new("ps").args(["-o", "stat=", "-p", pid]).output().unwrap();
+            matches!(state.stdout.trim_ascii().first(), None | Some(b'Z'))
+        });
     }
 }
 

@@ -45,8 +45,27 @@ fn an_error_with_exit_0_fails() {
 }
 
 #[test]
+fn an_id_a_search_and_an_inventory_are_read_from_the_stream_that_is_named() {
+    let project = Project::new("pretends-to-remove");
+    project.edit(r#"["sh", "notes.sh"]"#, r#"["sh", "-c", 'exec sh notes.sh "$@" >&2', "sh"]"#);
+    project.edit(r#"["whoami"], "#, r#"["whoami"], stream = "stderr", "#);
+    for step in [r#"["book.add", "--title", "{name}"]"#, r#"["book.list"]"#, r#"["dump"]"#] {
+        project.edit(step, &format!("{{ run = {step}, stream = 'stderr' }}"));
+    }
+    let report = project.run_only("book.rm");
+    assert_eq!(
+        report.results[0].reason.as_deref(),
+        Some("reported success, but `find` still lists it")
+    );
+
+    let project = Project::new("litters");
+    project.edit(r#"["dump"]"#, "{ exec = ['sh', '-c', 'ls store >&2'], stream = 'stderr' }");
+    assert!(project.trouble(&project.run_only("book.rename")).ends_with("gained stray"));
+}
+
+#[test]
 fn a_write_with_no_effect_fails() {
-    assert_snapshot!(failure("ignores-rename"), @"FAIL book.rename: was read back by `book.show`, which did not print `NAME`");
+    assert_snapshot!(failure("ignores-rename"), @"FAIL book.rename: was read back by `book.show`, which did not print `NAME` on stdout");
 }
 
 #[test]

@@ -28,7 +28,10 @@ pub(super) struct Args {
     /// How many cases to run side by side
     #[arg(short, long, value_name = "N", default_value = "1")]
     jobs: NonZeroUsize,
-    /// Also fail on NOT_COVERED and on leaks
+    /// Also fail on leaks
+    #[arg(long)]
+    fail_on_leaks: bool,
+    /// Also fail on leaks, and on NOT_COVERED other than a `skip`
     #[arg(long)]
     strict: bool,
     /// Write a report: .json, .md or .xml (JUnit)
@@ -97,7 +100,13 @@ impl Args {
 
     /// Writes the report files, prints the result, and gives the exit code.
     fn present(&self, context: &Context, report: &Report) -> Outcome {
-        let strictness = if self.strict { Strictness::Strict } else { Strictness::Lenient };
+        let strictness = if self.strict {
+            Strictness::Strict
+        } else if self.fail_on_leaks {
+            Strictness::NoLeaks
+        } else {
+            Strictness::Lenient
+        };
 
         // The files come first and their error last, so that they are written even if the pipe is
         // closed, and the result is printed even if a path is bad.
@@ -114,6 +123,13 @@ impl Args {
             let forget = self.matrix.shell_command(&["run", "--forget"]);
             ui::say(ui::diagnostic::hint(&format!("try the clean-up again: {retry}")));
             ui::say(ui::diagnostic::hint(&format!("or give it up: {forget}")));
+        }
+        // After the hints, so that the last line of a log says why the run failed.
+        let verdict = render::verdict(report, strictness);
+        if !context.json && !self.cleanup {
+            ui::print(verdict)?;
+        } else if !report.succeeded(strictness) {
+            ui::say(console::strip_ansi_codes(&verdict));
         }
         saved?;
 

@@ -1,6 +1,6 @@
 //! A TOML value with its line, and the faults that are found while reading the file.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -18,13 +18,21 @@ pub(crate) struct Source<'a> {
     findings: RefCell<Vec<Finding>>,
     /// The `[files]` table, once it has been read. `{file:NAME}` looks here first.
     pub(crate) generated_files: OnceCell<BTreeMap<String, Template>>,
+    /// Whether `{tmp}` means a resource, as it may in a file that is older than that placeholder.
+    pub(crate) has_resource_called_tmp: Cell<bool>,
 }
 
 impl<'a> Source<'a> {
     pub(crate) fn new(text: &str, path: &'a Path) -> Self {
         let mut line_starts = vec![0];
         line_starts.extend(text.match_indices('\n').map(|(offset, _)| offset + 1));
-        Self { path, line_starts, findings: RefCell::default(), generated_files: OnceCell::new() }
+        Self {
+            path,
+            line_starts,
+            findings: RefCell::default(),
+            generated_files: OnceCell::new(),
+            has_resource_called_tmp: Cell::new(false),
+        }
     }
 
     /// The line, counted from 1, that holds the byte at `offset`.

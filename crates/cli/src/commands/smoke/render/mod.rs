@@ -6,7 +6,7 @@ mod results;
 
 pub(super) use self::progress::SmokeProgress;
 pub(super) use self::report_file::ReportFile;
-pub(super) use self::results::{cleaned_up, forgotten, results};
+pub(super) use self::results::{cleaned_up, forgotten, results, verdict};
 
 /// A count with its noun, as in `1 command` and `2 commands`.
 pub(super) fn counted(count: usize, noun: &str) -> String {

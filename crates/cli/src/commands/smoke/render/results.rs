@@ -9,7 +9,7 @@ use smoke::{CaseResult, Leak, Report, Status, StatusCounts, Strictness};
 use super::{counted, indented};
 use crate::ui;
 
-/// Prints the result of a run of the cases.
+/// Prints the result of a run of the cases, up to its [`verdict`].
 pub(crate) fn results(report: &Report, strictness: Strictness) -> io::Result<()> {
     let with_status = |status| report.results.iter().filter(move |result| result.status == status);
 
@@ -35,7 +35,7 @@ pub(crate) fn results(report: &Report, strictness: Strictness) -> io::Result<()>
     for section in clean_up_sections(report, strictness) {
         ui::print_prose(section + "\n")?;
     }
-    ui::print(summary(report, strictness))
+    Ok(())
 }
 
 /// Prints the result of `--cleanup`.
@@ -91,26 +91,25 @@ fn failure(result: &CaseResult) -> String {
 /// What was cleaned up, what was left behind, and the problems that belong to no one case.
 fn clean_up_sections(report: &Report, strictness: Strictness) -> Vec<String> {
     let failure_reasons = report.failure_reasons(strictness);
-    let leaks =
-        report.leaks.iter().map(Leak::to_string).filter(|leak| !failure_reasons.contains(leak));
+    let leaks = report.leaks.iter().filter(|leak| !leak.fails(strictness)).map(Leak::to_string);
     let recovered = (report.recovered > 0)
         .then(|| format!("cleaned up {} of an earlier run", counted(report.recovered, "resource")));
     let leaks = section("Not removed", leaks);
     [recovered, leaks, section("Problems", failure_reasons)].into_iter().flatten().collect()
 }
 
-fn summary(report: &Report, strictness: Strictness) -> String {
+/// The last line of a run: whether it passed, its counts, and why it failed.
+pub(crate) fn verdict(report: &Report, strictness: Strictness) -> String {
     let StatusCounts { pass, fail, sandbox_limitation, not_covered, .. } = report.counts();
-    let verdict = if report.succeeded(strictness) {
-        style("passed").green().bold()
-    } else {
-        style("failed").red().bold()
-    };
-    format!(
-        "{verdict} in {:.1} s: {pass} PASS, {fail} FAIL, {sandbox_limitation} SANDBOX_LIMITATION, \
+    let summary = format!(
+        "in {:.1} s: {pass} PASS, {fail} FAIL, {sandbox_limitation} SANDBOX_LIMITATION, \
          {not_covered} NOT_COVERED",
         report.duration.as_secs_f32()
-    )
+    );
+    match report.why_failed(strictness) {
+        Some(why) => format!("{} {summary}; because {why}", style("failed").red().bold()),
+        None => format!("{} {summary}", style("passed").green().bold()),
+    }
 }
 
 /// A heading and its indented items, or `None` if there are no items.

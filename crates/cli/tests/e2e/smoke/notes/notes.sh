@@ -12,6 +12,7 @@ case $* in
   rm\ *) call "rm=$2" ;;
   show\ *) call "show=$2" ;;
   token) echo "the token is $NOTES_TOKEN" ;;
+  wait\ *) sleep 6006 & touch "$2" && tail -f "$2" ;;
   wait) sleep 6006 & wait ;;
   *) exit 2 ;;
 esac
