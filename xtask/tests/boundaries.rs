@@ -56,7 +56,8 @@ fn each_library_depends_only_on_what_its_job_needs() {
     check("egress", &[], &[DOCKER, GIT, YAML, TERMINAL]);
     check("smoke", &[], &[DOCKER, TERMINAL]);
     check("provision", &["detect", "egress", "runtime"], &[TERMINAL]);
-    check("smoke-sandbox", &["detect", "egress", "provision", "runtime", "smoke"], &[TERMINAL]);
+    let siblings = ["detect", "egress", "provision", "redirect", "runtime", "smoke"];
+    check("smoke-sandbox", &siblings, &[TERMINAL]);
     check("mcp", &["detect", "egress", "provision", "runtime", "smoke"], &[TERMINAL]);
 }
 

@@ -15,6 +15,9 @@
 //!
 //! The supervisor has to be an ancestor, as Yama lets no other process take a copy of a socket. So it
 //! cannot also be the process that ends with the command.
+//!
+//! A [`Confinement`] is stricter, and for many short commands: it refuses all that a [`Policy`] does
+//! not allow, and the calling process is their supervisor. A [`WriteLimit`] guards files likewise.
 
 use std::io;
 use std::net::SocketAddr;
@@ -27,7 +30,7 @@ mod system;
 #[path = "unsupported.rs"]
 mod system;
 
-pub use system::{check, leave, run};
+pub use system::{Confinement, Supervision, WriteLimit, check, leave, run};
 
 /// What a program wants to do with an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +61,18 @@ pub trait Rules: Send {
     /// Why `program` may not connect to the Unix socket at `path`, if it may not. The connection is
     /// then refused, and the text is written to the program's standard error.
     fn objection(&self, program: &Path, path: &Path) -> Option<String>;
+}
+
+/// Decides what the commands of a [`Confinement`] may reach. An IPv4-mapped address is given as IPv4.
+pub trait Policy: Send + Sync {
+    /// Where a call to this address of this machine goes instead, if anywhere.
+    fn moved(&self, call: Call, address: SocketAddr) -> Option<SocketAddr>;
+
+    /// Whether a command may connect or send to `address`, which has been moved already.
+    fn allows(&self, address: SocketAddr) -> bool;
+
+    /// Whether it may connect to the Unix socket with this real path, or `@` and abstract name.
+    fn allows_socket(&self, path: &Path) -> bool;
 }
 
 /// Opens the rules that a path names. A nested [`run`] sends its path to the supervisor that runs

@@ -5,9 +5,9 @@
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use provision::{Berth, Sandbox};
+use provision::{AddressMap, Berth, Sandbox};
 use runtime::relay::RELAY_LABEL;
-use runtime::{ContainerDetails, ContainerState, Inventory, Protocol};
+use runtime::{ContainerDetails, ContainerState, Inventory};
 use smoke::{Address, Place};
 
 /// The addresses that belong to a sandbox. The default is none.
@@ -18,6 +18,8 @@ pub(crate) struct Addresses {
     host_names: BTreeSet<String>,
     /// Whether loopback is that of one of the sandbox's containers, and not the host's.
     owns_loopback: bool,
+    /// Set where the project's original ports are led to the sandbox's.
+    original_ports: Option<AddressMap>,
 }
 
 impl Addresses {
@@ -36,13 +38,13 @@ impl Addresses {
         })
     }
 
-    /// The host reaches the published TCP ports, also those of the relay.
+    /// The host reaches the published ports, also those of the relay.
     fn from_host(inventory: &Inventory) -> Self {
         let relays =
             inventory.containers.iter().filter(|each| each.labels.get(RELAY_LABEL).is_some());
         let ports =
             running_services(inventory).chain(relays).flat_map(|container| &container.ports);
-        let sockets = ports.filter(|port| port.protocol == Protocol::Tcp).filter_map(|port| {
+        let sockets = ports.filter_map(|port| {
             let ip = port.host_ip.filter(|ip| !ip.is_unspecified());
             Some(SocketAddr::new(ip.unwrap_or(Ipv4Addr::LOCALHOST.into()), port.live_port?))
         });
@@ -92,7 +94,21 @@ impl Addresses {
         Self { host_names: services.map(str::to_lowercase).collect(), ..Self::default() }
     }
 
+    /// Counts the original ports of `localhost` as the sandbox's too.
+    pub(crate) fn add_original_ports(&mut self, original_ports: AddressMap) {
+        self.original_ports = Some(original_ports);
+    }
+
+    /// The addresses by which the host reaches the sandbox.
+    pub(crate) fn sockets(&self) -> impl Iterator<Item = SocketAddr> {
+        self.sockets.iter().copied()
+    }
+
     pub(crate) fn contains(&self, address: &Address) -> bool {
+        let moved = || {
+            let port = address.port.filter(|_| address.is_loopback())?;
+            self.original_ports.as_ref()?.for_client((Ipv4Addr::LOCALHOST, port).into())
+        };
         let is_address = |socket: &SocketAddr| {
             let same_host = match address.host.parse::<IpAddr>() {
                 Ok(ip) => ip == socket.ip(),
@@ -103,6 +119,7 @@ impl Addresses {
         self.host_names.contains(&address.host)
             || (self.owns_loopback && address.is_loopback())
             || self.sockets.iter().any(is_address)
+            || moved().is_some_and(|moved| self.sockets.contains(&moved))
     }
 }
 

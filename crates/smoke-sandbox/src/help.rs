@@ -19,18 +19,19 @@ pub struct ProgramHelp {
 }
 
 impl ProgramHelp {
-    /// Prepares to run `program` in `place`, starting in `dir`. `observer` follows the making of
-    /// the agent container, if that is the place.
+    /// Prepares to run `program` in `place`, starting in `dir` with the variables of `shell`.
+    /// `observer` follows the making of the agent container, if that is the place.
     pub async fn open(
         berth: &Berth,
         target: &Target,
         program: Vec<String>,
         place: Place,
         dir: &Path,
+        shell: &BTreeMap<String, String>,
         observer: Observer<'_>,
     ) -> Result<Self> {
         let sandbox = SmokeSandbox::open(berth, target, &place, dir, observer).await?;
-        Ok(Self { sandbox, place, program })
+        Ok(Self { sandbox: sandbox.for_help(berth, dir, shell)?, place, program })
     }
 
     /// Lists the program's commands.
@@ -69,9 +70,11 @@ impl MatrixHelp {
         shell: BTreeMap<String, String>,
         observer: Observer<'_>,
     ) -> Result<Self> {
-        let variables = matrix::variables(&matrix, EnvFile::Optional, &AllowedFolders::All, shell)?;
+        let variables =
+            matrix::variables(&matrix, EnvFile::Optional, &AllowedFolders::All, shell.clone())?;
         let sandbox =
             SmokeSandbox::open(berth, target, matrix.place(), matrix.dir(), observer).await?;
+        let sandbox = sandbox.for_help(berth, matrix.dir(), &shell)?;
         let variables = sandbox.add_variables(variables);
         Ok(Self { sandbox, matrix, variables })
     }

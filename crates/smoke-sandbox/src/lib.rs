@@ -3,7 +3,7 @@
 //! This crate is internal to berth. Its API may change in any release.
 //!
 //! It implements [`smoke::Sandbox`] for the host, a service and the agent container, and holds the
-//! rules around a run: where the matrix is, what it may read, and who has the checkpoint.
+//! rules around a run: where the matrix is, what it may read and reach, and who has the checkpoint.
 //!
 //! | To | Use |
 //! |---|---|
@@ -22,9 +22,12 @@ mod container;
 mod error;
 mod event;
 mod help;
+mod host;
 mod matrix;
+mod reach;
 mod run;
 mod sandbox;
+mod writable;
 
 pub use allowed_folders::AllowedFolders;
 pub use error::{Error, Result};

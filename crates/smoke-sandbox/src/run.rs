@@ -51,6 +51,8 @@ pub struct RunOptions {
     pub jobs: usize,
     /// Whether to take a checkpoint and restore it at the end. A remote sandbox never has one.
     pub reset: bool,
+    /// Whether to confine a program on the host to the sandbox, where the system can.
+    pub redirect: bool,
     /// The command line that the report gives for repeating a case, without the case's name.
     pub repeat_with: Vec<String>,
 }
@@ -107,14 +109,15 @@ impl LockedRun {
     ) -> Result<ReadyRun> {
         let Self { berth, target, matrix, journal, local } = self;
         let variables = matrix::variables(&matrix, EnvFile::Required, &allowed, shell)?;
-        if let Some(LocalSandbox { checkpoint, is_running: false }) = &local {
-            return Err(Error::NotRunning { sandbox: checkpoint.sandbox().name().clone() });
-        }
+        let checkpoint = match local {
+            Some(local) => Some(local.into_running(&journal).await?),
+            None => None,
+        };
 
         let place = matrix.place();
         let mut sandbox =
             SmokeSandbox::open(&berth, &target, place, matrix.dir(), observer).await?;
-        if let Some(LocalSandbox { checkpoint, .. }) = local {
+        if let Some(checkpoint) = checkpoint {
             let addresses = Addresses::find(&berth, checkpoint.sandbox(), place).await?;
             // The files that a matrix generates are written beside its journal.
             allowed.add(&journal);
@@ -123,6 +126,26 @@ impl LockedRun {
 
         let variables = sandbox.add_variables(variables);
         Ok(ReadyRun { sandbox, matrix, variables, journal })
+    }
+}
+
+impl LocalSandbox {
+    /// Fails unless the sandbox runs. A reset that was cut short may have stopped any part of it,
+    /// so that is finished first.
+    async fn into_running(self, journal: &Path) -> Result<Checkpoint> {
+        let Self { checkpoint, is_running } = self;
+        if checkpoint.sandbox().has_checkpoint() && smoke::awaits_reset(journal)? {
+            let finish = move || {
+                checkpoint.save_present_data()?;
+                checkpoint.reset()?;
+                Ok(checkpoint)
+            };
+            return tokio::task::spawn_blocking(finish).await?;
+        }
+        if !is_running {
+            return Err(Error::NotRunning { sandbox: checkpoint.sandbox().name().clone() });
+        }
+        Ok(checkpoint)
     }
 }
 
@@ -140,7 +163,10 @@ impl ReadyRun {
         cancel: Cancel,
         on_event: impl Fn(Event<'_>) + Send + Sync + 'static,
     ) -> Result<Report> {
-        let Self { sandbox, matrix, variables, journal } = self;
+        let Self { mut sandbox, matrix, variables, journal } = self;
+        if options.redirect {
+            sandbox.confine(&matrix)?;
+        }
         let dir = matrix.dir().canonicalize()?;
         let run = move |sandbox: &SmokeSandbox| {
             let mut smoke = Smoke::new(&matrix, sandbox)

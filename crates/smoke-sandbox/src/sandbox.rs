@@ -4,19 +4,22 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
-use provision::{Berth, Observer, Reveal, Sandbox, Target};
-use smoke::{Address, Host, Invocation, Output, Place, SandboxError, Variables};
+use provision::{AddressMap, Berth, Observer, Reveal, Sandbox, Target};
+use smoke::{Address, Invocation, Matrix, Output, Place, SandboxError, Variables};
 
 use crate::addresses::Addresses;
 use crate::checkpoint::Checkpoint;
 use crate::container::{Agent, Container, ExecTarget, Service};
 use crate::error::means_no_sandbox;
+use crate::host::Host;
+use crate::reach::Reach;
+use crate::writable::Writable;
 use crate::{AllowedFolders, Error, Result};
 
 /// Where the program under test runs, and what it is given there.
 ///
-/// Once opened it can run commands, which is enough to read help. [`SmokeSandbox::for_run`] adds
-/// what the cases need for their writes.
+/// Once opened it can run commands, with no limits. [`SmokeSandbox::for_help`] and
+/// [`SmokeSandbox::confine`] set those, and [`SmokeSandbox::for_run`] adds what writes need.
 pub(crate) struct SmokeSandbox {
     runner: Runner,
     /// The variables that the sandbox sets where the program runs.
@@ -30,7 +33,7 @@ pub(crate) struct SmokeSandbox {
 
 /// What starts the program's processes.
 enum Runner {
-    Host(Host),
+    Host(Box<Host>),
     Container(Box<Container>),
 }
 
@@ -66,13 +69,14 @@ impl SmokeSandbox {
     }
 
     fn without_sandbox(dir: &Path) -> Self {
-        Self::new(Runner::Host(Host::new(dir)), BTreeMap::new(), Vec::new())
+        let host = Box::new(Host::new(dir, BTreeMap::new()));
+        Self::new(Runner::Host(host), BTreeMap::new(), Vec::new())
     }
 
     fn on_host(sandbox: &Sandbox, dir: &Path) -> Result<Self> {
         sandbox.require_trust_if_edited()?;
         let variables = sandbox.variables(Reveal::Secrets)?;
-        let host = Host::new(dir).env(variables.clone());
+        let host = Box::new(Host::new(dir, variables.clone()));
         Ok(Self::new(Runner::Host(host), variables, sandbox.masked_values()?))
     }
 
@@ -91,6 +95,36 @@ impl SmokeSandbox {
             checkpoint: None,
             allowed: AllowedFolders::All,
         }
+    }
+
+    /// Keeps a program on the host, which starts in `dir` with the variables of `shell`, from doing
+    /// harm if it ignores `--help`.
+    pub(crate) fn for_help(
+        mut self,
+        berth: &Berth,
+        dir: &Path,
+        shell: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        if let Runner::Host(host) = &mut self.runner {
+            let mut variables = shell.clone();
+            variables.extend(self.variables.clone());
+            host.confine_for_help(Writable::find(dir, berth.home(), &variables)?);
+        }
+        Ok(self)
+    }
+
+    /// Keeps a program on the host to the addresses of [`for_run`](Self::for_run) and those that
+    /// `matrix` lists, and leads the original ports to the sandbox's.
+    pub(crate) fn confine(&mut self, matrix: &Matrix) -> Result<()> {
+        let (Runner::Host(host), Some(checkpoint)) = (&mut self.runner, &self.checkpoint) else {
+            return Ok(());
+        };
+        let original_ports = AddressMap::read(checkpoint.sandbox().slot_dir())?;
+        host.confine_to(Reach::new(original_ports.clone(), self.addresses.sockets(), matrix));
+        if smoke::Sandbox::is_confined(host.as_ref()) {
+            self.addresses.add_original_ports(original_ports);
+        }
+        Ok(())
     }
 
     /// Adds the checkpoint, the addresses that prove a target to be this sandbox, and the folders
@@ -124,7 +158,7 @@ impl SmokeSandbox {
 
     fn runner(&self) -> &dyn smoke::Sandbox {
         match &self.runner {
-            Runner::Host(host) => host,
+            Runner::Host(host) => host.as_ref(),
             Runner::Container(container) => container.as_ref(),
         }
     }
@@ -137,6 +171,10 @@ impl smoke::Sandbox for SmokeSandbox {
 
     fn owns(&self, address: &Address) -> bool {
         self.addresses.contains(address)
+    }
+
+    fn is_confined(&self) -> bool {
+        self.runner().is_confined()
     }
 
     fn share(&self, file: &Path) -> Result<String, SandboxError> {

@@ -1,5 +1,8 @@
 //! `berth smoke` in each place where it can run a program.
 
+#[cfg(target_os = "linux")]
+mod confinement;
+
 use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -70,7 +73,7 @@ fn the_shop_is_the_same_after_a_run_and_after_a_killed_one() {
     let wait =
         r#"then = { exec = ["sh", "-c", "touch waiting; sleep 600"] }, args = ["{invoice}"]"#;
     edit(dir.join("smoke.toml"), r#"args = ["{invoice}"]"#, wait);
-    signalled(&world, dir, "smoke run invoices.show", Signal::KILL);
+    signalled(&world, dir, "smoke run invoices.show customers.update", Signal::KILL);
     assert_eq!(sql("select count(*) from invoices"), "1\n");
     sql("insert into customers (name, email) values ('since', 'since@example.test')");
 
@@ -112,12 +115,13 @@ fn only_this_sandboxs_addresses_prove_a_target() {
     let [dev, other_dev] = [&own, &other]
         .map(|sandbox| world.berth(&sandbox.dir, "exec --host -- printenv DEV_PORT").ok().stdout);
     let [port, other_port] = [&own, &other].map(|sandbox| sandbox.port("app", 8000));
-    // Nothing is dialled: the only write is `echo wrote`.
+    // Nothing is dialled: the only write is `echo wrote`, and the read only looks at the variable.
     let run = |place: &str, address: &str| {
-        let program = format!("[program]\ncommand = ['echo']\nruns_in = {place}\n");
-        let rest = "[target]\nvariable = 'URL'\n[write_sandbox]\nwrote = []\n";
-        write(own.dir.join("smoke.toml"), &(program + rest));
-        world.berth(&own.dir, "smoke run --no-reset --verbose").env("URL", address)
+        let program = format!("[program]\ncommand = ['env']\nruns_in = {place}\n");
+        let write_case = "[target]\nvariable = 'URL'\n[write_sandbox]\necho = ['wrote']\n";
+        let read_case = format!("[safe]\nsh = ['-c', 'test $URL = {address}']\n");
+        write(own.dir.join("smoke.toml"), &(program + write_case + &read_case));
+        world.berth(&own.dir, "smoke run --no-reset --no-redirect --verbose").env("URL", address)
     };
     let service = "{ service = 'app' }";
     for (place, address, is_own) in [
@@ -139,7 +143,7 @@ fn only_this_sandboxs_addresses_prove_a_target() {
         ("'agent'", format!("localhost:{port}"), false),
     ] {
         let ran = run(place, &address).exits(if is_own { 0 } else { 1 });
-        assert_eq!(ran.stderr.contains("$ echo wrote"), is_own, "{place} {address}: {ran:?}");
+        assert_eq!(ran.stderr.contains("$ env echo wrote"), is_own, "{place} {address}: {ran:?}");
         assert_eq!(ran.stderr.contains("smoke.toml:4: refusing to run"), !is_own, "{ran:?}");
     }
     world.berth(&own.dir, "stop").ok();
@@ -150,7 +154,8 @@ fn only_this_sandboxs_addresses_prove_a_target() {
 fn a_sandbox_with_no_data_recovers_from_a_killed_run() {
     let compose =
         "services: { app: { image: berth-example/base, command: sleep 9999, init: true } }";
-    let matrix = "program.command = ['env']\nsafe.sh = ['-c', 'touch waiting; sleep 600']";
+    let matrix = "program.command = ['env']\ntarget.guard.exec = ['true']\n\
+                  write_sandbox.sh = ['-c', 'touch waiting; sleep 600']";
     let world = World::new(&[("compose.yaml", compose), ("smoke.toml", matrix)]);
     let dir = &world.sandbox("stateless").dir;
     signalled(&world, dir, "smoke run", Signal::KILL);

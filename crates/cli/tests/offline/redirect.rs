@@ -4,6 +4,7 @@
 
 mod connections;
 mod processes;
+mod smoke_help;
 mod unsupported;
 
 use std::io::{BufRead, BufReader, Write};

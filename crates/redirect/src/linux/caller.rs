@@ -37,13 +37,13 @@ impl Caller {
 
     /// Whether it is known to be in another network namespace, with a loopback of its own.
     pub(super) fn has_other_network(self) -> bool {
-        let theirs = fs::read_link(format!("/proc/{}/ns/net", self.0));
+        let theirs = fs::read_link(self.proc_file("ns/net"));
         matches!((theirs, fs::read_link("/proc/self/ns/net")), (Ok(theirs), Ok(ours)) if theirs != ours)
     }
 
     /// The file of the program that it runs.
     pub(super) fn program(self) -> Option<PathBuf> {
-        fs::read_link(format!("/proc/{}/exe", self.0)).ok()
+        fs::read_link(self.proc_file("exe")).ok()
     }
 
     /// Its soft limit on file locks, if it has one.
@@ -56,13 +56,18 @@ impl Caller {
         id.and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidData.into())
     }
 
+    /// The path of one of its files in `/proc`.
+    pub(super) fn proc_file(self, name: &str) -> PathBuf {
+        format!("/proc/{}/{name}", self.0).into()
+    }
+
     fn open_memory(self) -> io::Result<File> {
-        File::open(format!("/proc/{}/mem", self.0))
+        File::open(self.proc_file("mem"))
     }
 
     /// The first number on the line of a file in `/proc` that begins with `label`.
     fn number_after(self, label: &str, file: &str) -> io::Result<u64> {
-        let bytes = fs::read(format!("/proc/{}/{file}", self.0))?;
+        let bytes = fs::read(self.proc_file(file))?;
         // A thread's name is in there too, and may be cut in the middle of a character.
         let text = String::from_utf8_lossy(&bytes);
         let rest = text.lines().find_map(|line| line.strip_prefix(label));

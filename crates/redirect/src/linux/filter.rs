@@ -18,6 +18,12 @@ pub(super) enum Syscall {
     SocketCall,
     /// `prctl(PR_SET_DUMPABLE, 0)`, after which the caller's memory can no longer be opened.
     HideMemory,
+    /// `sendto`. It and the next two are supervised only in a confined command.
+    SendTo,
+    /// `sendmsg`.
+    SendMessage,
+    /// `sendmmsg`.
+    SendMessages,
 }
 
 /// The first argument of `socketcall` for `bind`.
@@ -41,6 +47,9 @@ const SUPERVISED: &[(u32, c_long, Syscall)] = &[
     (ARCH_64, libc::SYS_connect, Syscall::Connect),
     (ARCH_64, libc::SYS_bind, Syscall::Bind),
     (ARCH_64, libc::SYS_prctl, Syscall::HideMemory),
+    (ARCH_64, libc::SYS_sendto, Syscall::SendTo),
+    (ARCH_64, libc::SYS_sendmsg, Syscall::SendMessage),
+    (ARCH_64, libc::SYS_sendmmsg, Syscall::SendMessages),
     #[cfg(target_arch = "x86_64")]
     (ARCH_64, X32 | libc::SYS_connect, Syscall::Connect),
     #[cfg(target_arch = "x86_64")]
@@ -61,6 +70,16 @@ const SUPERVISED: &[(u32, c_long, Syscall)] = &[
 const SENDING: [(c_long, usize); 3] =
     [(libc::SYS_sendto, 3), (libc::SYS_sendmsg, 2), (libc::SYS_sendmmsg, 3)];
 
+/// A 32-bit program's `sendto`, `sendmsg` and `sendmmsg`.
+#[cfg(target_arch = "x86_64")]
+const SENDING_32: [c_long; 3] = [369, 370, 345];
+#[cfg(target_arch = "aarch64")]
+const SENDING_32: [c_long; 3] = [290, 296, 374];
+/// The first argument of `socketcall` for those three.
+const SOCKETCALL_SENDING: [u32; 3] = [11, 16, 20];
+
+const NOTIFY: u32 = libc::SECCOMP_RET_USER_NOTIF;
+
 impl Syscall {
     /// The call that a notification is about.
     pub(super) fn of(data: &seccomp_data) -> Option<Self> {
@@ -72,77 +91,137 @@ impl Syscall {
 
 /// Installs the filter for the calling thread, and for whatever that starts.
 pub(super) fn install() -> io::Result<Listener> {
-    let program = program();
-    match load_with_best_flags(&program) {
-        // Only root may do without `no_new_privs`, and so keeps `sudo` and `su`.
-        Err(error) if error.raw_os_error() == Some(libc::EACCES) => {
-            // SAFETY: this `prctl` takes numbers only.
-            checked(unsafe { libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64) })?;
-            load_with_best_flags(&program)
-        }
-        outcome => outcome,
-    }
+    listen_to(Program::redirecting())
 }
 
-fn load_with_best_flags(program: &[sock_filter]) -> io::Result<Listener> {
-    // Without SPEC_ALLOW, older kernels slow a filtered program down to guard against speculation.
-    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+/// Installs a filter that also has the supervisor check where datagrams are sent.
+pub(super) fn install_confining() -> io::Result<Listener> {
+    let mut program = Program::redirecting();
+    program.add(ARCH_64, libc::SYS_sendto, &[Condition::names_address()], NOTIFY);
+    program.add(ARCH_64, libc::SYS_sendmsg, &[], NOTIFY);
+    program.add(ARCH_64, libc::SYS_sendmmsg, &[], NOTIFY);
+    program.forbid_32_bit_sends();
+    listen_to(program)
+}
+
+/// Adds a filter to that of [`install`], under which no datagram socket can be made.
+///
+/// It is for a delegate's command. The first filter does not stop sends, as that would slow every
+/// redirected program down, and a second one cannot have a supervisor.
+pub(super) fn forbid_datagrams() -> io::Result<()> {
+    let mut program = Program::default();
+    for family in [libc::AF_INET, libc::AF_INET6, libc::AF_UNIX] {
+        // SOCK_RAW has this bit too.
+        let is_datagram = Condition::has_bit(argument(1), libc::SOCK_DGRAM as u32);
+        let conditions = [Condition::equals(argument(0), family as u32), is_datagram];
+        program.add(ARCH_64, libc::SYS_socket, &conditions, fail_with(libc::EACCES));
+    }
+    program.forbid_32_bit_sends();
+    program.load(0).map(drop)
+}
+
+fn listen_to(program: Program) -> io::Result<Listener> {
+    let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
     // Since Linux 5.19, a signal need not interrupt a call that the supervisor is already making.
-    match load(program, flags | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
-        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => load(program, flags),
+    let fd = match program.load(flags | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
+        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => program.load(flags),
         outcome => outcome,
-    }
-}
-
-fn load(program: &[sock_filter], flags: c_ulong) -> io::Result<Listener> {
-    let program = sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
-    let mode = c_ulong::from(libc::SECCOMP_SET_MODE_FILTER);
-    // SAFETY: the kernel only reads the program, which outlives the call.
-    let fd = checked(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) })?;
+    }?;
     // SAFETY: with NEW_LISTENER the result is a new descriptor, which nothing else owns.
     Ok(Listener::new(unsafe { OwnedFd::from_raw_fd(fd as RawFd) }))
 }
 
-/// The filter as classic BPF. The first rule whose conditions all hold decides.
-fn program() -> Vec<sock_filter> {
-    let mut program = Vec::new();
-    let mut add = |arch, number: c_long, on_arguments: &[Condition], action| {
-        let is_this_call = [
-            Condition::equals(offset_of!(seccomp_data, arch), arch),
-            Condition::equals(offset_of!(seccomp_data, nr), number as u32),
-        ];
-        program.extend(rule(&[&is_this_call, on_arguments].concat(), action));
-    };
+fn fail_with(errno: i32) -> u32 {
+    libc::SECCOMP_RET_ERRNO | errno as u32
+}
 
-    let notify = libc::SECCOMP_RET_USER_NOTIF;
-    for &(arch, number, syscall) in SUPERVISED {
-        match syscall {
-            Syscall::Connect | Syscall::Bind => add(arch, number, &[], notify),
-            Syscall::SocketCall => {
-                for call in [SOCKETCALL_BIND, SOCKETCALL_CONNECT] {
-                    add(arch, number, &[Condition::equals(argument(0), call)], notify);
+/// A filter as classic BPF. The first rule whose conditions all hold decides, and a call that has
+/// none goes ahead.
+#[derive(Default)]
+struct Program(Vec<sock_filter>);
+
+impl Program {
+    fn redirecting() -> Self {
+        let mut program = Self::default();
+        for &(arch, number, syscall) in SUPERVISED {
+            match syscall {
+                Syscall::Connect | Syscall::Bind => program.add(arch, number, &[], NOTIFY),
+                Syscall::SocketCall => {
+                    for call in [SOCKETCALL_BIND, SOCKETCALL_CONNECT] {
+                        program.add(arch, number, &[Condition::equals(argument(0), call)], NOTIFY);
+                    }
                 }
+                Syscall::HideMemory => {
+                    let sets_it = Condition::equals(argument(0), libc::PR_SET_DUMPABLE as u32);
+                    program.add(
+                        arch,
+                        number,
+                        &[sets_it, Condition::equals(argument(1), 0)],
+                        NOTIFY,
+                    );
+                }
+                Syscall::SendTo | Syscall::SendMessage | Syscall::SendMessages => {}
             }
-            Syscall::HideMemory => {
-                let sets_dumpable = Condition::equals(argument(0), libc::PR_SET_DUMPABLE as u32);
-                add(arch, number, &[sets_dumpable, Condition::equals(argument(1), 0)], notify);
+        }
+
+        // Both of these connect without `connect`. They fail as they do on a kernel that has them
+        // turned off, which programs expect.
+        for arch in [ARCH_64, ARCH_32] {
+            program.add(arch, libc::SYS_io_uring_setup, &[], fail_with(libc::ENOSYS));
+        }
+        for (number, flags) in SENDING {
+            let is_fast_open = Condition::has_bit(argument(flags), libc::MSG_FASTOPEN as u32);
+            program.add(ARCH_64, number, &[is_fast_open], fail_with(libc::EOPNOTSUPP));
+        }
+        program
+    }
+
+    /// The supervisor does not read the arguments of these calls, which are laid out differently.
+    fn forbid_32_bit_sends(&mut self) {
+        let forbid = fail_with(libc::EPERM);
+        let [send_to, send_message, send_messages] = SENDING_32;
+        self.add(ARCH_32, send_to, &[Condition::names_address()], forbid);
+        self.add(ARCH_32, send_message, &[], forbid);
+        self.add(ARCH_32, send_messages, &[], forbid);
+        for &(arch, number, _) in SUPERVISED.iter().filter(|call| call.2 == Syscall::SocketCall) {
+            for call in SOCKETCALL_SENDING {
+                self.add(arch, number, &[Condition::equals(argument(0), call)], forbid);
             }
         }
     }
 
-    // Both of these connect without `connect`. They fail as they do on a kernel that has them turned
-    // off, which programs expect.
-    let fail_with = |errno: i32| libc::SECCOMP_RET_ERRNO | errno as u32;
-    for arch in [ARCH_64, ARCH_32] {
-        add(arch, libc::SYS_io_uring_setup, &[], fail_with(libc::ENOSYS));
-    }
-    for (number, flags) in SENDING {
-        let is_fast_open = Condition::has_bit(argument(flags), libc::MSG_FASTOPEN as u32);
-        add(ARCH_64, number, &[is_fast_open], fail_with(libc::EOPNOTSUPP));
+    fn add(&mut self, arch: u32, number: c_long, on_arguments: &[Condition], action: u32) {
+        let is_this_call = [
+            Condition::equals(offset_of!(seccomp_data, arch), arch),
+            Condition::equals(offset_of!(seccomp_data, nr), number as u32),
+        ];
+        self.0.extend(rule(&[&is_this_call, on_arguments].concat(), action));
     }
 
-    program.extend(rule(&[], libc::SECCOMP_RET_ALLOW));
-    program
+    /// Installs it for the calling thread, and returns what `seccomp` returns.
+    fn load(&self, flags: c_ulong) -> io::Result<c_long> {
+        let mut instructions = [&self.0[..], &rule(&[], libc::SECCOMP_RET_ALLOW)].concat();
+        let program =
+            sock_fprog { len: instructions.len() as u16, filter: instructions.as_mut_ptr() };
+        let mode = c_ulong::from(libc::SECCOMP_SET_MODE_FILTER);
+        // Without SPEC_ALLOW, older kernels slow a filtered program down to guard against speculation.
+        let flags = flags | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+        let load = || {
+            // SAFETY: the kernel only reads the program, which outlives the call.
+            checked(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) })
+        };
+        match load() {
+            // Only root may do without `no_new_privs`, and so keeps `sudo` and `su`.
+            Err(error) if error.raw_os_error() == Some(libc::EACCES) => {
+                // SAFETY: this `prctl` takes numbers only.
+                checked(unsafe {
+                    libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64)
+                })?;
+                load()
+            }
+            outcome => outcome,
+        }
+    }
 }
 
 /// A test of one 32-bit word of `seccomp_data`.
@@ -160,6 +239,11 @@ impl Condition {
 
     fn has_bit(offset: usize, value: u32) -> Self {
         Self { offset, test: libc::BPF_JSET, value }
+    }
+
+    /// Whether a `sendto` has an address, by the length that it gives.
+    fn names_address() -> Self {
+        Self::has_bit(argument(5), u32::MAX)
     }
 }
 

@@ -2,22 +2,30 @@
 
 mod answer;
 mod caller;
+mod confinement;
+mod delegation;
 mod filter;
 mod foreground;
 mod listener;
+mod moving;
 mod nesting;
 mod process;
+mod request;
 mod signals;
 mod socket;
 mod supervisor;
+mod write_limit;
 
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{fs, io, thread};
 
+pub use self::confinement::{Confinement, Supervision};
 use self::nesting::RuleSets;
+pub use self::write_limit::WriteLimit;
 use crate::{Error, OpenRules, Unsupported};
 
 /// Finds out whether [`run`] can work here.
@@ -30,9 +38,7 @@ pub fn check() -> Result<(), Unsupported> {
     }
     caller::check().map_err(|source| Unsupported::Kernel { feature: "pidfd_getfd", source })?;
 
-    // A filter stays with the thread that installs it, so the trial gets a thread of its own.
-    let trial = thread::Builder::new().spawn(|| filter::install().map(drop));
-    match trial.and_then(|trial| trial.join().unwrap_or(Err(io::ErrorKind::Other.into()))) {
+    match on_own_thread(|| filter::install().map(drop)) {
         Ok(()) => Ok(()),
         Err(error) if error.kind() == io::ErrorKind::ResourceBusy => Err(Unsupported::Supervised),
         Err(source) => Err(Unsupported::Kernel { feature: "seccomp's user notification", source }),
@@ -79,6 +85,19 @@ fn is_forbidden_by_yama() -> bool {
         "3" => true,
         _ => false,
     }
+}
+
+/// Does `work` on a new thread. A filter or a Landlock ruleset stays with the thread that takes it
+/// on, and with what that starts.
+fn on_own_thread<T: Send>(work: impl FnOnce() -> io::Result<T> + Send) -> io::Result<T> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().spawn_scoped(scope, work)?;
+        thread.join().unwrap_or(Err(io::ErrorKind::Other.into()))
+    })
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Turns the result of a system call into the error in `errno`, if it is -1.

@@ -16,6 +16,7 @@ use rustix::process::{Resource, getrlimit, setrlimit};
 
 use super::caller::Caller;
 use super::checked;
+use super::listener::Reply;
 use crate::{Call, OpenRules, Rules, Verdict};
 
 /// The descriptor that marks a request. In place of an address it has a path, or nothing.
@@ -30,9 +31,19 @@ pub(super) fn is_supervised() -> bool {
 
 /// Puts this process, and those that it starts, under more rules or under none.
 pub(super) fn switch_to(rules: Option<&Path>) -> io::Result<()> {
+    take_tag(request_tag(rules)?)
+}
+
+/// Gives this process a tag.
+pub(super) fn take_tag(tag: u64) -> io::Result<()> {
     let mut limit = getrlimit(Resource::Locks);
-    limit.current = Some(request_tag(rules)?);
+    limit.current = Some(tag);
     Ok(setrlimit(Resource::Locks, limit)?)
+}
+
+/// The answer to a request that leaves the caller's rules as they are.
+pub(super) fn same_tag(caller: Caller) -> Reply {
+    Reply::Return(caller.lock_limit().unwrap_or(FIRST_TAG) as i64)
 }
 
 fn request_tag(rules: Option<&Path>) -> io::Result<u64> {

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV6};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use socket2::{Domain, Socket, Type};
 
@@ -18,6 +18,11 @@ pub(super) const IP_ADDRESS_LENGTHS: [usize; 3] = [
     size_of::<libc::sockaddr_storage>(),
 ];
 
+/// The family in the bytes of a `sockaddr`.
+pub(super) fn parse_family(bytes: &[u8]) -> Option<i32> {
+    Some(u16::from_ne_bytes(*bytes.first_chunk()?).into())
+}
+
 /// The address in the bytes of a `sockaddr`, if it is IPv4 or IPv6.
 pub(super) fn parse_address(bytes: &[u8]) -> Option<SocketAddr> {
     fn field<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
@@ -25,7 +30,7 @@ pub(super) fn parse_address(bytes: &[u8]) -> Option<SocketAddr> {
     }
 
     let port = u16::from_be_bytes(field(bytes, 2)?);
-    match i32::from(u16::from_ne_bytes(field(bytes, 0)?)) {
+    match parse_family(bytes)? {
         libc::AF_INET => Some((Ipv4Addr::from(field::<4>(bytes, 4)?), port).into()),
         libc::AF_INET6 => {
             let ip = Ipv6Addr::from(field::<16>(bytes, 8)?);
@@ -41,6 +46,21 @@ pub(super) fn parse_path(bytes: &[u8]) -> Option<&Path> {
     let path = bytes.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes())?;
     let path = path.split(|byte| *byte == 0).next().filter(|path| !path.is_empty())?;
     Some(Path::new(OsStr::from_bytes(path)))
+}
+
+/// The name of a Unix socket as `/proc/net/unix` writes it: its path, or an abstract name with `@`
+/// for each NUL.
+pub(super) fn parse_unix_name(bytes: &[u8]) -> Option<PathBuf> {
+    if let Some(path) = parse_path(bytes) {
+        return Some(path.to_owned());
+    }
+    let name = bytes.strip_prefix(&(libc::AF_UNIX as u16).to_ne_bytes())?;
+    Some(String::from_utf8_lossy(name).replace('\0', "@").into())
+}
+
+/// `address`, as IPv4 if it is IPv4-mapped.
+pub(super) fn canonical(address: SocketAddr) -> SocketAddr {
+    SocketAddr::new(address.ip().to_canonical(), address.port())
 }
 
 /// Whether `address` is this machine's. A published port is also reached by the host's name, and by

@@ -16,7 +16,7 @@ use super::answer::answer_all;
 use super::listener::Listener;
 use super::nesting::RuleSets;
 use super::process::{end_like, release_inherited};
-use super::{filter, signals};
+use super::{filter, moving, signals};
 use crate::Error;
 
 /// The running command.
@@ -29,7 +29,7 @@ struct Child {
 /// Runs `command` under the filter. `channel` leads to the foreground process.
 pub(super) fn supervise(
     command: Command,
-    rules: RuleSets,
+    mut rules: RuleSets,
     channel: UnixStream,
 ) -> Result<ExitCode, Error> {
     let foreground = process::getppid();
@@ -39,7 +39,9 @@ pub(super) fn supervise(
     let _ = fs::write("/proc/self/comm", "redirect");
 
     let (listener, command) = start_on_own_thread(command, channel.try_clone()?)?;
-    thread::Builder::new().spawn(|| answer_all(listener, rules))?;
+    thread::Builder::new().spawn(move || {
+        answer_all(listener, |request, memories| moving::decide(request, memories, &mut rules))
+    })?;
     // It holds other processes' memory open, and must be as closed as they are.
     process::set_dumpable_behavior(DumpableBehavior::NotDumpable).map_err(io::Error::from)?;
     release_inherited()?;

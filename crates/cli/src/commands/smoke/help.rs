@@ -22,7 +22,9 @@ pub(super) async fn of_program(
 ) -> Result<ProgramHelp, Failure> {
     let progress = Progress::new();
     let observer = |event| progress.show(event);
-    Ok(ProgramHelp::open(&context.berth, &context.target(), program, place, dir, &observer).await?)
+    let target = context.target();
+    let shell = shell_variables();
+    Ok(ProgramHelp::open(&context.berth, &target, program, place, dir, &shell, &observer).await?)
 }
 
 /// Prepares to read the help of the program in the matrix that `flags` select.

@@ -43,6 +43,9 @@ pub(super) struct Args {
     /// Take no checkpoint; keep what cannot be deleted
     #[arg(long)]
     no_reset: bool,
+    /// Let a program on the host connect anywhere; [target] must prove where it goes
+    #[arg(long)]
+    no_redirect: bool,
     /// Take nothing from the host but files in the worktree
     #[arg(long)]
     confined: bool,
@@ -94,7 +97,12 @@ impl Args {
             selection: if self.cleanup { None } else { Some(selection) },
             jobs: self.jobs.get(),
             reset: !self.no_reset,
-            repeat_with: self.matrix.command(&["run"]),
+            redirect: !self.no_redirect,
+            repeat_with: self.matrix.command(if self.no_redirect {
+                &["run", "--no-redirect"]
+            } else {
+                &["run"]
+            }),
         }
     }
 
