@@ -168,6 +168,7 @@ macro_rules! one_of {
     ) => {
         $(#[doc = $doc])+
         #[derive(Clone, Debug)]
+        #[allow(clippy::large_enum_variant, reason = "the large variant is the usual one")]
         $visibility enum $name {
             $($(#[doc = $key_doc])+ $variant($type),)+
         }
