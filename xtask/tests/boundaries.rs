@@ -11,7 +11,7 @@ const YAML: &[&str] = &["yaml", "granit", "saphyr"];
 const TERMINAL: &[&str] =
     &["clap", "comfy-table", "console", "crossterm", "dialoguer", "indicatif"];
 
-const CRATES: [&str; 10] = [
+const CRATES: [&str; 11] = [
     "cli",
     "detect",
     "egress",
@@ -20,6 +20,7 @@ const CRATES: [&str; 10] = [
     "redirect",
     "relay",
     "runtime",
+    "serve",
     "smoke",
     "smoke-sandbox",
 ];
@@ -56,6 +57,7 @@ fn each_library_depends_only_on_what_its_job_needs() {
     check("egress", &[], &[DOCKER, GIT, YAML, TERMINAL]);
     check("smoke", &[], &[DOCKER, TERMINAL]);
     check("provision", &["detect", "egress", "runtime"], &[TERMINAL]);
+    check("serve", &["detect", "egress", "provision", "runtime"], &[TERMINAL]);
     let siblings = ["detect", "egress", "provision", "redirect", "runtime", "smoke"];
     check("smoke-sandbox", &siblings, &[TERMINAL]);
     check("mcp", &["detect", "egress", "provision", "runtime", "smoke"], &[TERMINAL]);

@@ -39,14 +39,15 @@ use crate::ops::run::agent_of_target;
 use crate::ops::service_names::service_names;
 use crate::ops::shims::without_shims;
 use crate::ops::status::list_statuses;
-use crate::ops::stop::{Stopped, stop_all, stop_when_idle};
+use crate::ops::stop::{Stopped, park_idle, stop_all, stop_when_idle};
 use crate::ops::trash::empty_trash;
 use crate::ops::up::{UpOptions, up_target};
 use crate::prebuild::{Prebuild, list_prebuilds, remove_prebuild};
 use crate::sandbox::Sandbox;
 use crate::state::{
-    CopiesHeld, EngineChoice, Host, Slot, StartReport, Worktree, checkout_at, find_slot,
-    list_slots, list_worktrees, slots_at, with_engine_of_repository,
+    CopiesHeld, EngineChoice, Host, ServeLock, ServeSettings, Slot, StartReport, Worktree,
+    checkout_at, find_slot, list_slots, list_worktrees, lock_for_serve, slots_at,
+    with_engine_of_repository,
 };
 use crate::trust::{TrustReview, host_for_agent, review_trust};
 
@@ -284,6 +285,29 @@ impl Berth {
     ) -> impl Future<Output = Result<Removed>> + Send {
         let merged = merged.clone();
         self.run(observer, async move |host, observer| remove_merged(host, &merged, observer).await)
+    }
+
+    // `berth serve`
+
+    /// Its port and its token, which the first call makes.
+    pub fn serve_settings(&self) -> Result<ServeSettings> {
+        ServeSettings::load_or_create(&self.host)
+    }
+
+    /// Saves the settings for other commands, and for its next run.
+    pub fn save_serve_settings(&self, settings: &ServeSettings) -> Result<()> {
+        settings.save(&self.host)
+    }
+
+    /// Takes the lock that says that it runs. It fails if another process has that.
+    pub fn lock_for_serve(&self) -> Result<ServeLock> {
+        lock_for_serve(&self.host)
+    }
+
+    /// Does what [`stop_all`](Self::stop_all) does with `idle`, for a caller that repeats it at
+    /// least once a minute. Use that leaves no trace of its own is remembered for the next call.
+    pub fn park_idle(&self, idle: Duration) -> impl Future<Output = Result<Vec<Stopped>>> + Send {
+        self.run(&drop, async move |host, observer| park_idle(host, idle, observer).await)
     }
 
     // Snapshots

@@ -42,8 +42,8 @@ pub use base::names::{ProjectName, SandboxName, SlotId};
 pub use berth::Berth;
 pub use config::config_schema;
 pub use model::{
-    Aftermath, Doubt, Error, ErrorKind, Event, Isolation, Launcher, Notice, Observer, Problem,
-    ProcessDetails, PublishedPort, RelayProgram, Result, Rewrite, Scope, ServiceState,
+    Aftermath, Doubt, Error, ErrorKind, Event, HostNames, Isolation, Launcher, Notice, Observer,
+    Problem, ProcessDetails, PublishedPort, RelayProgram, Result, Rewrite, Scope, ServiceState,
     ServiceStatus, ServiceTime, SetupEvent, SetupPhase, SetupState, SetupStatus, Shared,
     StartCause, StartFailure, State, Status, Step, StepTime, Stopwatch, Target, Timings,
     TrackedAddress, Unsaved,
@@ -54,6 +54,7 @@ pub use ops::logs::LogLine;
 pub use ops::ls::{MeasuredStatus, Measures};
 pub use ops::new::{NewOptions, NewWorktree};
 pub use ops::open::{BrowserLaunch, OpenOptions};
+pub use ops::routes::{Route, RouteState};
 pub use ops::shims::DockerProgram;
 pub use ops::stop::{LastUse, StopOutcome, Stopped, UseSign};
 pub use ops::supervise::supervise_if_requested;
@@ -62,5 +63,5 @@ pub use ops::{doctor, gc};
 pub use prebuild::{Prebuild, PrebuildKind};
 pub use project::variables::Reveal;
 pub use sandbox::Sandbox;
-pub use state::{AddressMap, RunLock, Worktree};
+pub use state::{AddressMap, RunLock, ServeLock, ServeSettings, Worktree};
 pub use trust::TrustReview;

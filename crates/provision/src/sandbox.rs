@@ -29,6 +29,7 @@ use crate::ops::exec::host_command;
 use crate::ops::logs::{LogLine, container_log, service_logs};
 use crate::ops::open::{BrowserLaunch, OpenOptions, browser_launch};
 use crate::ops::restart::restart_services;
+use crate::ops::routes::{Route, confirm_route, routes};
 use crate::ops::setup::run_setup;
 use crate::ops::shims::{DockerProgram, shell_flags};
 use crate::ops::snapshot::{restore_snapshot, save_snapshot};
@@ -36,7 +37,7 @@ use crate::ops::status::full_status;
 use crate::ops::stop::stop_services;
 use crate::ops::undo::undo;
 use crate::ops::unredirected::{accept_addresses_at_risk, addresses_at_risk};
-use crate::ops::up::SetupOptions;
+use crate::ops::up::{SetupOptions, wake};
 use crate::project::secrets::{masked_values, slot_redactor};
 use crate::project::variables::{Reveal, host_ports, slot_variables};
 use crate::relay::open_relayed_ports;
@@ -273,6 +274,32 @@ impl Sandbox {
         options: LogOptions,
     ) -> Result<BoxStream<'static, Result<Chunk>>> {
         container_log(&self.host, &self.slot, container, options).await
+    }
+
+    // Requests through `berth serve`
+
+    /// Where each of its host names leads, the likeliest front end first. It reads a few small
+    /// files, and needs no engine.
+    pub fn routes(&self) -> Result<Vec<Route>> {
+        routes(&self.slot)
+    }
+
+    /// One of its [`routes`](Self::routes) as the engine has it, with the port that the engine has
+    /// picked, and with what has been started or has ended without berth.
+    pub fn confirm_route(&self, route: Route) -> impl Future<Output = Result<Route>> + Send {
+        self.run(&drop, async |host, slot, _| confirm_route(host, slot, route).await)
+    }
+
+    /// Records that it has a request now, and so is not idle.
+    pub fn record_request(&self) {
+        self.slot.record_request();
+    }
+
+    /// Starts the containers and processes that were stopped for being idle, and waits until they
+    /// are ready. It builds nothing, fetches no secret and applies no edit. Returns `false` if
+    /// nothing was parked.
+    pub fn wake(&self, observer: Observer<'_>) -> impl Future<Output = Result<bool>> + Send {
+        self.run(observer, async |host, slot, observer| wake(host, slot, observer).await)
     }
 
     // Stopping and removing

@@ -22,6 +22,7 @@ mod restart;
 mod run;
 mod sandbox;
 mod schema;
+mod serve;
 mod setup;
 mod shell;
 mod smoke;
@@ -64,6 +65,7 @@ pub(crate) enum ProjectCommand {
     Status(status::Args),
     Path(path::Args),
     Open(open::Args),
+    Serve(serve::Args),
     Logs(logs::Args),
     Env(env::Args),
     Compose(compose::Args),
@@ -169,8 +171,11 @@ impl ProjectCommand {
     /// Whether `--sandbox` means anything to the command. The others refuse it: if they ignored it,
     /// `gc --sandbox a` would remove more than was meant.
     fn takes_a_sandbox(&self) -> bool {
-        use ProjectCommand::{Detect, Doctor, Gc, Init, Ls, New, Template};
-        !matches!(self, New(_) | Ls(_) | Init(_) | Detect(_) | Gc(_) | Doctor(_) | Template(_))
+        use ProjectCommand::{Detect, Doctor, Gc, Init, Ls, New, Serve, Template};
+        !matches!(
+            self,
+            New(_) | Ls(_) | Init(_) | Detect(_) | Gc(_) | Doctor(_) | Template(_) | Serve(_)
+        )
     }
 
     /// Each command's future is boxed, or this one would be a state machine that holds them all.
@@ -186,6 +191,7 @@ impl ProjectCommand {
             Self::Status(args) => args.run(context).boxed_local(),
             Self::Path(args) => async { args.run(context) }.boxed_local(),
             Self::Open(args) => args.run(context).boxed_local(),
+            Self::Serve(args) => interruptible(args.run(context)),
             Self::Logs(args) => args.run(context).boxed_local(),
             Self::Env(args) => args.run(context).boxed_local(),
             Self::Compose(args) => args.run(context).boxed_local(),

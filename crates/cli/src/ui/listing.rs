@@ -11,8 +11,6 @@ use super::{COLUMN_GAP, PLAIN_WIDTH};
 const URL_WIDTH: usize = 25;
 /// A branch is never cut shorter than this to make room.
 const MIN_BRANCH_WIDTH: usize = 20;
-/// The container ports that a browser is most likely meant for, likeliest first.
-const WEB_PORTS: [u16; 7] = [443, 80, 3000, 5173, 4200, 8080, 8000];
 
 /// One column of the table.
 struct Column {
@@ -118,8 +116,11 @@ fn repository(status: &Status) -> String {
 }
 
 fn state(status: &Status) -> String {
-    let is_orphan = status.worktree_missing && status.state != State::Removing;
-    if is_orphan { "no worktree".to_owned() } else { status.state.to_string() }
+    match status.state {
+        state if status.worktree_missing && state != State::Removing => "no worktree".to_owned(),
+        _ if status.parked && status.serve_port.is_some() => "parked".to_owned(),
+        state => state.to_string(),
+    }
 }
 
 /// How many of the services are healthy or running, out of all.
@@ -158,10 +159,9 @@ fn ranked_urls(status: &Status) -> Vec<String> {
         |port: &&PublishedPort| status.services.iter().any(|service| service.name == port.service);
     let mut ranked = Vec::new();
     for port in status.ports.iter().filter(is_listed) {
-        let Some(url) = port.url() else { continue };
+        let Some(url) = status.named_url(port).or_else(|| port.url()) else { continue };
         let is_not_http = !url.starts_with("http");
-        let rank = WEB_PORTS.iter().position(|web| *web == port.target).unwrap_or(WEB_PORTS.len());
-        ranked.push((is_not_http, rank, url));
+        ranked.push((is_not_http, port.web_rank(), url));
     }
     ranked.sort();
 

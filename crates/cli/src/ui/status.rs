@@ -69,8 +69,9 @@ fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
-fn urls<'a>(ports: impl Iterator<Item = &'a PublishedPort>) -> Vec<String> {
-    let mut urls: Vec<_> = ports.filter_map(PublishedPort::url).collect();
+fn urls<'a>(status: &Status, ports: impl Iterator<Item = &'a PublishedPort>) -> Vec<String> {
+    let mut urls: Vec<_> =
+        ports.flat_map(|port| [status.named_url(port), port.url()]).flatten().collect();
     if urls.len() > URLS_SHOWN {
         let more = urls.drain(URLS_SHOWN - 1..).count();
         urls.push(format!("and {more} more"));
@@ -90,7 +91,7 @@ fn services(status: &Status) -> String {
         };
         let ports = status.ports.iter().filter(|port| port.service == service.name);
         let place = if service.process.is_some() { " (host)" } else { "" };
-        [format!("{}{place}", service.name), state, urls(ports).join("\n")]
+        [format!("{}{place}", service.name), state, urls(status, ports).join("\n")]
     };
     if status.services.is_empty() {
         return String::new();

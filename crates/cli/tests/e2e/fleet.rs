@@ -6,7 +6,7 @@ mod faults;
 mod full_disk;
 mod gc;
 mod listing;
-mod proxy;
+pub(crate) mod proxy;
 mod repair;
 
 use serde_json::Value;

@@ -30,6 +30,7 @@ mod random_user;
 mod relay;
 mod release;
 mod removal;
+mod serve;
 mod setup;
 mod sharing;
 mod smoke;

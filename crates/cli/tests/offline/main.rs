@@ -28,6 +28,7 @@ mod release;
 mod remote;
 mod saved_files;
 mod secrets;
+mod serve;
 mod sharing;
 mod shell;
 mod smoke_results;

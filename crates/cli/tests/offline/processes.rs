@@ -1,6 +1,6 @@
 //! `[processes]` in a project that has no Compose file, on a machine that has no engine.
 
-mod project;
+pub(crate) mod project;
 mod starting;
 mod stopping;
 
@@ -12,14 +12,14 @@ use crate::world::{Ran, Sandbox, World};
 const WEB: &str = "web = { run = 'perl server.pl $PORT', port = 'PORT' }\n";
 
 /// A repository whose `infra.toml` has processes. Dropping it stops them.
-struct Project {
+pub(crate) struct Project {
     world: World,
     /// The original port of `PORT`.
-    port: u16,
+    pub(crate) port: u16,
 }
 
 impl Project {
-    fn new(processes: &str, more_files: &[(&str, &str)]) -> Self {
+    pub(crate) fn new(processes: &str, more_files: &[(&str, &str)]) -> Self {
         let port = unused_port();
         let config = format!("[sandbox.ports]\nPORT = {port}\n[processes]\n{processes}");
         let config = config.replace("ORIGINAL", &port.to_string());
@@ -27,7 +27,7 @@ impl Project {
         Self { world: World::offline(&[&files, more_files].concat()), port }
     }
 
-    fn start(&self, branch: &str) -> Sandbox {
+    pub(crate) fn start(&self, branch: &str) -> Sandbox {
         self.berth(&self.main, &format!("new --json {branch}")).ok().json().into()
     }
 

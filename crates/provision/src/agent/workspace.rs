@@ -216,7 +216,9 @@ fn add_variables(slot: &Slot, config: &Config, secrets: &Secrets, env: &mut Secr
         Placeholder::Name => Ok(slot.name().to_string()),
         Placeholder::Project => Ok(slot.project().to_string()),
         Placeholder::Slot => Ok(slot.record.slot.to_string()),
-        Placeholder::Port { .. } => Err("the agent reaches a service by its name and own port"),
+        Placeholder::Port { .. } | Placeholder::Host { .. } | Placeholder::Url { .. } => {
+            Err("the agent reaches a service by its name and own port")
+        }
     };
 
     env.insert("BERTH_SANDBOX", slot.name().as_str());

@@ -132,7 +132,7 @@ pub(crate) fn first_unused(wanted: &str, taken: impl Fn(&str) -> bool) -> String
 }
 
 /// Cuts a slug to `limit` characters, leaving no dash at its end.
-fn shorten(slug: &str, limit: usize) -> String {
+pub(crate) fn shorten(slug: &str, limit: usize) -> String {
     slug.chars().take(limit).collect::<String>().trim_end_matches('-').to_owned()
 }
 

@@ -10,10 +10,11 @@ use crate::base::pattern::pattern;
 use crate::model::Result;
 
 /// Matches a [`Placeholder`]. Any other text in braces, such as JSON, is plain text.
-static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\{(?:port\.([\w.-]+?)(?::([0-9]{1,5}))?|(name|project|slot))\}"));
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\{(?:port\.([\w.-]+?)(?::([0-9]{1,5}))?|(name|project|slot)|(host|url)\.([\w.-]+))\}")
+});
 
-/// A value in which `{port.web}`, `{name}`, `{project}` and `{slot}` are filled in.
+/// A value in which `{port.web}`, `{host.web}`, `{url.web}`, `{name}`, `{project}` and `{slot}` are filled in.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(try_from = "toml::Value")]
 #[schemars(with = "String", extend("type" = ["string", "integer", "boolean"]))]
@@ -24,6 +25,10 @@ pub(crate) struct Template(String);
 pub(crate) enum Placeholder<'a> {
     /// `{port.web}` or `{port.web:443}`: a service's, or a `[sandbox.ports]` variable's.
     Port { of: &'a str, target: Option<u32> },
+    /// `{host.web}`: the name under which `berth serve` offers a service or a process.
+    Host { of: &'a str },
+    /// `{url.web}`: its URL there.
+    Url { of: &'a str },
     /// `{name}`: the sandbox's name.
     Name,
     /// `{project}`: its Compose project name.
@@ -77,6 +82,9 @@ impl<'a> Placeholder<'a> {
         if let Some(of) = group(1) {
             let target = group(2).and_then(|port| port.parse().ok());
             return Self::Port { of, target };
+        }
+        if let Some(of) = group(5) {
+            return if group(4) == Some("host") { Self::Host { of } } else { Self::Url { of } };
         }
         match group(3) {
             Some("name") => Self::Name,

@@ -29,6 +29,9 @@ const SCHEMES: [(u16, &str); 19] = [
     (27017, "mongodb"),
 ];
 
+/// The container ports that a browser is most likely meant for, likeliest first.
+const WEB_PORTS: [u16; 7] = [443, 80, 3000, 5173, 4200, 8080, 8000];
+
 const SAMPLE_WORDS: [&str; 5] = ["example", "sample", "template", "tmpl", "tpl"];
 
 /// Whether `port` is that of a well-known protocol other than HTTP.
@@ -56,10 +59,20 @@ pub struct PublishedPort {
 
 impl PublishedPort {
     /// The address that a client on this machine connects to. `None` while the port is unknown.
-    pub(crate) fn address(&self) -> Option<SocketAddr> {
+    pub fn address(&self) -> Option<SocketAddr> {
         let ip =
             if self.host_ip.is_unspecified() { Ipv4Addr::LOCALHOST.into() } else { self.host_ip };
         Some(SocketAddr::new(ip, self.published?))
+    }
+
+    /// Whether it speaks plain HTTP, as far as its number tells.
+    pub(crate) fn is_http(&self) -> bool {
+        self.protocol == "tcp" && !has_known_scheme(self.target)
+    }
+
+    /// Lower for a port that a browser is likelier meant for.
+    pub fn web_rank(&self) -> usize {
+        WEB_PORTS.iter().position(|web| *web == self.target).unwrap_or(WEB_PORTS.len())
     }
 
     /// The URL that a client on this machine uses. The scheme is guessed from the container's port.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::host_names::HostNames;
 use super::isolation::{Isolation, PublishedPort, TrackedAddress};
 use super::setup::SetupStatus;
 use crate::base::names::{ProjectName, SandboxName, SlotId};
@@ -35,12 +36,18 @@ pub struct Status {
     pub created: u64,
     /// How it is doing as a whole.
     pub state: State,
+    /// Whether it was stopped for being idle, so that a request through `berth serve` starts it.
+    pub parked: bool,
     /// The services that should be up, and any others that are.
     pub services: Vec<ServiceStatus>,
     /// The steps of `[[setup]]`, in their order.
     pub steps: Vec<SetupStatus>,
     /// The published ports of every profile.
     pub ports: Vec<PublishedPort>,
+    /// The names under which `berth serve` offers those of them that speak HTTP.
+    pub names: HostNames,
+    /// The port of `berth serve`, while that runs.
+    pub serve_port: Option<u16>,
     /// What was rewritten, and what stays shared.
     #[serde(flatten)]
     pub isolation: Isolation,
@@ -50,6 +57,14 @@ pub struct Status {
     /// [`Sandbox::status`]: crate::Sandbox::status
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tracked_addresses: Option<Vec<TrackedAddress>>,
+}
+
+impl Status {
+    /// The URL of `port` by its host name, if it has one and `berth serve` runs.
+    pub fn named_url(&self, port: &PublishedPort) -> Option<String> {
+        let serve_port = self.serve_port?;
+        Some(format!("http://{}:{serve_port}", self.names.of(port)?))
+    }
 }
 
 /// How a sandbox is doing.

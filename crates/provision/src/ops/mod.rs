@@ -8,7 +8,8 @@
 //!    steps that are due, and [`setup`] those that the user asks for.
 //! 3. [`status`], [`ls`] and [`logs`] look at it. [`exec`], [`compose`] and [`run`] run commands.
 //! 4. [`snapshot`], [`checkpoint`] and [`undo`] save its data, and replace it through [`restore`].
-//! 5. [`stop`] and [`restart`] end its services.
+//! 5. [`stop`] and [`restart`] end its services. An idle one is [`parked`], until a request to one
+//!    of its [`routes`] wakes it.
 //! 6. [`done`] moves the worktree to the [`trash`], and [`release`] frees the rest.
 //!
 //! [`recover`], [`gc`] and [`doctor`] deal with what a killed command or a lost worktree has left.
@@ -29,11 +30,13 @@ pub(crate) mod logs;
 pub(crate) mod ls;
 pub(crate) mod new;
 pub(crate) mod open;
+mod parked;
 pub(crate) mod recover;
 mod release;
 mod remove_files;
 pub(crate) mod restart;
 mod restore;
+pub(crate) mod routes;
 pub(crate) mod run;
 pub(crate) mod service_names;
 pub(crate) mod setup;

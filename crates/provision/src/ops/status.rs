@@ -9,7 +9,9 @@ use crate::isolate::tracked_addresses;
 use crate::model::{Result, Scope, ServiceState, ServiceStatus, State, Status};
 use crate::processes::process_statuses;
 use crate::setup::step_statuses;
-use crate::state::{Host, Slot, Stack, UpOutcome, engine_for_all, list_slots};
+use crate::state::{
+    Host, Slot, Stack, UpOutcome, engine_for_all, is_serving, list_slots, serve_port,
+};
 
 /// The status of each sandbox in `scope`, from one request to the engine.
 pub(crate) async fn list_statuses(host: &Host, scope: Scope<'_>) -> Result<Vec<Status>> {
@@ -88,12 +90,15 @@ pub(super) fn status_from(host: &Host, slot: &Slot, containers: &[Container]) ->
         worktree: record.worktree.clone(),
         worktree_missing: !record.worktree.join(".git").exists(),
         slot_dir: slot.dir.path().to_owned(),
-        config: stack.config,
+        config: stack.config.clone(),
         created: record.created,
         state,
+        parked: state == State::Stopped && slot.dir.parked_file().exists(),
         services,
         steps,
-        ports: [stack.processes.ports(&record.ports), stack.ports].concat(),
+        ports: stack.all_ports(record),
+        names: stack.host_names(record),
+        serve_port: is_serving(host).then(|| serve_port(host.home())),
         isolation: stack.isolation,
         tracked_addresses: None,
     })

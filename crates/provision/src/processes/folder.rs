@@ -29,6 +29,8 @@ pub(crate) struct ProcessFolder {
 pub(crate) struct Run {
     /// A digest of all that it was started with.
     pub(crate) fingerprint: String,
+    /// The program and its arguments.
+    pub(crate) words: Vec<String>,
     /// The folder that it runs in.
     pub(crate) dir: PathBuf,
     /// The sandbox's port that it is to listen on.

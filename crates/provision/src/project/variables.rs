@@ -10,8 +10,8 @@ use super::secrets::Secrets;
 use super::unpublished::unpublished_port;
 use crate::base::names::variable_name;
 use crate::config::{Config, Placeholder, is_variable_name};
-use crate::model::{Problem, Result};
-use crate::state::{Host, PortName, Slot, SlotDir};
+use crate::model::{Problem, Result, host_name};
+use crate::state::{Host, PortName, Slot, SlotDir, serve_port};
 
 /// Whether a set of variables includes the secrets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub enum Reveal {
 }
 
 /// The values of `[sandbox.ports]` and `[sandbox.env]` in `slot`, and a problem for each template
-/// that names an unknown port.
+/// that names an unknown port or service.
 pub(crate) fn render(
     config: &Config,
     slot: &Slot,
@@ -38,10 +38,22 @@ pub(crate) fn render(
         }
     }
 
+    let services = plain.services.keys().chain(config.processes().keys());
+    let services: BTreeSet<_> = services.map(String::as_str).collect();
+    let name_of = |service: &str| {
+        if !services.contains(service) {
+            return Err(format!("`{service}` is neither a service nor a process"));
+        }
+        Ok(host_name(&record.project, &services, service))
+    };
     let fill = |placeholder: Placeholder<'_>| match placeholder {
         Placeholder::Name => Ok(record.name.to_string()),
         Placeholder::Project => Ok(record.project.to_string()),
         Placeholder::Slot => Ok(record.slot.to_string()),
+        Placeholder::Host { of } => name_of(of),
+        Placeholder::Url { of } => {
+            Ok(format!("http://{}:{}", name_of(of)?, serve_port(slot.dir.home())))
+        }
         Placeholder::Port { of, target } => {
             let own = match unpublished_port(config, plain, placeholder) {
                 Some((service, port)) => record.relayed.get(&PortName::new(service, port)).copied(),

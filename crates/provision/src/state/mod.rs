@@ -25,6 +25,7 @@ mod relay_plan;
 mod relayed_ports;
 mod reserve;
 mod run_lock;
+mod serve_settings;
 mod setup_record;
 mod shell_env_file;
 mod slot;
@@ -77,6 +78,8 @@ pub(crate) use self::run_lock::{
     exclude_runs, is_run_under_way, lock_for_agent, lock_for_run, require_idle_agent,
     stop_agent_if_idle,
 };
+pub use self::serve_settings::{ServeLock, ServeSettings};
+pub(crate) use self::serve_settings::{is_serving, lock_for_serve, serve_port};
 pub(crate) use self::setup_record::{
     DataPass, DataSteps, DataStorage, LocalPass, OnceSteps, SetupRecord,
 };

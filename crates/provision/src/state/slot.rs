@@ -143,14 +143,22 @@ impl Slot {
     /// Records that the sandbox is being used now. A failure, as on a full disk, is ignored.
     pub(crate) fn record_use(&self) {
         UntouchedMark::spoil(&self.dir, self.is_for_step);
-        let _ =
-            fs::File::create(self.last_use_file()).and_then(|f| f.set_modified(SystemTime::now()));
+        touch(&self.last_use_file());
+    }
+
+    /// Records that `berth serve` has a request for the sandbox now.
+    pub(crate) fn record_request(&self) {
+        touch(&self.dir.last_request_file());
     }
 
     /// The file whose modification time says when a command last used the sandbox.
     pub(crate) fn last_use_file(&self) -> PathBuf {
         self.dir.path().join("used")
     }
+}
+
+fn touch(path: &Path) {
+    let _ = fs::File::create(path).and_then(|file| file.set_modified(SystemTime::now()));
 }
 
 /// The engine. `None` if it does not answer, and `slots` have nothing but processes.

@@ -49,6 +49,11 @@ impl SlotDir {
         &self.0
     }
 
+    /// The state directory that it is in.
+    pub(crate) fn home(&self) -> &Path {
+        self.0.ancestors().nth(2).unwrap_or(&self.0)
+    }
+
     /// The Compose override that isolates the sandbox.
     pub(crate) fn override_file(&self) -> PathBuf {
         self.0.join("override.yml")
@@ -189,6 +194,21 @@ impl SlotDir {
     /// The index of the addresses in the worktree's tracked files.
     pub(crate) fn tracked_addresses_file(&self) -> PathBuf {
         self.0.join("addresses.json")
+    }
+
+    /// Lists what was running when the sandbox was stopped for being idle.
+    pub(crate) fn parked_file(&self) -> PathBuf {
+        self.0.join("parked.json")
+    }
+
+    /// Says how to start that again.
+    pub(crate) fn wake_plan_file(&self) -> PathBuf {
+        self.0.join("wake.json")
+    }
+
+    /// The file whose modification time says when `berth serve` last had a request for the sandbox.
+    pub(crate) fn last_request_file(&self) -> PathBuf {
+        self.0.join("requested")
     }
 
     /// The variables that chose the engine at the last `up`.

@@ -7,12 +7,13 @@ use serde::{Deserialize, Serialize};
 
 use super::original_names::OriginalNames;
 use super::process_plan::ProcessPlan;
+use super::record::Record;
 use super::relay_plan::RelayPlan;
 use super::shell_env_file::ShellEnvFile;
 use crate::base::digest::file_digest;
 use crate::base::disk::Stored;
 use crate::base::spelling::closest;
-use crate::model::{Isolation, Problem, PublishedPort, Result};
+use crate::model::{HostNames, Isolation, Problem, PublishedPort, Result};
 
 /// The content of `stack.json`: a sandbox's Compose project as the last `up` left it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -113,6 +114,17 @@ impl Stack {
             None => format!("the services are: {}", known().collect::<Vec<_>>().join(", ")),
         };
         Err(Problem::new(format!("there is no service `{name}`")).hint(hint).invalid())
+    }
+
+    /// The ports of the processes and of the services, in the sandbox of `record`.
+    pub(crate) fn all_ports(&self, record: &Record) -> Vec<PublishedPort> {
+        [self.processes.ports(&record.ports), self.ports.clone()].concat()
+    }
+
+    /// The host names of [`all_ports`](Self::all_ports).
+    pub(crate) fn host_names(&self, record: &Record) -> HostNames {
+        let all = self.services.iter().chain(self.processes.names()).map(String::as_str);
+        HostNames::new(&record.project, &all.collect(), &self.all_ports(record))
     }
 
     /// Whether the sandbox has a Compose project, and is not for processes or an agent alone.

@@ -64,6 +64,16 @@ impl ServicePlan {
         }
     }
 
+    /// The service that Compose made `container` for, if any. It waits for the others in the plan
+    /// as its `depends_on` said when it was made.
+    pub fn of(container: &Container) -> Option<Self> {
+        let mut service = Self::new(container.service.as_ref().filter(|_| !container.one_off)?);
+        for (dependency, condition) in container.dependencies() {
+            service = service.after_optional(dependency, condition);
+        }
+        Some(service)
+    }
+
     /// Waits for `service`, which must be in the plan, to meet `condition`.
     #[must_use]
     pub fn after(mut self, service: impl Into<String>, condition: Condition) -> Self {
@@ -127,19 +137,10 @@ impl StartPlan {
         self
     }
 
-    /// Adds the services that Compose made `containers` for. Each waits for the others as its
-    /// `depends_on` said when it was made.
+    /// Adds the services that Compose made `containers` for, each as [`ServicePlan::of`] has it.
     #[must_use]
-    pub fn services_of<'a>(mut self, containers: impl IntoIterator<Item = &'a Container>) -> Self {
-        for container in containers.into_iter().filter(|each| !each.one_off) {
-            let Some(name) = &container.service else { continue };
-            let mut service = ServicePlan::new(name);
-            for (dependency, condition) in container.dependencies() {
-                service = service.after_optional(dependency, condition);
-            }
-            self = self.service(service);
-        }
-        self
+    pub fn services_of<'a>(self, containers: impl IntoIterator<Item = &'a Container>) -> Self {
+        containers.into_iter().filter_map(ServicePlan::of).fold(self, Self::service)
     }
 
     /// How long the whole start may take. The default is five minutes.

@@ -12,14 +12,14 @@ use crate::world::World;
 /// Both ends of each connection; `None` while no connection is let through.
 type Open = Mutex<Option<Vec<UnixStream>>>;
 
-pub(super) struct Proxy {
+pub(crate) struct Proxy {
     socket: PathBuf,
     open: Arc<Open>,
     _folder: tempfile::TempDir,
 }
 
 impl Proxy {
-    pub(super) fn start(world: &World) -> Self {
+    pub(crate) fn start(world: &World) -> Self {
         let host = world.docker("context inspect --format {{.Endpoints.docker.Host}}").ok().stdout;
         let engine = host.trim().strip_prefix("unix://").expect("a local engine").to_owned();
         let folder = tempfile::tempdir().unwrap();
@@ -32,12 +32,12 @@ impl Proxy {
     }
 
     /// The value for `DOCKER_HOST`.
-    pub(super) fn address(&self) -> String {
+    pub(crate) fn address(&self) -> String {
         format!("unix://{}", self.socket.display())
     }
 
     /// Ends every connection. With `stay_down`, new ones end at once too.
-    pub(super) fn cut(&self, stay_down: bool) {
+    pub(crate) fn cut(&self, stay_down: bool) {
         let mut open = self.open.lock().unwrap();
         open.iter().flatten().for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
         *open = (!stay_down).then(Vec::new);

@@ -22,6 +22,7 @@ use self::origin::expects_own_origin;
 use self::page::Page;
 use self::profile::Profile;
 pub(super) use self::profile::close_browser;
+use super::containers::service_containers;
 use super::status::slot_status;
 use crate::base::disk;
 use crate::base::file_error::IoContext;
@@ -104,7 +105,7 @@ pub(crate) async fn browser_launch(
     let status = slot_status(host, slot).await?;
     let pages = Page::all(host, slot, &status)?;
     let page = Page::choose(&pages, options.service.as_deref(), &status)?;
-    let containers = host.engine().await?.containers(&slot.labels()).await?;
+    let containers = service_containers(host, slot, &[]).await?;
     let page = &page.at_host(traefik::routed_host(&page.name, &containers).as_deref());
     let browser = Browser::find(host.env(), options.browser.as_deref())?;
     if let Some(warning) = page.warning(&status) {
@@ -113,29 +114,38 @@ pub(crate) async fn browser_launch(
     slot.record_use();
 
     let mut command = host.env().command(&browser.program);
-    let mut url = page.own_url.clone();
+    let mut url = page.named_url.as_ref().unwrap_or(&page.own_url);
     let mut profile_folder = None;
     if browser.is_chromium {
         let profile = Profile::of(slot);
         command.args(profile.flags(slot.name(), &rules::flags(slot)?).await?);
         profile_folder = Some(profile.folder);
-        if let Some(original) = &page.original_url
-            && !expects_own_origin(slot, page, &pages, &status).await?
-        {
-            url.clone_from(original);
-        }
+        let original = page.original_url.as_ref().unwrap_or(&page.own_url);
+        url = match (&page.named_url, expects_own_origin(slot, page, &pages, &status).await?) {
+            (Some(named), expected) if expected.is_none() || status.parked => named,
+            (_, Some(true)) => &page.own_url,
+            _ => original,
+        };
     } else {
-        observer(Event::Warning(not_covered(&browser)));
+        observer(Event::Warning(not_covered(&browser, page)));
     }
 
-    command.args(&options.args).arg(&url);
-    Ok(BrowserLaunch { url, profile: profile_folder, command, log: slot.dir.browser_log() })
+    command.args(&options.args).arg(url);
+    Ok(BrowserLaunch {
+        url: url.clone(),
+        profile: profile_folder,
+        command,
+        log: slot.dir.browser_log(),
+    })
 }
 
-fn not_covered(browser: &Browser) -> Problem {
+fn not_covered(browser: &Browser, page: &Page) -> Problem {
+    let cookies = match page.named_url {
+        Some(_) => "",
+        None => ", and all stacks share their cookies, so one login can replace another",
+    };
     Problem::new(format!(
-        "in {}, an original address that a page names still leads to the main stack, and all \
-         stacks share their cookies, so one login can replace another",
+        "in {}, an original address that a page names still leads to the main stack{cookies}",
         browser.program.display()
     ))
     .hint("to keep them apart, install Chromium, Chrome, Edge or Brave, or name one with --browser")

@@ -21,23 +21,26 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
 const ASKED_LIMIT: usize = 32;
 
 /// Whether the app expects `page` at the sandbox's own address. The other `pages` are asked, and
-/// where none prefers an origin, it does if one of its variables holds that port.
+/// where none prefers an origin, it does if one of its variables holds that port. `None` if nothing
+/// tells.
 pub(super) async fn expects_own_origin(
     slot: &Slot,
     page: &Page,
     pages: &[Page],
     status: &Status,
-) -> Result<bool> {
+) -> Result<Option<bool>> {
     let others = pages.iter().filter(|other| other.own_port != page.own_port).take(ASKED_LIMIT);
     let answers = join_all(others.map(|server| prefers_own_origin(server, page))).await;
     if let Some(answer) = answers.into_iter().flatten().next() {
-        return Ok(answer);
+        return Ok(Some(answer));
     }
 
     let port = format!(":{}", page.own_port);
     let variables = SlotDir::read_env(&slot.dir.variables_file())?;
-    Ok(status.isolation.rewrites.iter().any(|rewrite| rewrite.to == page.own_port)
-        || variables.values().any(|value| value.contains(&port)))
+    let is_in_variable =
+        status.isolation.rewrites.iter().any(|rewrite| rewrite.to == page.own_port)
+            || variables.values().any(|value| value.contains(&port));
+    Ok(is_in_variable.then_some(true))
 }
 
 /// `None` unless `server` allows exactly one of the two origins of `page`.

@@ -17,12 +17,15 @@ pub(super) struct Page {
     pub(super) own_url: String,
     /// Its address in the main stack, unless the engine picks the port.
     pub(super) original_url: Option<String>,
+    /// Its address through `berth serve`, while that runs.
+    pub(super) named_url: Option<String>,
 }
 
 impl Page {
     /// The pages of the services, and then those of `[sandbox.ports]`.
     pub(super) fn all(host: &Host, slot: &Slot, status: &Status) -> Result<Vec<Self>> {
-        let mut pages: Vec<_> = status.ports.iter().filter_map(Self::of_service).collect();
+        let mut pages: Vec<_> =
+            status.ports.iter().filter_map(|port| Self::of_service(port, status)).collect();
         for (name, original) in &Config::of(&slot.checkout(host)?)?.sandbox().ports {
             let original = original.get_ref().get();
             let Some(own_port) = slot.record.ports.get(original) else { continue };
@@ -32,17 +35,24 @@ impl Page {
                     own_port,
                     own_url: format!("http://localhost:{own_port}"),
                     original_url: Some(local_url("http", original)),
+                    named_url: None,
                 });
             }
         }
         Ok(pages)
     }
 
-    fn of_service(port: &PublishedPort) -> Option<Self> {
+    fn of_service(port: &PublishedPort, status: &Status) -> Option<Self> {
         let own_url = port.url()?;
         let scheme = own_url.split(':').next().filter(|scheme| scheme.starts_with("http"))?;
         let original_url = port.original.map(|original| local_url(scheme, original));
-        Some(Self { name: port.service.clone(), own_port: port.published?, own_url, original_url })
+        Some(Self {
+            name: port.service.clone(),
+            own_port: port.published?,
+            own_url,
+            original_url,
+            named_url: status.named_url(port),
+        })
     }
 
     /// The first page of `wanted`, or else the likeliest front end.
@@ -80,12 +90,14 @@ impl Page {
             own_port: self.own_port,
             own_url: moved(&self.own_url),
             original_url: self.original_url.as_ref().map(moved),
+            named_url: self.named_url.clone().filter(|_| host.is_none()),
         }
     }
 
     /// A warning if its service does not run.
     pub(super) fn warning(&self, status: &Status) -> Option<Problem> {
-        self.is_down(status).then(|| {
+        let will_wake = status.parked && self.named_url.is_some();
+        (self.is_down(status) && !will_wake).then(|| {
             Problem::new(format!("`{}` is not running", self.name))
                 .hint(format!("start it: berth up {}", shell_word(&self.name)))
         })

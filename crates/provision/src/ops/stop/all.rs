@@ -9,6 +9,7 @@ use super::{stop_locked, stop_services};
 use crate::base::names::{ProjectName, SandboxName};
 use crate::model::{Error, Observer, Result, Scope, Status};
 use crate::ops::AT_ONCE;
+use crate::ops::parked::Parked;
 use crate::ops::status::containers_of;
 use crate::processes::active_processes;
 use crate::state::{Host, Slot, list_slots, try_acquire_lock};
@@ -60,6 +61,8 @@ pub(super) async fn stop_running(
         let labels = slot.labels();
         containers.iter().any(|each| each.state.is_active() && each.labels.contains(&labels))
             || !active_processes(&slot.dir).is_empty()
+            // Or else an open tab would start it again.
+            || (idle.is_none() && slot.dir.parked_file().exists())
     });
 
     let stops = stream::iter(slots).map(|slot| async move {
@@ -93,6 +96,7 @@ async fn stop_if_idle(
         return Ok(StopOutcome::InUse(last));
     }
 
+    Parked::record_running(host, slot).await?;
     let status = stop_locked(host, slot, &[], observer).await?;
     Ok(StopOutcome::Stopped(Box::new(status)))
 }

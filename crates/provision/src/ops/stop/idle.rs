@@ -16,6 +16,9 @@ use crate::trust::{own_checkout, require_trusted_repositories};
 
 /// The state of a listening socket in `/proc/net/tcp`.
 const LISTENING: &str = "0A";
+/// The state of a closed one, whose timer counts down from [`TIME_WAIT_LENGTH`].
+const TIME_WAIT: &str = "06";
+const TIME_WAIT_LENGTH: Duration = Duration::from_secs(60);
 
 /// The latest use of a sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,8 +37,12 @@ pub struct LastUse {
 pub enum UseSign {
     /// A command is running in it.
     Command,
-    /// One of its ports has a connection, or had one in the last minute.
+    /// One of its ports has a connection.
     Connection,
+    /// One of its ports had a connection in the last minute.
+    PastConnection,
+    /// `berth serve` had a request for it.
+    Request,
     /// A command was run in it.
     PastCommand,
     /// One of its containers was started.
@@ -49,6 +56,8 @@ impl fmt::Display for UseSign {
         match self {
             Self::Command => write!(f, "a command is running in it"),
             Self::Connection => write!(f, "one of its ports has a connection"),
+            Self::PastConnection => write!(f, "one of its ports had a connection"),
+            Self::Request => write!(f, "it got a request"),
             Self::PastCommand => write!(f, "a command was run in it"),
             Self::Start => write!(f, "a container was started"),
             Self::Edit => write!(f, "its worktree was changed"),
@@ -73,12 +82,14 @@ pub(super) async fn last_use(host: &Host, slot: &Slot) -> Result<Option<LastUse>
         return Ok(Some(LastUse::now(UseSign::Command)));
     }
 
-    let connected = connected_ports();
-    if watched_ports(host, slot).await?.iter().any(|port| connected.contains(port)) {
+    let connected = last_connection(&watched_ports(host, slot).await?);
+    if connected.is_some_and(|ago| ago.is_zero()) {
         return Ok(Some(LastUse::now(UseSign::Connection)));
     }
 
     let traces = [
+        (UseSign::PastConnection, connected.and_then(|ago| SystemTime::now().checked_sub(ago))),
+        (UseSign::Request, modified(&slot.dir.last_request_file())),
         (UseSign::PastCommand, modified(&slot.last_use_file())),
         (UseSign::Start, activity.last_start),
         (UseSign::Edit, last_edit(host, slot)?),
@@ -123,41 +134,58 @@ fn modified(path: &Path) -> Option<SystemTime> {
     path.symlink_metadata().and_then(|file| file.modified()).ok()
 }
 
-/// The ports of this machine with a TCP connection that is open or ended in the last minute, where
-/// the system lists them.
-fn connected_ports() -> Vec<u16> {
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(fs::read_to_string);
-    tables.iter().flatten().flat_map(|table| table.lines()).flat_map(local_ends).collect()
+/// A TCP connection that is open, or was closed in the last minute.
+#[derive(Debug, PartialEq)]
+struct Connection {
+    /// Its ports on this machine. A client's socket has two, and is the only one when the kernel
+    /// itself forwards the port.
+    ports: Vec<u16>,
+    /// How long ago it was closed. Zero if it is open.
+    ago: Duration,
 }
 
-/// The ports on this machine of the connection in one line of `/proc/net/tcp`.
-///
-/// A client's socket counts too, as it is the only one when the kernel itself forwards the port.
-fn local_ends(line: &str) -> Vec<u16> {
-    let fields: Vec<_> = line.split_whitespace().take(4).collect();
-    let [_, local, remote, state] = fields[..] else { return Vec::new() };
-    let Some((local_address, local_port)) = local.split_once(':') else { return Vec::new() };
-    let Some((remote_address, remote_port)) = remote.split_once(':') else { return Vec::new() };
-    if state == LISTENING {
-        return Vec::new();
-    }
+/// How long ago one of `ports` last had a connection, where the system lists those.
+fn last_connection(ports: &[u16]) -> Option<Duration> {
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(fs::read_to_string);
+    let all = tables.iter().flatten().flat_map(|table| table.lines()).filter_map(Connection::parse);
+    all.filter(|each| each.ports.iter().any(|port| ports.contains(port))).map(|each| each.ago).min()
+}
 
-    let mut ports = vec![local_port];
-    if remote_address == local_address {
-        ports.push(remote_port);
+impl Connection {
+    /// Reads one line of `/proc/net/tcp`.
+    fn parse(line: &str) -> Option<Self> {
+        let fields: Vec<_> = line.split_whitespace().take(6).collect();
+        let [_, local, remote, state, _, timer] = fields[..] else { return None };
+        let (local_address, local_port) = local.split_once(':')?;
+        let (remote_address, remote_port) = remote.split_once(':')?;
+        let ago = match state {
+            LISTENING => return None,
+            TIME_WAIT => {
+                let hundredths = u32::from_str_radix(timer.split_once(':')?.1, 16).ok()?;
+                TIME_WAIT_LENGTH.saturating_sub(Duration::from_millis(10) * hundredths)
+            }
+            _ => Duration::ZERO,
+        };
+
+        let mut ports = vec![u16::from_str_radix(local_port, 16).ok()?];
+        if remote_address == local_address {
+            ports.push(u16::from_str_radix(remote_port, 16).ok()?);
+        }
+        Some(Self { ports, ago })
     }
-    ports.into_iter().filter_map(|port| u16::from_str_radix(port, 16).ok()).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::local_ends;
+    use super::*;
 
     #[test]
     fn only_connections_to_this_machine_count() {
-        assert_eq!(local_ends("1: 0100007F:9C40 0100007F:2710 06 0"), [40000, 10000]);
-        assert_eq!(local_ends("2: 0200000A:9C40 0300000A:2710 01 0"), [40000]);
-        assert!(local_ends("3: 00000000:2710 00000000:0000 0A 0").is_empty());
-        assert!(local_ends("sl local_address rem_address st").is_empty());
+        let parse = |line| Connection::parse(line).map(|each| (each.ports, each.ago.as_secs()));
+        let closed = "1: 0100007F:9C40 0100007F:2710 06 0:0 03:00001388";
+        assert_eq!(parse(closed), Some((vec![40000, 10000], 10)));
+        assert_eq!(parse("2: 0200000A:9C40 0300000A:2710 01 0:0 02:05"), Some((vec![40000], 0)));
+        assert_eq!(parse("3: 00000000:2710 00000000:0000 0A 0:0 00:00"), None);
+        assert_eq!(parse("sl local_address rem_address st tx_queue rx_queue"), None);
     }
 }

@@ -10,7 +10,8 @@ mod watch;
 pub(crate) use self::all::stop_all;
 pub use self::all::{StopOutcome, Stopped};
 pub use self::idle::{LastUse, UseSign};
-pub(crate) use self::watch::stop_when_idle;
+pub(crate) use self::watch::{park_idle, stop_when_idle};
+use super::parked::Parked;
 use super::status::slot_status;
 use super::stop_hooks::StopHooks;
 use crate::agent::update_agent_localhost;
@@ -27,6 +28,7 @@ pub(crate) async fn stop_services(
 ) -> Result<Status> {
     let (_lock, slot) = lock_slot(host, slot, "stop", observer).await?;
     observer(Event::Step(Step::Stop));
+    Parked::forget(&slot.dir, |name| services.is_empty() || services.contains(name))?;
     stop_locked(host, &slot, services, observer).await
 }
 

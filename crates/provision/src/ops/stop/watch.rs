@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tokio::time::sleep;
 
-use super::all::{StopOutcome, stop_running};
+use super::all::{StopOutcome, Stopped, stop_running};
 use super::idle::UseSign;
 use crate::base::names::SandboxName;
 use crate::model::{Observer, Result, Scope};
@@ -45,7 +45,7 @@ pub(crate) async fn stop_when_idle(
         }
 
         // An engine that does not answer is asked again, as it may be restarting.
-        if stop_idle(host, &slots, idle, observer).await.unwrap_or(false) {
+        if stop_idle(host, &slots, idle, observer).await.is_ok_and(|running| !running.is_empty()) {
             last_running = Instant::now();
         } else if last_running.elapsed() >= idle {
             return Ok(());
@@ -54,22 +54,31 @@ pub(crate) async fn stop_when_idle(
     }
 }
 
-/// Stops those of `slots` that are idle, and returns whether any was running.
+/// Takes one look at every sandbox for a caller that looks again and again, and stops the idle ones.
+pub(crate) async fn park_idle(
+    host: &Host,
+    idle: Duration,
+    observer: Observer<'_>,
+) -> Result<Vec<Stopped>> {
+    stop_idle(host, &list_slots(host, Scope::All)?, idle, observer).await
+}
+
+/// Stops those of `slots` that are idle, and returns all that were running.
 async fn stop_idle(
     host: &Host,
     slots: &[Slot],
     idle: Duration,
     observer: Observer<'_>,
-) -> Result<bool> {
+) -> Result<Vec<Stopped>> {
     let running = stop_running(host, slots.to_vec(), Some(idle), observer).await?;
     for each in &running {
         // These leave no trace of their own once they are over.
         if let StopOutcome::InUse(last) = &each.outcome
-            && matches!(last.sign, UseSign::Command | UseSign::Connection)
+            && matches!(last.sign, UseSign::Command | UseSign::Connection | UseSign::PastConnection)
             && let Some(slot) = slots.iter().find(|slot| *slot.project() == each.project)
         {
             slot.record_use();
         }
     }
-    Ok(!running.is_empty())
+    Ok(running)
 }

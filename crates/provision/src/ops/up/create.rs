@@ -11,6 +11,7 @@ use super::changed_networks::clear_changed_networks;
 use super::options::UpOptions;
 use super::provision::Provisioned;
 use super::relayed_ports::{make_way_for_compose, plan_and_claim};
+use super::wake_plan::WakePlan;
 use crate::agent::rejoin_agent_network;
 use crate::base::digest::digest;
 use crate::data::{mark_anonymous_volumes_held, reattach_anonymous_volumes};
@@ -30,12 +31,13 @@ pub(crate) async fn create_and_audit(
     observer: Observer<'_>,
 ) -> Result<()> {
     if provisioned.slot.engine(host).await?.is_none() {
-        return Ok(());
+        return WakePlan::save(provisioned, &[]);
     }
     make_way_for_compose(host, provisioned).await?;
     Box::pin(clear_changed_networks(host, provisioned, observer)).await?;
     let inventory = create_containers(host, provisioned, options, observer).await?;
     audit(provisioned, &inventory, observer)?;
+    WakePlan::save(provisioned, &inventory.containers)?;
     provisioned.plan.remove_old_versions(&provisioned.slot.dir, &inventory.containers)?;
     plan_and_claim(host, provisioned, &inventory, observer)?;
     reattach_anonymous_volumes(host, &provisioned.slot, &inventory.containers, observer).await

@@ -1,6 +1,5 @@
 //! `[sandbox.health]`: an HTTP request that must succeed before the sandbox counts as ready.
 
-use std::collections::BTreeSet;
 use std::error::Error as _;
 use std::net::{Ipv6Addr, SocketAddr};
 use std::time::Duration;
@@ -8,6 +7,7 @@ use std::time::Duration;
 use detect::Project;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::TokioExecutor;
+use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::config::{Config, Health};
@@ -17,21 +17,23 @@ use crate::model::{Event, Observer, Problem, PublishedPort, Result, Step};
 const RETRY_DELAY: Duration = Duration::from_millis(100);
 
 /// The request that must succeed, and how long that may take.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct HealthGate {
-    url: hyper::Uri,
-    /// For a process, which may listen on either of the addresses of `localhost`.
-    ipv6_url: Option<hyper::Uri>,
+    /// The service or the process that is asked.
+    pub(super) service: String,
+    address: SocketAddr,
+    endpoint: String,
+    /// A process may listen on either of the addresses of `localhost`.
+    is_process: bool,
     timeout_seconds: u64,
 }
 
 impl HealthGate {
-    /// The config's gate. `None` if it has none, or if its service is not among those being
-    /// started.
+    /// The config's gate, if it has one.
     pub(super) fn of(
         config: &Config,
         project: &Project,
         ports: &[PublishedPort],
-        enabled: &BTreeSet<String>,
     ) -> Result<Option<Self>, Problem> {
         let Some(entry) = &config.sandbox().health else { return Ok(None) };
         let Health { endpoint, port_var, service, timeout } = entry.get_ref();
@@ -50,31 +52,34 @@ impl HealthGate {
             return Err(config.problem(entry, message));
         };
 
-        let url_at = |address: SocketAddr| {
-            format!("http://{address}{endpoint}")
-                .parse()
-                .map_err(|_| config.problem(entry, "the health endpoint is not a URL's path"))
-        };
-        let is_process = config.processes().contains_key(&port.service);
-        let ipv6_url = is_process.then(|| url_at((Ipv6Addr::LOCALHOST, address.port()).into()));
         let gate = Self {
-            url: url_at(address)?,
-            ipv6_url: ipv6_url.transpose()?,
+            service: port.service.clone(),
+            address,
+            endpoint: endpoint.to_string(),
+            is_process: config.processes().contains_key(&port.service),
             timeout_seconds: (*timeout).into(),
         };
-        Ok(enabled.contains(&port.service).then_some(gate))
+        gate.url_at(address).map_err(|problem| config.problem(entry, problem.message))?;
+        Ok(Some(gate))
+    }
+
+    fn url_at(&self, address: SocketAddr) -> Result<hyper::Uri, Problem> {
+        let url = format!("http://{address}{}", self.endpoint).parse();
+        url.map_err(|_| Problem::new("the health endpoint is not a URL's path"))
     }
 
     /// Repeats the request until it gets a success or a redirection, or the time is up.
     pub(super) async fn wait(&self, observer: Observer<'_>) -> Result<(), Problem> {
         observer(Event::Step(Step::Health));
-        let Self { url, ipv6_url, timeout_seconds } = self;
+        let Self { address, is_process, timeout_seconds, .. } = self;
+        let url = self.url_at(*address)?;
+        let ipv6_url = self.url_at((Ipv6Addr::LOCALHOST, address.port()).into())?;
         let client: Client<_, String> = Client::builder(TokioExecutor::new()).build_http();
         let deadline = Instant::now() + Duration::from_secs(*timeout_seconds);
 
-        let request = async || match (client.get(url.clone()).await, ipv6_url) {
-            (Err(error), Some(other)) if error.is_connect() => client.get(other.clone()).await,
-            (answer, _) => answer,
+        let request = async || match client.get(url.clone()).await {
+            Err(error) if *is_process && error.is_connect() => client.get(ipv6_url.clone()).await,
+            answer => answer,
         };
 
         let mut last_answer = "no answer".to_owned();

@@ -17,7 +17,7 @@
 //!    removes what it made.
 //!
 //! When a sandbox's data is replaced, [`replace_data`] runs steps 3 and 4, so that it can roll
-//! back.
+//! back. [`wake`] starts a parked sandbox with none of these steps, from the [`wake_plan`].
 
 mod audit;
 mod build;
@@ -43,6 +43,8 @@ mod replace_data;
 mod setup;
 mod start;
 mod subpaths;
+mod wake;
+mod wake_plan;
 
 use std::collections::BTreeSet;
 
@@ -66,6 +68,8 @@ pub(crate) use self::relayed_ports::open_ports_for_compose;
 use self::replace_data::start_with_replaced_data;
 pub(crate) use self::setup::run_teardowns;
 use self::setup::{prepare_steps, source_to_start_over};
+pub(crate) use self::wake::wake;
+use super::parked::Parked;
 use super::status::{slot_status, status_from};
 use super::stop::stop_locked;
 use crate::base::file_error::IoContext;
@@ -179,6 +183,12 @@ async fn run_steps(
         }
         return slot_status(host, &provisioned.slot).await;
     }
+
+    let Provisioned { slot, enabled, processes, .. } = &provisioned;
+    let is_for_all = options.services.is_empty();
+    Parked::forget(&slot.dir, |name| {
+        is_for_all || enabled.contains(name) || processes.contains(name)
+    })?;
 
     let cleanup = if options.keep { None } else { FirstStartCleanup::of(&provisioned) };
     prepare_steps(host, &provisioned, options).await?;

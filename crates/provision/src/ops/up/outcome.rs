@@ -68,7 +68,9 @@ pub(super) async fn finish_start(
         return fail_keeping_stack(host, &provisioned, cause, description).await;
     }
     if let Some(gate) = &provisioned.health_gate
-        && !is_any_untrusted(&provisioned)
+        && (provisioned.enabled.contains(&gate.service)
+            || provisioned.processes.contains(&gate.service))
+        && !is_any_untrusted(&provisioned.slot, &provisioned.processes)
         && let Err(problem) = gate.wait(observer).await
     {
         record_outcome(host, &mut provisioned, UpOutcome::StartFailed)?;

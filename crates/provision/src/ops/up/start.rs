@@ -162,7 +162,7 @@ fn service_plan(project: &Project, service: &Service) -> ServicePlan {
 }
 
 /// Whether Compose does more than start the container, such as writing a secret's file into it.
-fn needs_compose_to_start(project: &Project, service: &Service) -> bool {
+pub(super) fn needs_compose_to_start(project: &Project, service: &Service) -> bool {
     let secrets = service.secrets.iter().filter_map(|key| project.secrets.get(key));
     let configs = service.configs.iter().filter_map(|key| project.configs.get(key));
     let has_inline_file = secrets

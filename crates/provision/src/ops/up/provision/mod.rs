@@ -175,11 +175,10 @@ async fn run_steps(
         host.engine().await?.ensure_relay_image(image).await?;
     }
     let ports = [provisioner.stack.processes.ports(&claimed.ports), plan.ports.clone()].concat();
-    let health_gate = HealthGate::of(&config, &files.project, &ports, &claimed.all_enabled())
-        .unwrap_or_else(|problem| {
-            provisioner.problems.push(problem);
-            None
-        });
+    let health_gate = HealthGate::of(&config, &files.project, &ports).unwrap_or_else(|problem| {
+        provisioner.problems.push(problem);
+        None
+    });
     provisioner.report_findings(&claimed, &files, &mount_policy, &mut plan);
     let after_processes = selection::after_processes(
         &files.project,

@@ -1,0 +1,16 @@
+//! `berth serve`: one loopback port for every sandbox. This crate is internal to berth.
+//!
+//! A request's `Host` decides where it goes. A name under `.localhost` goes through `proxy/` to its
+//! sandbox, which is woken first if it is parked. Plain `localhost` is the fleet's `page/`.
+//!
+//! It keeps nothing that other commands need, so it can be killed at any instant.
+
+mod answer;
+mod host;
+mod listen;
+mod page;
+mod parking;
+mod proxy;
+mod server;
+
+pub use server::{Error, Event, Options, Server, page_link};
