@@ -109,7 +109,7 @@ pub(super) fn measure_usage(mut command: Command, output: &mut impl Write) -> Re
     })
 }
 
-fn peak_megabytes(process: u32) -> Option<f64> {
+pub(super) fn peak_megabytes(process: u32) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
     let kibibytes: f64 = line.split_whitespace().next()?.parse().ok()?;

@@ -31,7 +31,7 @@ const QUICK_RUNS_PER_SLOW_RUN: usize = 5;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cargo xtask bench new done --runs 7")]
 pub(crate) struct Options {
-    /// The rows to measure [default: all but copy-large, fleet and burst]
+    /// The rows to measure [default: all but copy-large, fleet, burst and parked]
     #[arg(value_name = "ROW")]
     rows: Vec<Row>,
     /// How often each slow job is timed; a quick one is timed five times as often
@@ -40,7 +40,7 @@ pub(crate) struct Options {
     /// Measure this program instead of building a release
     #[arg(long, value_name = "PATH")]
     berth: Option<PathBuf>,
-    /// How many sandboxes there are [default: 50 for ls, 100 for fleet, 20 for burst]
+    /// How many sandboxes there are [default: 50 for ls, 100 for fleet, 20 for burst, 200 for parked]
     #[arg(long, value_name = "N")]
     sandboxes: Option<NonZeroUsize>,
     /// How much data copy copies; copy-large copies ten times as much
@@ -86,6 +86,10 @@ enum Row {
     Relay,
     /// A tunnel, a download and 200 at once through an agent's proxy
     Egress,
+    /// Requests through `berth serve`, against Traefik, which it installs with micromamba
+    Serve,
+    /// A request that wakes a parked sandbox, against `berth up`
+    Wake,
     /// `berth snapshot save`, against `cp -a` in a container
     Copy,
     /// `berth smoke check` on 1,000 entries, and on 10,000
@@ -96,12 +100,14 @@ enum Row {
     Fleet,
     /// Many `berth new` at the same moment
     Burst,
+    /// `berth serve` with many parked sandboxes: its memory, its processor time and its list
+    Parked,
 }
 
 type Measure = fn(&Fixture, &Options) -> Result<Vec<Line>>;
 
 /// Rows that need the same stacks are measured together.
-const GROUPS: [(&[Row], Measure); 19] = [
+const GROUPS: [(&[Row], Measure); 22] = [
     (&[Row::New, Row::Restart, Row::Done], rows::life_cycle::measure),
     (&[Row::Tuned], rows::tuned::measure),
     (&[Row::Template], rows::templates::with_steps),
@@ -117,16 +123,19 @@ const GROUPS: [(&[Row], Measure); 19] = [
     (&[Row::Shell], rows::shell::measure),
     (&[Row::Relay], rows::relay::measure),
     (&[Row::Egress], rows::egress::measure),
+    (&[Row::Serve], rows::serve::proxy),
+    (&[Row::Wake], rows::serve::wake),
     (&[Row::Copy, Row::CopyLarge], rows::copy::measure),
     (&[Row::Smoke], rows::large_inputs::smoke),
     (&[Row::Fleet], rows::fleet::grow),
     (&[Row::Burst], rows::fleet::burst),
+    (&[Row::Parked], rows::serve::parked),
 ];
 
 impl Options {
     fn wants(&self, row: Row) -> bool {
         if self.rows.is_empty() {
-            ![Row::CopyLarge, Row::Fleet, Row::Burst].contains(&row)
+            ![Row::CopyLarge, Row::Fleet, Row::Burst, Row::Parked].contains(&row)
         } else {
             self.rows.contains(&row)
         }

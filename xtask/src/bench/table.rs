@@ -156,6 +156,8 @@ impl Figure {
 
         if let Self::Megabytes(_) = self {
             format!("{median:.1} MB ({min:.1}–{max:.1})")
+        } else if median < 0.001 {
+            format!("{:.2} ms ({:.2}–{:.2})", median * 1000.0, min * 1000.0, max * 1000.0)
         } else if median < 1.0 {
             format!("{:.0} ms ({:.0}–{:.0})", median * 1000.0, min * 1000.0, max * 1000.0)
         } else {

@@ -14,7 +14,7 @@ use crate::process::Run;
 
 const REPOSITORIES: usize = 4;
 /// How many sandboxes are made at a time where that is not what is measured.
-const AT_ONCE: usize = 4;
+pub(super) const AT_ONCE: usize = 4;
 
 /// `berth ls` with many sandboxes running.
 pub(in crate::bench) fn list(fixture: &Fixture, options: &Options) -> Result<Vec<Line>> {
@@ -99,11 +99,11 @@ impl Starts {
     }
 }
 
-fn names(count: usize) -> Vec<String> {
+pub(super) fn names(count: usize) -> Vec<String> {
     (1..=count).map(|number| format!("s{number}")).collect()
 }
 
-fn create_at_once(fixture: &Fixture, main: &Path, names: &[String]) -> Result<()> {
+pub(super) fn create_at_once(fixture: &Fixture, main: &Path, names: &[String]) -> Result<()> {
     in_parallel(names, |name| time(|| fixture.sandbox(main, name)).map(drop))
 }
 

@@ -8,6 +8,7 @@ pub(super) mod life_cycle;
 pub(super) mod overhead;
 pub(super) mod relay;
 pub(super) mod running_stack;
+pub(super) mod serve;
 pub(super) mod shell;
 pub(super) mod stream;
 pub(super) mod templates;
