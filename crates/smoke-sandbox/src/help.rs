@@ -1,14 +1,35 @@
 //! Reading a program's `--help` in the place where it runs. This takes no lock and runs no case.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use provision::{Berth, Observer, Target};
-use smoke::{Cancel, CheckReport, Discovery, Leaf, Matrix, Place, Smoke, Variables};
+use smoke::{Cancel, CheckReport, Discovery, Event, Leaf, Matrix, Place, Smoke, Variables};
 
 use crate::matrix::{self, EnvFile};
 use crate::sandbox::SmokeSandbox;
 use crate::{AllowedFolders, Result};
+
+/// How to stop the reading of help, and how to follow it.
+pub struct HelpOptions {
+    /// The handle that interrupts it.
+    pub cancel: Cancel,
+    /// Receives its notes.
+    pub on_event: Box<dyn Fn(Event<'_>) + Send + Sync>,
+}
+
+impl HelpOptions {
+    fn discovery(self, sandbox: &SmokeSandbox, program: Vec<String>) -> Discovery<'_> {
+        Discovery::new(sandbox, program).cancel(self.cancel).on_event(self.on_event)
+    }
+}
+
+impl fmt::Debug for HelpOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HelpOptions").finish_non_exhaustive()
+    }
+}
 
 /// Reads the help of a program that has no matrix yet.
 #[derive(Debug)]
@@ -35,19 +56,16 @@ impl ProgramHelp {
     }
 
     /// Lists the program's commands.
-    pub async fn discover(self, cancel: Cancel) -> Result<Vec<Leaf>> {
+    pub async fn discover(self, options: HelpOptions) -> Result<Vec<Leaf>> {
         let Self { sandbox, program, .. } = self;
-        sandbox
-            .run_blocking(|sandbox| Discovery::new(sandbox, program).cancel(cancel).leaves())
-            .await
+        sandbox.run_blocking(|sandbox| options.discovery(sandbox, program).leaves()).await
     }
 
     /// Writes a draft of the program's matrix to `file`, and returns the commands in it.
-    pub async fn draft_matrix(self, file: PathBuf, cancel: Cancel) -> Result<Vec<Leaf>> {
+    pub async fn draft_matrix(self, file: PathBuf, options: HelpOptions) -> Result<Vec<Leaf>> {
         let Self { sandbox, place, program } = self;
-        let draft = move |sandbox: &SmokeSandbox| {
-            Discovery::new(sandbox, program).cancel(cancel).init(&place, file)
-        };
+        let draft =
+            move |sandbox: &SmokeSandbox| options.discovery(sandbox, program).init(&place, file);
         sandbox.run_blocking(draft).await
     }
 }
@@ -80,23 +98,29 @@ impl MatrixHelp {
     }
 
     /// Lists the program's commands.
-    pub async fn discover(self, cancel: Cancel) -> Result<Vec<Leaf>> {
-        self.read(cancel, |smoke| smoke.discover()).await
+    pub async fn discover(self, options: HelpOptions) -> Result<Vec<Leaf>> {
+        self.read(options, |smoke| smoke.discover()).await
+    }
+
+    /// Adds to the matrix the commands that it lacks, and returns them.
+    pub async fn add_missing(self, options: HelpOptions) -> Result<Vec<Leaf>> {
+        self.read(options, |smoke| smoke.add_missing()).await
     }
 
     /// Finds where the matrix and its program disagree.
-    pub async fn check(self, cancel: Cancel) -> Result<CheckReport> {
-        self.read(cancel, |smoke| smoke.check()).await
+    pub async fn check(self, options: HelpOptions) -> Result<CheckReport> {
+        self.read(options, |smoke| smoke.check()).await
     }
 
     async fn read<T: Send + 'static>(
         self,
-        cancel: Cancel,
+        options: HelpOptions,
         work: fn(&Smoke<'_>) -> Result<T, smoke::Error>,
     ) -> Result<T> {
         let Self { sandbox, matrix, variables } = self;
         let read = move |sandbox: &SmokeSandbox| {
-            work(&Smoke::new(&matrix, sandbox).variables(variables).cancel(cancel))
+            let smoke = Smoke::new(&matrix, sandbox).variables(variables);
+            work(&smoke.cancel(options.cancel).on_event(options.on_event))
         };
         sandbox.run_blocking(read).await
     }

@@ -32,6 +32,6 @@ mod writable;
 pub use allowed_folders::AllowedFolders;
 pub use error::{Error, Result};
 pub use event::{CheckpointEvent, CheckpointObserver};
-pub use help::{MatrixHelp, ProgramHelp};
+pub use help::{HelpOptions, MatrixHelp, ProgramHelp};
 pub use matrix::{default_place, load_matrix, nearest_matrix, worktree_root};
 pub use run::{LockedRun, ReadyRun, RunOptions};

@@ -68,8 +68,9 @@ pub(crate) fn leaves(smoke: &Smoke<'_>) -> Result<Vec<Leaf>, Error> {
 /// A [`Discovery`] with the matrix's variables, time-out and dangerous commands.
 fn discovery<'a>(smoke: &'a Smoke<'_>, environment: &'a Environment<'_>) -> Discovery<'a> {
     let Matrix { program, entries, .. } = smoke.matrix;
-    let mut discovery =
-        Discovery::new(smoke.sandbox, &program.command.words).cancel(smoke.cancel.clone());
+    let mut discovery = Discovery::new(smoke.sandbox, &program.command.words)
+        .cancel(smoke.cancel.clone())
+        .on_event(&smoke.listener);
     discovery.jobs = smoke.jobs.unwrap_or(discovery.jobs);
     discovery.timeout = discovery.timeout.max(program.timeout);
     discovery.env.extend(environment.passed.clone());
@@ -120,7 +121,8 @@ fn find_leaves(
     if paths.is_empty() {
         return Err(failure("printed none"));
     }
-    Ok(paths.into_iter().map(|path| Leaf { path, summary: String::new(), flags: None }).collect())
+    let leaf = |path| Leaf { path, summary: String::new(), flags: None, required: Vec::new() };
+    Ok(paths.into_iter().map(leaf).collect())
 }
 
 /// Commands that only one of the matrix and the program has.
@@ -167,12 +169,12 @@ fn unknown_flags(
     let used = used.into_iter().filter(|(_, flags)| !flags.is_empty());
     let used: Vec<_> = used.filter_map(|(path, flags)| Some((*leaves.get(path)?, flags))).collect();
     let listed = parallel::map(&used, discovery.jobs, |(leaf, _)| {
-        leaf.flags.clone().map_or_else(|| discovery.flags(&leaf.path), Ok)
+        leaf.flags.clone().map_or_else(|| discovery.flags(&leaf.path), |flags| Ok(Some(flags)))
     });
 
     let mut findings = Vec::new();
     for ((leaf, flags), listed) in used.iter().zip(listed) {
-        let listed = listed?;
+        let Some(listed) = listed? else { continue };
         // `-n5` and `-abc` begin with a short flag.
         let is_listed = |flag: &str| {
             listed.contains(flag) || flag.get(..2).is_some_and(|short| listed.contains(short))

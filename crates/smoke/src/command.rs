@@ -23,6 +23,10 @@ impl CommandPath {
         Self(self.0.iter().cloned().chain([word.to_owned()]).collect())
     }
 
+    pub(crate) fn join(&self, words: &[String]) -> Self {
+        Self([&self.0, words].concat())
+    }
+
     /// Whether this is `group` itself or a command somewhere below it.
     pub(crate) fn is_within(&self, group: &Self) -> bool {
         self.0.starts_with(&group.0)

@@ -24,6 +24,8 @@ pub enum Event<'a> {
     Called(&'a Transcript),
     /// A case has its result.
     Finished(&'a CaseResult),
+    /// Discovery has left a word out, or has not read a command's help. This says which, and why.
+    Note(&'a str),
 }
 
 /// The stages of a run, in order. Those with nothing to do are left out.

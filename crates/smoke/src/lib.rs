@@ -43,7 +43,7 @@
 //! | To | Use |
 //! |---|---|
 //! | List a program's commands, or draft its matrix | [`Discovery`] |
-//! | Find where a matrix and its program disagree | [`Smoke::check`] |
+//! | Find where a matrix and its program disagree, or add what it lacks | [`Smoke::check`], [`Smoke::add_missing`] |
 //! | Run the cases, and follow them | [`Smoke::run`], [`Selection`], [`Event`] |
 //! | Supply variables and secrets | [`Variables`] |
 //! | Write JSON, Markdown or JUnit | [`Report`] |

@@ -81,7 +81,7 @@ impl<'a> Smoke<'a> {
         self
     }
 
-    /// Receives the progress of a run.
+    /// Receives the progress of a run, and the notes of discovery.
     #[must_use]
     pub fn on_event(mut self, listener: impl Fn(Event<'_>) + Send + Sync + 'a) -> Self {
         self.listener = Box::new(listener);
@@ -96,6 +96,16 @@ impl<'a> Smoke<'a> {
     /// run.
     pub fn discover(&self) -> Result<Vec<Leaf>, Error> {
         crate::check::leaves(self)
+    }
+
+    /// Adds the commands that the matrix's file lacks to it, as guesses, and returns them. All that
+    /// the file has stays as it is.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`discover`](Self::discover) and of [`Matrix::load`], or [`Error::Io`].
+    pub fn add_missing(&self) -> Result<Vec<Leaf>, Error> {
+        crate::draft::extend(self.matrix.path(), self.discover()?)
     }
 
     /// Compares the matrix with the program. It runs no case.

@@ -172,7 +172,8 @@ fn a_remote_matrix_needs_neither_docker_nor_a_repository() {
     let leaves = berth("discover -- sh notes.sh").ok().stdout;
     assert_eq!(leaves, "add\nattach\nlist\nrm\nshow\ntoken\nwait\nwipe\n");
     berth("init -- sh notes.sh").ok().says("wrote smoke.toml with 8 commands");
-    berth("init -- sh notes.sh").exits(2).says("already exists");
+    berth("init -- sh notes.sh").ok().says("smoke.toml lacks no command");
+    berth("init -- sh other.sh").exits(2).says("already exists");
     assert_eq!(berth("discover").ok().stdout, leaves);
     assert_eq!(berth("check --json").exits(1).json()["findings"][1]["kind"], "unconfirmed");
     berth("run").exits(1).prints("nothing passed").prints("7 NOT_COVERED");

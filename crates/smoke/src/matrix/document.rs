@@ -88,11 +88,11 @@ pub(super) fn read(root: Node<'_>, path: &Path) -> Option<Matrix> {
         entries.add(command, Category::Safe, entry.line, entry.plan);
     }
 
-    let resources: BTreeMap<_, _> = resources
+    let (guessed_resources, resources): (BTreeMap<_, _>, _) = resources
         .into_iter()
         .map(|(ResourceName(name), resource)| (name, resource.with_implied_values()))
-        .collect();
-    for resource in resources.values() {
+        .partition(|(_, resource)| resource.guess);
+    for resource in resources.values().chain(guessed_resources.values()) {
         entries.add_commands_of(resource);
     }
 
@@ -106,6 +106,7 @@ pub(super) fn read(root: Node<'_>, path: &Path) -> Option<Matrix> {
         errors,
         entries: entries.by_command,
         resources,
+        guessed_resources: guessed_resources.into_keys().collect(),
         limitations,
         findings: Vec::new(),
     })
@@ -136,10 +137,10 @@ impl Entries<'_> {
             let entry = self.by_command.entry(command.clone()).or_insert(Entry {
                 line: step.line,
                 category: Category::WriteSandbox,
-                plan: Plan::Cases(Vec::new()),
-                is_used_by_resource: true,
+                plan: if resource.guess { Plan::Guess } else { Plan::Cases(Vec::new()) },
+                is_used_by_resource: false,
             });
-            entry.is_used_by_resource = true;
+            entry.is_used_by_resource |= !resource.guess;
         }
     }
 }

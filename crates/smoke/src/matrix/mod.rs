@@ -17,7 +17,7 @@ mod stream;
 mod template;
 mod validate;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -31,7 +31,7 @@ pub(crate) use program::{EnvTemplate, Program, Target};
 pub(crate) use resource::{Disposal, Resource};
 pub(crate) use step::{CallOptions, Step};
 pub(crate) use stream::Stream;
-pub(crate) use template::{Placeholder, Template};
+pub(crate) use template::{Placeholder, RESERVED_WORDS, Template};
 
 use crate::{Category, CommandPath, Error, Finding, FindingKind, Location};
 
@@ -47,6 +47,8 @@ pub struct Matrix {
     pub(crate) errors: ErrorRules,
     pub(crate) entries: BTreeMap<CommandPath, Entry>,
     pub(crate) resources: BTreeMap<String, Resource>,
+    /// The names of the resources that `init` has guessed, which a run knows nothing of.
+    pub(crate) guessed_resources: BTreeSet<String>,
     pub(crate) limitations: Vec<Limitation>,
     /// Faults that left the file readable, so that a check can report them with its own.
     pub(crate) findings: Vec<Finding>,
@@ -98,6 +100,11 @@ impl Matrix {
     /// The file's directory: where its paths start, and where the program runs on the host.
     pub fn dir(&self) -> &Path {
         self.path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    }
+
+    /// The program, and any arguments that go before its commands.
+    pub fn command(&self) -> &[String] {
+        &self.program.command.words
     }
 
     /// Where the program runs, which decides the [`Sandbox`](crate::Sandbox) to supply.

@@ -26,6 +26,9 @@ table! {
         find_id: Option<Locator> = None,
         /// Create one instance for the whole run, instead of a fresh one for each write.
         shared: bool = false,
+        /// It is a guess of `berth smoke init`, so it is never created. Delete this key to confirm
+        /// it.
+        guess: bool = false,
         ..disposal: Disposal,
     }
 }

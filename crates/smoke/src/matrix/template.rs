@@ -6,7 +6,7 @@ use super::format::{Definitions, Node, Scalar, Source, TomlValue};
 use crate::pattern::pattern;
 
 /// Words that a placeholder gives a meaning of its own, and so no resource may be called.
-pub(super) const RESERVED_WORDS: [&str; 6] = ["name", "id", "run", "png", "env", "file"];
+pub(crate) const RESERVED_WORDS: [&str; 6] = ["name", "id", "run", "png", "env", "file"];
 
 /// Text with placeholders. Braces round anything but a name are text, so JSON needs no escaping.
 #[derive(Clone, Debug)]

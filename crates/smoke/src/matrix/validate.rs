@@ -52,7 +52,7 @@ impl<'a> Validator<'a> {
         match &entry.plan {
             Plan::Guess => {
                 let category = entry.category;
-                let hint = "replace `{ guess = true }` to confirm it";
+                let hint = "confirm it in place of `guess = true`";
                 self.report(
                     Unconfirmed,
                     entry.line,
@@ -149,8 +149,15 @@ impl<'a> Validator<'a> {
     fn needs(&mut self, needs: &[String], line: usize) {
         let resources = &self.matrix.resources;
         for name in needs.iter().filter(|name| !resources.contains_key(*name)) {
+            if self.matrix.guessed_resources.contains(name) {
+                let message = format!("the resource `{name}` is only a guess; confirm it first");
+                self.report(UnknownName, line, message);
+                continue;
+            }
             let mut hint = self.suggest(name, resources.keys());
-            if hint.is_empty() {
+            if !name.contains(char::is_lowercase) {
+                hint = format!("; put a value in place of {{{name}}}");
+            } else if hint.is_empty() {
                 hint = format!("; define [resources.{name}], or write {{{{{name}}}}} for the text");
             }
             self.report(UnknownName, line, format!("there is no resource `{name}`{hint}"));

@@ -2,6 +2,7 @@ use std::io;
 use std::process::ExitCode;
 
 use smoke::{CategoryCounts, CheckReport};
+use smoke_sandbox::AllowedFolders;
 
 use super::flags::MatrixFlags;
 use super::help;
@@ -25,8 +26,9 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) async fn run(self, context: &Context) -> Outcome {
-        let matrix = help::of_matrix(context, &self.matrix).await?;
-        let report = help::read(async |cancel| matrix.check(cancel).await).await?;
+        let matrix = self.matrix.load(context, &AllowedFolders::All)?;
+        let matrix = help::of_matrix(context, matrix).await?;
+        let report = help::read(async |options| matrix.check(options).await).await?;
         context.report(&report, print)?;
         Ok(if report.is_clean() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }

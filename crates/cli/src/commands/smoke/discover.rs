@@ -1,4 +1,5 @@
 use smoke::Leaf;
+use smoke_sandbox::AllowedFolders;
 
 use super::flags::{MatrixFlags, PlaceFlags};
 use super::help;
@@ -9,7 +10,7 @@ use crate::ui;
 /// List a program's commands, by reading its --help
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
-It runs nothing that does not end in --help, except a matrix's `list` step.
+It runs nothing but requests for help, and a matrix's `list` step.
 
 Examples:
   berth smoke discover -- ./shop
@@ -34,11 +35,12 @@ impl Args {
 
     async fn discover(self, context: &Context) -> Result<Vec<Leaf>, Failure> {
         if self.program.is_empty() {
-            let matrix = help::of_matrix(context, &self.matrix).await?;
-            return help::read(async |cancel| matrix.discover(cancel).await).await;
+            let matrix = self.matrix.load(context, &AllowedFolders::All)?;
+            let matrix = help::of_matrix(context, matrix).await?;
+            return help::read(async |options| matrix.discover(options).await).await;
         }
         let place = self.place.place(&context.dir);
         let program = help::of_program(context, self.program, place, &context.dir).await?;
-        help::read(async |cancel| program.discover(cancel).await).await
+        help::read(async |options| program.discover(options).await).await
     }
 }

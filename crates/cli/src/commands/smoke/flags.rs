@@ -84,12 +84,17 @@ pub(super) struct PlaceFlags {
 
 impl PlaceFlags {
     /// The place of a program that starts in `dir`.
-    pub(super) fn place(self, dir: &Path) -> Place {
-        match self.service {
-            Some(name) => Place::Service(name),
-            None if self.agent => Place::Agent,
-            None if self.remote => Place::Remote,
-            None => default_place(dir),
+    pub(super) fn place(&self, dir: &Path) -> Place {
+        self.named().unwrap_or_else(|| default_place(dir))
+    }
+
+    /// The place that a flag names, if one does.
+    pub(super) fn named(&self) -> Option<Place> {
+        match &self.service {
+            Some(name) => Some(Place::Service(name.clone())),
+            None if self.agent => Some(Place::Agent),
+            None if self.remote => Some(Place::Remote),
+            None => None,
         }
     }
 }

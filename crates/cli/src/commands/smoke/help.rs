@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use smoke::{Cancel, Place};
-use smoke_sandbox::{AllowedFolders, MatrixHelp, ProgramHelp};
+use smoke::{Matrix, Place};
+use smoke_sandbox::{HelpOptions, MatrixHelp, ProgramHelp};
 
 use super::cancel::cancel_on_signal;
-use super::flags::MatrixFlags;
 use super::render::SmokeProgress;
 use super::shell_variables;
 use crate::context::Context;
@@ -27,23 +26,23 @@ pub(super) async fn of_program(
     Ok(ProgramHelp::open(&context.berth, &target, program, place, dir, &shell, &observer).await?)
 }
 
-/// Prepares to read the help of the program in the matrix that `flags` select.
-pub(super) async fn of_matrix(
-    context: &Context,
-    flags: &MatrixFlags,
-) -> Result<MatrixHelp, Failure> {
-    let matrix = flags.load(context, &AllowedFolders::All)?;
+/// Prepares to read the help of the program in a matrix.
+pub(super) async fn of_matrix(context: &Context, matrix: Matrix) -> Result<MatrixHelp, Failure> {
     let progress = Progress::new();
     let observer = |event| progress.show(event);
     let target = context.target();
     Ok(MatrixHelp::open(&context.berth, &target, matrix, shell_variables(), &observer).await?)
 }
 
-/// Shows a spinner while `work` reads help. A signal cancels it.
+/// Shows a spinner and the notes while `work` reads help. A signal cancels it.
 pub(super) async fn read<T>(
-    work: impl AsyncFnOnce(Cancel) -> smoke_sandbox::Result<T>,
+    work: impl AsyncFnOnce(HelpOptions) -> smoke_sandbox::Result<T>,
 ) -> Result<T, Failure> {
     let progress = SmokeProgress::new(false);
     progress.set_message("reading the program's help");
+    let notes = progress.clone();
+    let work = async |cancel| {
+        work(HelpOptions { cancel, on_event: Box::new(move |event| notes.show(event)) }).await
+    };
     Ok(cancel_on_signal(&progress, work).await?.value)
 }

@@ -37,6 +37,7 @@ impl SmokeProgress {
                 self.print_line(style(indented(call)).dim().for_stderr());
             }
             Event::Finished(result) => self.finished(result),
+            Event::Note(note) => self.print_line(format!("note: {note}")),
             _ => {}
         }
     }
