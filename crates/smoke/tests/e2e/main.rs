@@ -3,6 +3,7 @@
 //! It needs `python3`, Debian's `apt-get` and, the first time, their registries.
 #![cfg(test)]
 
+mod published;
 #[path = "../programs/mod.rs"]
 mod rust_programs;
 
