@@ -311,7 +311,8 @@ fn a_word_of_a_note_is_dropped_with_a_note() {
 
 #[test]
 fn a_note_is_no_command_however_unknown_words_are_answered() {
-    let answers: [fn(&str) -> (i32, String); 5] = [
+    type Reply = fn(&str) -> (i32, String);
+    let answers: [Reply; 5] = [
         |_| (0, WITH_A_NOTE.into()),
         |_| (0, String::new()),
         |_| (1, "bad".into()),
@@ -373,6 +374,25 @@ fn unconfined_a_destructive_word_is_a_leaf_only_in_a_list() {
 }
 
 #[test]
+fn a_dangerous_command_keeps_its_name_though_it_is_not_asked() {
+    let answers = [
+        ("--help", 0, "Usage: x COMMAND\n\nCommands:\n  add\n  w\n  wipe what  Erases"),
+        ("w --help", 0, "Usage: x wipe WHAT"),
+    ];
+    let fake =
+        Fake { answer: program(&answers, "add"), calls: Mutex::default(), is_confined: true };
+    let wipe = "wipe".parse().unwrap();
+    let mut discovery = Discovery::new(&fake, ["x"]);
+    discovery.never_run.insert(&wipe);
+    let leaves = discovery.leaves().unwrap();
+    assert_eq!(
+        leaves.iter().map(|leaf| leaf.path.to_string()).collect::<Vec<_>>(),
+        ["add", "wipe"]
+    );
+    assert!(!fake.calls.lock().unwrap().iter().any(|call| call.contains("wipe")));
+}
+
+#[test]
 fn a_program_with_no_commands_is_told_of_list() {
     let leaves = |code, page: &str| discover(|_| (code, page.to_owned())).leaves;
     assert!(leaves(0, "Usage: x FILE").contains("a `list` command"));
@@ -412,8 +432,8 @@ fn required_arguments() {
         "--to TO --a CHOICE NAME"
     );
     assert_eq!(
-        required("Usage: x add|a --at=<time> [--] <input file>... <flags>"),
-        "--at TIME INPUT_FILE"
+        required("Usage: x add|a --at.utc=<time> [--] <input file>... <flags>"),
+        "--at.utc TIME INPUT_FILE"
     );
     assert_eq!(
         required(

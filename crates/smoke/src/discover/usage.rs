@@ -117,7 +117,7 @@ pub(super) fn required(text: &str) -> Vec<Argument> {
     let text = text.split(" | ").next().unwrap_or("");
 
     let mut arguments = Vec::new();
-    for token in pattern!(r"--?\w[\w-]*(\|\S*)?|<[^<>]*>\S*|[^\s=]\S*").find_iter(text) {
+    for token in pattern!(r"--?\w[\w-]*(\.[\w-]+)*(\|\S*)?|<[^<>]*>\S*|[^\s=]\S*").find_iter(text) {
         let token = token.as_str().split('|').next().unwrap_or("");
         let name = value_name(token);
         if pattern!(r"^--?\w").is_match(token) {

@@ -1,6 +1,6 @@
 //! Goes down the tree of commands, and decides by its help whether each offered word is one.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::sync::OnceLock;
 
 use super::answer::{Answer, UNKNOWN_WORD};
@@ -135,6 +135,46 @@ impl Node {
     }
 }
 
+/// What the answers of a group's candidates tell about each other.
+#[derive(Default)]
+struct Siblings {
+    /// The paragraphs of the group's page that have a command with a page of its own.
+    proven_paragraphs: HashSet<usize>,
+    /// The usage of each of those commands, from its name on.
+    usages: HashSet<String>,
+    /// The names of those whose usage is not known.
+    not_asked: HashSet<String>,
+}
+
+impl Siblings {
+    fn new(candidates: &[Candidate], verdicts: &[Verdict]) -> Self {
+        let mut siblings = Self::default();
+        for (candidate, verdict) in candidates.iter().zip(verdicts) {
+            match verdict {
+                Verdict::OwnPage(node) => {
+                    let name = node.path.words().last().map(String::as_str);
+                    let mut endings = node.answer.page.usage.endings();
+                    let own = endings.find(|ending| ending.split(' ').next() == name);
+                    siblings.usages.extend(own.map(str::to_owned));
+                    siblings.proven_paragraphs.insert(candidate.paragraph);
+                }
+                Verdict::NotAsked => siblings.not_asked.extend(candidate.words.first().cloned()),
+                _ => {}
+            }
+        }
+        siblings
+    }
+
+    /// An alias answers with the usage of the command that it stands for.
+    fn have_alias(&self, node: &Node) -> bool {
+        let is_of_sibling = |ending: &str| {
+            self.usages.contains(ending)
+                || ending.split(' ').next().is_some_and(|name| self.not_asked.contains(name))
+        };
+        !node.is_named() && node.answer.page.usage.endings().any(is_of_sibling)
+    }
+}
+
 impl Walk<'_> {
     /// Asks about all that `groups` offer.
     fn visit(&mut self, groups: Vec<Node>) -> Result<(), Error> {
@@ -206,40 +246,28 @@ impl Walk<'_> {
 
     /// Keeps those of a group's candidates that are commands, and says whether there were any.
     fn keep_commands(&mut self, group: &Node, verdicts: Vec<Verdict>) -> bool {
-        let mut proven_paragraphs = BTreeSet::new();
-        let mut usages = HashSet::new();
-        for (candidate, verdict) in group.offered.iter().zip(&verdicts) {
-            if let Verdict::OwnPage(node) = verdict {
-                proven_paragraphs.insert(candidate.paragraph);
-                let name = node.path.words().last().map(String::as_str);
-                let mut endings = node.answer.page.usage.endings();
-                usages.extend(
-                    endings.find(|ending| ending.split(' ').next() == name).map(str::to_owned),
-                );
-            }
-        }
+        let siblings = Siblings::new(&group.offered, &verdicts);
         // A hand-written program may treat every word alike, and then its list is all there is.
-        let treats_all_alike = proven_paragraphs.is_empty();
+        let treats_all_alike = siblings.proven_paragraphs.is_empty();
 
         let mut found_any = false;
         for (candidate, verdict) in group.offered.iter().zip(verdicts) {
-            let is_among_commands = proven_paragraphs.contains(&candidate.paragraph);
+            let is_among_commands = siblings.proven_paragraphs.contains(&candidate.paragraph);
             let is_certain = match candidate.evidence {
                 Evidence::Certain => true,
                 Evidence::Likely => is_among_commands,
                 Evidence::Weak => false,
             };
-            let is_shorter =
-                treats_all_alike && candidate.may_be_shorter && !candidate.is_among_marked;
+            let is_one_word = candidate.may_be_shorter
+                && ((treats_all_alike && !candidate.is_among_marked)
+                    || self.discovery.never_run.contains(&group.path.join(&candidate.words[..1])));
             let (words, arguments) =
-                candidate.words.split_at(if is_shorter { 1 } else { candidate.words.len() });
+                candidate.words.split_at(if is_one_word { 1 } else { candidate.words.len() });
             let path = group.path.join(words);
             let is_dangerous = self.discovery.never_run.contains(&path);
             let (is_command, note) = match verdict {
                 Verdict::OwnPage(node) => {
-                    // An alias answers with the usage of the command that it stands for.
-                    let is_alias = !node.is_named()
-                        && node.answer.page.usage.endings().any(|ending| usages.contains(ending));
+                    let is_alias = siblings.have_alias(&node);
                     let is_help_topics = words == ["help"] && !node.offered.is_empty();
                     if !is_alias && !is_help_topics && self.seen.insert(node.path.clone()) {
                         self.pending.push(*node);

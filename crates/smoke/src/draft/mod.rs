@@ -22,12 +22,12 @@ const INTRODUCTION: &str = r#"# All that has `guess = true` comes from the progr
 version = 1
 "#;
 
-const TARGET: &str = r#"# Aim it at the sandbox: by a port of those in `berth env`, or by an env file.
+const TARGET: &str = r#"# On a Linux host, localhost already leads to the sandbox. Elsewhere, aim the program at it.
 # env = { API_URL = "http://localhost:{env.BERTH_PORT_API}" }
 # env_file = ".env"
 # secrets = ["API_TOKEN"]
 
-# Nothing writes until one of these proves that the program talks to a sandbox.
+# Except on a Linux host, one of these must prove that the program talks to a sandbox.
 [target]
 # variable = "API_URL"
 # guard = { run = ["whoami"], contains = "sandbox" }
