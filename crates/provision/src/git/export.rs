@@ -14,9 +14,6 @@ use crate::base::file_error::IoContext;
 use crate::base::pattern::pattern;
 use crate::model::Result;
 
-/// The parts of a remote's address that can hold a password or a token.
-static CREDENTIALS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://)[^/]*@|[?#].*"));
-
 /// A web address with a user's part, which is where git keeps a token.
 static ADDRESS_WITH_USER: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"https?://[^/\s]*@|https?://\S*\?"));
@@ -116,10 +113,24 @@ fn config(commit: &str, origin: Option<&str>) -> String {
         "[core]\nrepositoryformatversion = 0\n".to_owned()
     };
     if let Some(origin) = origin {
-        let address = CREDENTIALS.replace_all(origin, "$1").replace(['"', '\\', '\n'], "");
+        let address = without_credentials(origin).replace(['"', '\\', '\n'], "");
         config += &format!("[remote \"origin\"]\nurl = \"{address}\"\n");
     }
     config
+}
+
+/// `text` without the user, password, query and fragment of each URL in it. SSH's user is no secret.
+pub(crate) fn without_credentials(text: &str) -> String {
+    let word = |word: &str| {
+        let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
+        // A password may have a `/`, `?` or `@` that nobody escaped.
+        let (user, place) = rest.rsplit_once('@').unwrap_or(("", rest));
+        if scheme.ends_with("ssh") && !user.contains(':') {
+            return word.to_owned();
+        }
+        format!("{scheme}://{}", place.split(['?', '#']).next().unwrap_or_default())
+    };
+    text.split(' ').map(word).collect::<Vec<_>>().join(" ")
 }
 
 fn write(file: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {

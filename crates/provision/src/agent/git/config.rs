@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use super::SUPPORT_INSIDE;
+use crate::git::without_credentials;
 
 /// The sections that are passed on. Others may hold tokens, as `http`, `url` and `credential` do,
 /// and those of any tool.
@@ -146,20 +147,6 @@ fn split_key(key: &str) -> (&str, Option<&str>, &str) {
 
 fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
-}
-
-/// `text` without the user, password and query of each URL in it. SSH's user is no secret.
-fn without_credentials(text: &str) -> String {
-    let word = |word: &str| {
-        let Some((scheme, rest)) = word.split_once("://") else { return word.to_owned() };
-        // A password may have a `/`, `?` or `@` that nobody escaped.
-        let (user, place) = rest.rsplit_once('@').unwrap_or(("", rest));
-        if scheme.ends_with("ssh") && !user.contains(':') {
-            return word.to_owned();
-        }
-        format!("{scheme}://{}", place.split('?').next().unwrap_or_default())
-    };
-    text.split(' ').map(word).collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]
