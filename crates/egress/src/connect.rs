@@ -57,7 +57,8 @@ async fn carry(
     server: Option<Metered>,
 ) -> Result<(), Refusal> {
     let Ok(client) = client.await else { return Ok(()) };
-    let mut client = BufReader::new(TokioIo::new(client));
+    // The buffer is only for a look at the first byte.
+    let mut client = BufReader::with_capacity(1, TokioIo::new(client));
     let Ok(Ok([first, ..])) = timeout(IDLE_TIMEOUT, client.fill_buf()).await else { return Ok(()) };
     if *first != TLS_HANDSHAKE {
         drop(server);

@@ -19,8 +19,9 @@ use crate::report::{Refusal, Report};
 use crate::server::{Answer, HEADER_LIMIT};
 use crate::upstream::Transport;
 
-/// The size of each of a tunnel's two buffers.
-const TUNNEL_BUFFER: usize = 32 * 1024;
+/// The sizes of a tunnel's two buffers, which hundreds of tunnels have at once.
+const UPLOAD_BUFFER: usize = 4 * 1024;
+const DOWNLOAD_BUFFER: usize = 8 * 1024;
 
 /// Where the requests of one client's connection may go.
 pub(crate) enum Origin {
@@ -170,8 +171,8 @@ pub(crate) async fn copy_both_ways(mut client: Box<dyn Stream>, mut server: Box<
     let copy = tokio::io::copy_bidirectional_with_sizes(
         &mut client,
         &mut server,
-        TUNNEL_BUFFER,
-        TUNNEL_BUFFER,
+        UPLOAD_BUFFER,
+        DOWNLOAD_BUFFER,
     );
     // The other side learns of a failure as its connection closes.
     copy.await.ok();

@@ -108,7 +108,9 @@ os.system('env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rsah -e mad
     let refused = setting.python("", "print(get('https://other.test/'))").ok();
     let refused = refused.prints("403 berth: other.test is not among the allowed hosts");
     refused.says(r#"allow = ["other.test"]"#);
-    let events = setting.python("--events", "for _ in 'ab': get('http://other.test:81/')").ok();
+    let script = "print(get(API + '/echo'))\nfor _ in 'ab': get('http://other.test:81/')";
+    let events = setting.python("--events", script).ok().prints("Key: ***");
+    assert!(!events.stdout.contains(KEY), "{events:?}");
     let refusal = r#"{"type":"refused","message":"other.test:81 is not among"#;
     assert_eq!(events.stdout.matches(refusal).count(), 1, "{events:?}");
 
@@ -159,6 +161,9 @@ fn many_connections_pass_at_once_without_a_stack_and_one_that_stalls_holds_up_no
     write(setting.served.join("large"), &"x".repeat(20_000_000));
     let script = "
 from concurrent.futures import ThreadPoolExecutor
+import socket
+socket.setdefaulttimeout(60)
+idle = [socket.create_connection(('127.0.0.1', os.environ['HTTPS_PROXY'].split(':')[2])) for _ in range(100)]
 stalled = urllib.request.urlopen(FILES + '/large')
 print(list(ThreadPoolExecutor(40).map(get, [FILES + '/page', API + '/page'] * 20)).count('from-outside'))
 print(len(stalled.read()))";

@@ -2,16 +2,20 @@
 //!
 //! A frame is its kind in one byte, a connection's number and a length in four each, and that much
 //! data. A side may have [`WINDOW`] frames of data under way on a connection, so one that nobody
-//! reads holds up no other, and memory stays bounded.
+//! reads holds up no other. Few frames wait in this process, however many connections there are.
 
 use std::collections::HashMap;
+use std::pin::pin;
+use std::task::Poll;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use futures_util::future::BoxFuture;
-use futures_util::{FutureExt, StreamExt};
-use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::task::JoinSet;
+use futures_util::{FutureExt, StreamExt, pending, poll};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream, ReadHalf};
+use tokio::sync::mpsc::{
+    Permit, Receiver, Sender, UnboundedReceiver, UnboundedSender, channel, unbounded_channel,
+};
+use tokio::task::{JoinSet, yield_now};
 
 use crate::{Chunk, Engine, Error, Exec, ExecInput, ExecOutput, ExecSpec, Result};
 
@@ -30,6 +34,10 @@ const CLOSE: u8 = 5;
 const HEADER_SIZE: usize = 9;
 const DATA_LIMIT: usize = 64 << 10;
 const WINDOW: usize = 4;
+/// How many frames of all connections together may wait to be written.
+const QUEUED_FRAMES: usize = 16;
+/// How many bytes may wait between a connection and what serves it, in each direction.
+const STREAM_BUFFER: usize = 16 << 10;
 
 /// Serves one connection to its end.
 pub(crate) type Serve = dyn Fn(DuplexStream) -> BoxFuture<'static, ()> + Send + Sync;
@@ -69,7 +77,7 @@ impl Line {
 
     /// Hands each connection to `serve`. It returns only if the relay has gone.
     pub(crate) async fn run(self, serve: &Serve) {
-        let (outgoing, queued) = unbounded_channel();
+        let (outgoing, queued) = channel(QUEUED_FRAMES);
         tokio::select! {
             () = write_frames(self.input, queued) => {}
             () = read_frames(self.frames, &outgoing, serve) => {}
@@ -77,7 +85,7 @@ impl Line {
     }
 }
 
-async fn write_frames(mut input: ExecInput, mut queued: UnboundedReceiver<Frame>) {
+async fn write_frames(mut input: ExecInput, mut queued: Receiver<Frame>) {
     let mut frames = Vec::new();
     let mut bytes = Vec::new();
     while queued.recv_many(&mut frames, WINDOW).await > 0 {
@@ -94,7 +102,7 @@ async fn write_frames(mut input: ExecInput, mut queued: UnboundedReceiver<Frame>
     }
 }
 
-async fn read_frames(mut frames: FrameReader, outgoing: &UnboundedSender<Frame>, serve: &Serve) {
+async fn read_frames(mut frames: FrameReader, outgoing: &Sender<Frame>, serve: &Serve) {
     let mut connections = HashMap::<u32, Connection>::new();
     let mut tasks = JoinSet::new();
     while let Some(Frame { kind, id, data }) = frames.next().await {
@@ -110,7 +118,7 @@ async fn read_frames(mut frames: FrameReader, outgoing: &UnboundedSender<Frame>,
                 }
                 connections.insert(id, Connection { data, permits });
 
-                let (ours, theirs) = tokio::io::duplex(DATA_LIMIT);
+                let (ours, theirs) = tokio::io::duplex(STREAM_BUFFER);
                 let serving = serve(theirs);
                 let carrying = carry(id, ours, incoming, permitted, outgoing.clone());
                 tasks.spawn(async move {
@@ -136,17 +144,14 @@ async fn carry(
     stream: DuplexStream,
     mut incoming: UnboundedReceiver<Option<Bytes>>,
     mut permitted: UnboundedReceiver<()>,
-    outgoing: UnboundedSender<Frame>,
+    outgoing: Sender<Frame>,
 ) {
-    let send = |kind, data| drop(outgoing.send(Frame { kind, id, data }));
+    let send = |kind| outgoing.send(Frame { kind, id, data: Bytes::new() }).map(drop);
     let (mut reader, mut writer) = tokio::io::split(stream);
     let to_client = async {
         while permitted.recv().await.is_some() {
-            let mut data = BytesMut::with_capacity(DATA_LIMIT);
-            match reader.read_buf(&mut data).await {
-                Ok(1..) => send(DATA, data.freeze()),
-                Ok(0) | Err(_) => return,
-            }
+            let Some((place, data)) = next_data(&mut reader, &outgoing).await else { return };
+            place.send(Frame { kind: DATA, id, data });
         }
     };
     let from_client = async {
@@ -156,14 +161,44 @@ async fn carry(
                 Some(data) => writer.write_all(&data).await,
                 None => writer.shutdown().await,
             };
-            send(TAKEN, Bytes::new());
+            send(TAKEN).await;
         }
     };
     tokio::select! {
         () = to_client => {}
         () = from_client => {}
     }
-    send(CLOSE, Bytes::new());
+    send(CLOSE).await;
+}
+
+/// The data for a frame, with a place in the queue for it. `None` at the end of `reader`.
+///
+/// Data is read only once it has a place, so that a connection which waits has no buffer here.
+async fn next_data<'a>(
+    reader: &mut ReadHalf<DuplexStream>,
+    outgoing: &'a Sender<Frame>,
+) -> Option<(Permit<'a, Frame>, Bytes)> {
+    loop {
+        let place = outgoing.reserve().await.ok()?;
+        let mut data = BytesMut::with_capacity(DATA_LIMIT);
+        // Each frame costs a round trip, so it takes all that arrives without waiting.
+        let has_ended = loop {
+            match poll!(pin!(reader.read_buf(&mut data))) {
+                Poll::Ready(Ok(0) | Err(_)) => break true,
+                Poll::Ready(_) if data.len() + STREAM_BUFFER <= DATA_LIMIT => yield_now().await,
+                _ => break false,
+            }
+        };
+        if !data.is_empty() {
+            return Some((place, data.freeze()));
+        }
+        if has_ended {
+            return None;
+        }
+        // An idle connection holds up no other. The read above has it woken.
+        drop((place, data));
+        pending!();
+    }
 }
 
 struct FrameReader {
