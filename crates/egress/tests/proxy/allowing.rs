@@ -83,6 +83,14 @@ async fn a_connection_serves_no_other_host_than_it_named() {
 }
 
 #[tokio::test]
+async fn another_host_inside_tls_that_is_passed_on_changes_no_destination() {
+    let world = World::new().await;
+    world.curl("-H Host:api.test https://FILES/").await;
+    assert_has(&world.files.requests().concat(), "api.test");
+    assert_eq!(world.requests().len(), 1);
+}
+
+#[tokio::test]
 async fn a_host_that_is_down_is_named() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
