@@ -2,6 +2,7 @@
 
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::{fmt, fs, io};
 
 use serde_json::Value;
@@ -61,6 +62,14 @@ impl Endpoint {
                 let ip = host.trim_matches(['[', ']']).parse::<IpAddr>();
                 host == "localhost" || ip.is_ok_and(|ip| ip.is_loopback())
             }
+        }
+    }
+
+    /// Makes a Docker program use this engine, whatever its other variables say.
+    pub(crate) fn select_for(&self, command: &mut Command) {
+        command.env("DOCKER_HOST", self.to_string());
+        for overruled in ["DOCKER_CONTEXT", "DOCKER_TLS", "DOCKER_TLS_VERIFY"] {
+            command.env_remove(overruled);
         }
     }
 

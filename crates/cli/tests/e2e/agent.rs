@@ -246,11 +246,23 @@ fn runs_are_briefed_and_end_truthfully() {
     assert_eq!(run.wait().unwrap().code(), Some(141));
     sh("", "ps -o args | grep -x 'sleep 600'").exits(1);
 
-    let mut run = sh("", "setsid sleep 601 & trap '' TERM; echo ready; sleep 601").spawn();
-    BufReader::new(run.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    run.kill().unwrap();
-    run.wait().unwrap();
-    sh("--timeout 60s", "while ps -o args | grep -qx 'sleep 601'; do sleep 0.1; done").ok();
+    // Either watchdog is enough: the one in the container, and the one on the host.
+    let find = "until dog=$(echo $BERTH_EXEC_MARK | grep -lsf - /proc/[0-9]*/cmdline); [ $dog ]
+                do sleep 0.1; done";
+    let kill_it = "dog=${dog#/proc/}; kill -9 ${dog%/*}";
+    for (then, with_children) in [(":", true), (kill_it, false)] {
+        let script = format!("{find}; {then}; setsid sleep 601 & trap '' TERM; echo; sleep 601");
+        let mut run = sh("--timeout 60s", &script).spawn();
+        BufReader::new(run.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+        let children = read(format!("/proc/{0}/task/{0}/children", run.id()));
+        assert_ne!(children, "");
+        for child in children.split_whitespace().filter(|_| with_children) {
+            let _ = kill_process(Pid::from_raw(child.parse().unwrap()).unwrap(), Signal::KILL);
+        }
+        run.kill().unwrap();
+        run.wait().unwrap();
+        sh("--timeout 60s", "while ps -o args | grep -qx 'sleep 601'; do sleep 0.1; done").ok();
+    }
     sh("", "exec tail /dev/zero").exits(137).says("64 MiB").says("[agent]");
 }
 

@@ -38,6 +38,7 @@ mod shared;
 mod workspace;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use runtime::agent::{DefaultContainer, Run, RunRequest, Workspace};
 
@@ -45,7 +46,8 @@ pub(crate) use self::devcontainer::devcontainer_image;
 use self::git::AgentGit;
 pub(crate) use self::git::{import_after_killed_runs, import_before_removal};
 pub(crate) use self::image::DEFAULT_IMAGE;
-use self::keys::Covers;
+pub(crate) use self::keys::copy_shows_keys;
+use self::keys::{Covers, KeyWatch};
 use self::network::give_up_agent_subnet;
 pub(crate) use self::network::{rejoin_agent_network, update_agent_localhost};
 use self::proxy::ProxySettings;
@@ -100,7 +102,7 @@ pub struct Agent {
     network: Network,
     /// `None` unless the network is [`Network::Allow`].
     proxy: Option<ProxySettings>,
-    config: Config,
+    config: Arc<Config>,
     /// The variables and secrets of every command.
     env: Secrets,
     /// Where commands run, if not in the worktree or the home.
@@ -114,7 +116,13 @@ pub struct Agent {
 enum Container {
     /// A sandbox's own container. The locks keep the sandbox from being removed, and its processes
     /// from being started, meanwhile.
-    Own { workspace: Box<Workspace>, slot: Box<Slot>, covers: Covers, _locks: [RunLock; 2] },
+    Own {
+        workspace: Box<Workspace>,
+        slot: Box<Slot>,
+        covers: Covers,
+        watch: Arc<KeyWatch>,
+        _locks: [RunLock; 2],
+    },
     /// The installation's default container.
     Shared(Box<DefaultContainer>),
 }
@@ -135,6 +143,9 @@ impl Agent {
         if let Some(proxy) = &self.proxy {
             request = request.default_env(proxy.stand_ins()).proxy(proxy.for_run(self.host.env())?);
         }
+        if let Container::Own { watch, .. } = &self.container {
+            watch.check().await?;
+        }
         let git = self.git.as_ref().map(AgentGit::begin_run).transpose()?;
         let run = match &self.container {
             Container::Own { workspace, .. } => engine.run_persistent(workspace, request).await,
@@ -146,7 +157,9 @@ impl Agent {
             (Err(error), _) => return Err(self.explain(error)?),
         };
         Ok(match &self.container {
-            Container::Own { covers, slot, .. } => covers.follow(run, &self.host, slot),
+            Container::Own { covers, watch, slot, .. } => {
+                covers.follow(watch.follow(run), &self.host, slot)
+            }
             Container::Shared(_) => run,
         })
     }

@@ -60,7 +60,7 @@ pub(crate) fn default_agent(host: &Host, dir: &Path, options: &AgentOptions) -> 
         git: None,
         network,
         proxy,
-        config,
+        config: config.into(),
         env,
         workdir: None,
         secrets_root: dir.to_owned(),

@@ -1,6 +1,9 @@
 //! A sandbox's own container: `[agent]`, turned into a workspace.
 
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread;
 
 use runtime::agent::{Mount, Settings, Workspace};
 use toml::Spanned;
@@ -39,7 +42,7 @@ pub(crate) async fn slot_agent(
     let lock = lock_for_run(&slot)?;
     let agent_lock = lock_for_agent(&slot)?;
     let checkout = slot.checkout(host)?;
-    let config = Config::of(&checkout)?;
+    let config = Arc::new(Config::of(&checkout)?);
     let stack = slot.dir.stack()?.unwrap_or_default();
     let table = config.agent();
 
@@ -50,7 +53,6 @@ pub(crate) async fn slot_agent(
     carry_back_writes(host, &slot, observer).await?;
     let submodules = Git::new(host.env(), &checkout.root).submodule_folders()?;
     require_trust_for_run(host, &slot, &checkout, &config, &stack, &submodules, observer).await?;
-    let guards = GitGuards::of(host, &slot, &checkout, &config, &submodules, observer)?;
 
     let secrets_root = checkout.main_checkout().unwrap_or(&checkout.root).to_owned();
     let default_network = if stack.has_project() { Network::Stack } else { Network::None };
@@ -63,15 +65,23 @@ pub(crate) async fn slot_agent(
     let mut env = like.as_ref().map(|like| like.variables.clone()).unwrap_or_default();
     env.retain(|name| !table.credentials.contains_key(name));
     let keys = KeyInputs {
-        host,
-        slot: &slot,
-        checkout: &checkout,
-        submodules: &submodules,
-        config: &config,
-        stack: &stack,
-        secrets: &secrets,
+        host: host.clone(),
+        slot: slot.clone(),
+        checkout,
+        submodules,
+        config: config.clone(),
+        stack: stack.clone(),
+        secrets: secrets.clone(),
     };
-    let covers = keys.replace_keys(&mut env, observer).await?;
+    // Both wait for git.
+    let (guards, search) = thread::scope(|scope| {
+        let search = scope.spawn(|| keys.search());
+        let guards =
+            GitGuards::of(host, &slot, &keys.checkout, &config, &keys.submodules, observer);
+        (guards, search.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    });
+    let guards = guards?;
+    let (covers, watch) = keys.replace_keys(search?, &mut env, observer).await?;
     for (name, value) in guards.variables() {
         env.insert(name, value);
     }
@@ -105,6 +115,7 @@ pub(crate) async fn slot_agent(
             workspace: Box::new(workspace),
             slot: Box::new(slot),
             covers,
+            watch: Arc::new(watch),
             _locks: [lock, agent_lock],
         },
         git: guards.git,

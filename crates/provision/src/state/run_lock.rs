@@ -1,16 +1,18 @@
 //! The lock that a run holds on its sandbox, so that a removal does not cut it off.
 
 use std::fs::{File, TryLockError};
+use std::path::Path;
 
 use runtime::{Labels, StopOptions};
 
 use super::find_by_name::unambiguous_name;
 use super::host::Host;
+use super::list_slots;
 use super::lock_file::open_for_locking;
 use super::slot::Slot;
 use crate::base::file_error::IoContext;
 use crate::base::quote::shell_word;
-use crate::model::{Error, Problem, Result};
+use crate::model::{Error, Problem, Result, Scope};
 
 /// The label that the runtime gives an agent container.
 const AGENT_LABEL: &str = "berth.agent";
@@ -61,6 +63,14 @@ pub(crate) fn lock_for_agent(slot: &Slot) -> Result<RunLock> {
     let file = open_for_locking(&path)?;
     file.lock_shared().on("lock", &path)?;
     Ok(RunLock { _file: file })
+}
+
+/// Whether a run is under way in an agent container that has `folder` in its worktree.
+pub(crate) fn has_agent_in(host: &Host, folder: &Path) -> Result<bool> {
+    let slots = list_slots(host, Scope::All)?;
+    let around = slots.iter().filter(|slot| folder.starts_with(slot.worktree()));
+    let mut locks = around.filter_map(|slot| File::open(slot.dir.agent_lock_file()).ok());
+    Ok(locks.any(|lock| lock.try_lock().is_err()))
 }
 
 /// Ends whatever earlier runs have left running in the agent container, which could go on writing

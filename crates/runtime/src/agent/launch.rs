@@ -1,5 +1,6 @@
 //! Starts a run in either kind of agent container.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::container_spec::ContainerSpec;
-use super::event::{Event, Outcome, Started};
+use super::event::{Event, Outcome, Started, Warning};
 use super::oom::OomWatch;
 use super::proxy::RunProxy;
 use super::request::{RunOptions, RunRequest};
@@ -24,6 +25,8 @@ use crate::{Engine, Error, Exec, Result};
 const QUEUED_EVENTS: usize = 2;
 /// How long a start is retried while other processes keep changing the container.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
+/// How often the guarded files are looked at. The kill itself takes about as long.
+const GUARD_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A command that has just been started.
 struct Launched {
@@ -82,7 +85,11 @@ async fn start_and_supervise(
 
     // If the caller has gone, these sends fail and the supervisor finds the channel closed.
     let (events, receiver) = mpsc::channel(QUEUED_EVENTS);
-    let control = RunControl { exec: exec.control.clone(), cancelled: Arc::default() };
+    let control = RunControl {
+        exec: exec.control.clone(),
+        cancelled: Arc::default(),
+        exposed: Arc::default(),
+    };
     let _ = reply.send(Ok(Run { events: receiver, control: control.clone() }));
     let started = Started {
         container: container.name.clone(),
@@ -98,6 +105,7 @@ async fn start_and_supervise(
         tokio::select! {
             ending = supervisor.run_to_end(exec, input, oom) => ending,
             never = network::keep_joined(&engine, &spec) => match never {},
+            never = kill_if_unguarded(&spec, &control) => match never {},
         }
     };
     let ending = match request.proxy.zip(line) {
@@ -105,6 +113,11 @@ async fn start_and_supervise(
         None => running.await,
     };
     watchdog.end().await;
+    if ending.outcome != Outcome::Exposed
+        && let Some(reason) = spec.mounts.lost_guard()
+    {
+        let _ = events.send(Event::Warning(Warning::new(reason, None))).await;
+    }
 
     // A container that ran out of memory is replaced: what filled it may be in /tmp or /dev/shm,
     // where it would starve the next run too. Errors in tidying up are not this run's, and the next
@@ -114,6 +127,16 @@ async fn start_and_supervise(
     }
     let _ = replace::remove_idle(&engine, &spec).await;
     let _ = events.send(Event::Exit(ending)).await;
+}
+
+/// Kills the run once one of the mounts that guard the host's files is gone.
+async fn kill_if_unguarded(spec: &ContainerSpec, control: &RunControl) -> Infallible {
+    loop {
+        tokio::time::sleep(GUARD_INTERVAL).await;
+        if let Some(reason) = spec.mounts.lost_guard() {
+            control.kill_exposed(reason);
+        }
+    }
 }
 
 /// Tries once to start the command. `None` if its container was marked for removal meanwhile.
@@ -140,8 +163,7 @@ async fn attempt(
             None => (None, Vec::new()),
         };
         let exec = options.exec_spec(spec, &account, variables);
-        let pending = engine.prepare_exec(&container.id, &exec).await?;
-        Result::<_>::Ok((Watchdog::start(&pending).await?, pending, line))
+        Result::<_>::Ok((engine.prepare_exec(&container.id, &exec).await?, line))
     };
     // The exec is created before the name is checked, so that a removal sees it.
     let prepare_and_check =
@@ -154,8 +176,9 @@ async fn attempt(
     if !is_current? {
         return Ok(None);
     }
-    let (watchdog, pending, line) = prepared?;
+    let (pending, line) = prepared?;
     forwarded?;
+    let watchdog = Watchdog::start(&pending)?;
     let oom = OomWatch::begin(engine, &container.id, pending.id());
     Ok(Some(Launched { container, exec: pending.start().await?, oom, watchdog, line }))
 }

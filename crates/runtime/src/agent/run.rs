@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::Stream;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, SetOnce, mpsc};
 
 use super::event::{Event, Warning};
 use crate::{ExecControl, Result, TerminalSize};
@@ -69,6 +69,7 @@ impl Stream for Run {
 pub struct RunControl {
     pub(super) exec: ExecControl,
     pub(super) cancelled: Arc<Notify>,
+    pub(super) exposed: Arc<SetOnce<String>>,
 }
 
 impl RunControl {
@@ -76,6 +77,12 @@ impl RunControl {
     /// on to an exit with [`Outcome::Cancelled`](super::Outcome::Cancelled).
     pub fn cancel(&self) {
         self.cancelled.notify_one();
+    }
+
+    /// Kills the command and its children at once, as they can reach what they must not. The events
+    /// go on to an exit with [`Outcome::Exposed`](super::Outcome::Exposed), which gives `reason`.
+    pub fn kill_exposed(&self, reason: String) {
+        let _ = self.exposed.set(reason);
     }
 
     /// Tells the command that its terminal has a new size.

@@ -46,6 +46,7 @@ impl Supervisor<'_> {
                 () = sleep(self.options.timeout) => Outcome::TimedOut,
                 () = idle.notified() => Outcome::Idle,
                 () = self.control.cancelled.notified() => Outcome::Cancelled,
+                _ = self.control.exposed.wait() => Outcome::Exposed,
                 () = self.events.closed() => Outcome::Cancelled,
             };
             // The command may be long over, with only its output still on the way.
@@ -53,7 +54,7 @@ impl Supervisor<'_> {
                 relay.await?;
                 return self.explain_exit(oom).await;
             }
-            let (code, ()) = tokio::try_join!(self.end(), relay)?;
+            let (code, ()) = tokio::try_join!(self.end(reason), relay)?;
             Ok(self.ending(reason, code))
         };
 
@@ -98,15 +99,17 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Ends the command with `SIGTERM`, and with `SIGKILL` if that is not enough. Returns its exit
-    /// code.
-    async fn end(&self) -> Result<Option<i32>> {
+    /// Ends the command with `SIGTERM`, and with `SIGKILL` if that is not enough. One that is
+    /// exposed gets no time to finish. Returns its exit code.
+    async fn end(&self, reason: Outcome) -> Result<Option<i32>> {
         let exec = &self.control.exec;
-        exec.signal(Signal::Terminate).await?;
-        if let Ok(exit) = timeout(GRACE_PERIOD, exec.wait()).await
-            && let Some(code) = exit?.code().filter(|code| *code != KILLED)
-        {
-            return Ok(Some(code));
+        if reason != Outcome::Exposed {
+            exec.signal(Signal::Terminate).await?;
+            if let Ok(exit) = timeout(GRACE_PERIOD, exec.wait()).await
+                && let Some(code) = exit?.code().filter(|code| *code != KILLED)
+            {
+                return Ok(Some(code));
+            }
         }
         exec.kill().await?;
         Ok(exec.wait().await?.code())
@@ -150,6 +153,9 @@ impl Supervisor<'_> {
                 self.options.idle_timeout
             )),
             Outcome::Cancelled => Some("the command was cancelled".to_owned()),
+            Outcome::Exposed => {
+                self.control.exposed.get().map(|reason| format!("the command was killed: {reason}"))
+            }
             Outcome::Lost => Some(
                 "the command's container was stopped or removed, or cut off from it".to_owned(),
             ),

@@ -58,7 +58,7 @@ impl Workspace {
     /// Makes a file or folder of the host look empty wherever a mount would show it. The path is
     /// absolute, or relative to the worktree. One that does not exist is passed over.
     ///
-    /// If the host replaces the file, as editors do on saving, it shows to the runs then under way.
+    /// If the host replaces the file, as editors do on saving, the runs then under way are killed.
     /// It is hidden from the next.
     #[must_use]
     pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {

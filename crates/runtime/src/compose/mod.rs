@@ -67,7 +67,7 @@ impl Compose {
     pub fn command(&self, project: &ComposeProject) -> Command {
         let mut command = self.bare_command();
         project.apply(&mut command);
-        self.select_engine(&mut command);
+        self.endpoint.select_for(&mut command);
         command
     }
 
@@ -75,16 +75,8 @@ impl Compose {
     fn bare_command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.leading_args).envs(self.env.iter());
-        self.select_engine(&mut command);
+        self.endpoint.select_for(&mut command);
         command
-    }
-
-    /// Makes `command` use this engine, whatever its other variables say.
-    fn select_engine(&self, command: &mut Command) {
-        command.env("DOCKER_HOST", self.endpoint.to_string());
-        for overruled in ["DOCKER_CONTEXT", "DOCKER_TLS", "DOCKER_TLS_VERIFY"] {
-            command.env_remove(overruled);
-        }
     }
 
     /// The program as a user would type it.

@@ -1,44 +1,101 @@
 //! Ends a command when this process does, also by `kill -9`.
 //!
-//! The engine lets an exec run on without its client, but it closes the exec's input. A second exec
-//! does nothing but wait for that.
+//! The engine lets an exec run on without its client. So two shells wait for their input from this
+//! process to end, and then kill the command:
+//!
+//! - One on the host, which costs next to nothing, and which the command cannot kill.
+//! - One in the container, for when this process is killed along with its children. That is a
+//!   second exec, which costs as much as a short command, so it is started a moment later.
 
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
-use tokio::time::timeout;
+use tokio::process::Child;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use tokio::time::{sleep, timeout};
 
-use super::{Exec, ExecSpec, PendingExec, SIGNAL_MARKED};
-use crate::Result;
+use super::{ExecControl, ExecSpec, PendingExec, SIGNAL_MARKED};
+use crate::{Error, Result};
 
-/// It kills again later, as the engine may just have been starting the command.
-const SCRIPT: &str = r#"trap '' HUP INT QUIT TERM
+/// `$0` is the command's mark. It kills again later, as the engine may just have been starting the
+/// command.
+const IN_CONTAINER: &str = r#"trap '' HUP INT QUIT TERM
 read -r _ && exit
-for pause in 1 2 4 0; do signal_marked "$BERTH_WATCHED" KILL; sleep $pause; done"#;
-/// How long to wait for it to end. A paused container would never let it.
+for pause in 1 2 4 0; do signal_marked "$0" KILL; sleep $pause; done"#;
+/// Runs that script without input. A container that has no room left for it is killed whole.
+const ON_HOST: &str = r#"trap '' HUP INT QUIT TERM
+command -v docker || exit
+read -r _ || docker exec --user "$1" --workdir / "$0" sh -c "$2" "$3" || docker kill "$0""#;
+/// How long a command runs before it gets the shell in the container.
+const DELAY: Duration = Duration::from_millis(200);
+/// How long to wait for the shells to end. A paused container would never let its own.
 const END_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Kills a command and its children once it is dropped.
-///
-/// It has the command's mark, so whatever kills those ends it too.
 #[derive(Debug)]
-pub(crate) struct Watchdog(Exec);
+pub(crate) struct Watchdog {
+    command_ended: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
 
 impl Watchdog {
     /// Starts to watch over `command`, which can then be started.
-    pub(crate) async fn start(command: &PendingExec) -> Result<Self> {
-        let control = &command.control;
-        let mut spec = ExecSpec::new(["sh", "-c", &format!("{SIGNAL_MARKED}\n{SCRIPT}")])
-            .env([("BERTH_WATCHED", control.mark.to_string())])
-            .workdir("/");
-        spec.user.clone_from(&control.user);
-        control.engine.exec(&control.container, &spec).await.map(Self)
+    pub(crate) fn start(command: &PendingExec) -> Result<Self> {
+        let control = command.control.clone();
+        let script = format!("{SIGNAL_MARKED}\n{IN_CONTAINER}");
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", ON_HOST, &control.container]);
+        shell.args([control.user.as_deref().unwrap_or(""), &script, &control.mark.to_string()]);
+        shell.current_dir("/").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        control.engine.endpoint().select_for(&mut shell);
+
+        let shell = tokio::process::Command::from(shell).process_group(0).spawn();
+        let shell = shell.map_err(Error::path("/bin/sh"))?;
+        let (command_ended, has_ended) = oneshot::channel();
+        Ok(Self { command_ended, task: tokio::spawn(watch(control, script, shell, has_ended)) })
     }
 
     /// Ends it after the command, and returns once the container no longer counts as in use by it.
-    pub(crate) async fn end(mut self) {
-        // Both fail only if it has ended already.
-        let _ = self.0.input.write_all(b"\n").await;
-        let _ = timeout(END_TIMEOUT, self.0.finish()).await;
+    pub(crate) async fn end(self) {
+        let _ = self.command_ended.send(());
+        let _ = timeout(END_TIMEOUT, self.task).await;
     }
+}
+
+/// Holds the inputs of both shells open, and sends each a line once the command has ended.
+async fn watch(
+    control: ExecControl,
+    script: String,
+    mut on_host: Child,
+    mut has_ended: oneshot::Receiver<()>,
+) {
+    let Some(mut host_input) = on_host.stdin.take() else { return };
+    let early = tokio::select! {
+        ended = &mut has_ended => Some(ended),
+        () = sleep(DELAY) => None,
+        // The host has no `docker`.
+        _ = on_host.wait() => None,
+    };
+    let (ended, in_container) = match early {
+        Some(ended) => (ended, None),
+        None => {
+            let mut spec = ExecSpec::new(["sh", "-c", &script, &control.mark.to_string()]);
+            spec.user.clone_from(&control.user);
+            let exec = control.engine.exec(&control.container, &spec.workdir("/")).await;
+            (has_ended.await, exec.ok())
+        }
+    };
+    if ended.is_err() {
+        return;
+    }
+
+    // These fail only if a shell has ended already.
+    let _ = host_input.write_all(b"\n").await;
+    if let Some(mut exec) = in_container {
+        let _ = exec.input.write_all(b"\n").await;
+        let _ = exec.finish().await;
+    }
+    let _ = on_host.wait().await;
 }

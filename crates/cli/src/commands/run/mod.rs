@@ -215,6 +215,10 @@ fn report_ending(Ending { code, outcome, message, .. }: Ending) -> Outcome {
             explain();
             Ok(ExitCode::from(TIMED_OUT))
         }
+        RunOutcome::Exposed => {
+            let hint = "run it again, and that file is guarded as it is now";
+            Err(Failure::failed(message).hint(hint))
+        }
         _ => Err(Failure::failed(message)),
     }
 }

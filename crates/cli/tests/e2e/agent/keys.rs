@@ -2,9 +2,11 @@
 
 use std::fs;
 use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Child;
 
 use super::{AGENT, sh};
-use crate::world::{Ran, World, read, write};
+use crate::world::{Ran, Run, World, read, write};
 
 const STACK: &str = "services:
   db:
@@ -17,6 +19,14 @@ const ENV: &str = "STRIPE_KEY=sk_live_theirs0123456789abcdefghij\nMAPS_TOKEN=the
                    POSTGRES_PASSWORD=own-database\nCACHE=redis://:own-cache@localhost:1\nLEVEL=1\n";
 const PEM: &str = "-----BEGIN PRIVATE KEY-----\ntheirs\n-----END PRIVATE KEY-----\n";
 const SEARCH: &str = "grep -rsh -e theirs -e own- . | sort";
+const WAIT: &str = "echo ready; sleep 120";
+
+/// Returns once the command has printed something.
+fn under_way(run: Run) -> Child {
+    let mut child = run.spawn();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    child
+}
 
 #[test]
 fn keys_are_replaced_and_outlast_what_the_agent_writes() {
@@ -50,12 +60,11 @@ fn keys_are_replaced_and_outlast_what_the_agent_writes() {
     assert_eq!(run(SEARCH).ok().stdout, own);
 
     // An editor saves by putting another file in its place.
-    let mut under_way = run("echo ready; read go || true").spawn();
-    under_way.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let waiting = under_way(run(WAIT));
     write(sandbox.dir.join("draft"), &after.replace("LEVEL=2", "LEVEL=3"));
     fs::rename(sandbox.dir.join("draft"), &env).unwrap();
-    drop(under_way.stdin.take());
-    Ran::from(under_way).says(".env was replaced during the run");
+    let killed = Ran::from(waiting).says(".env was replaced on the host");
+    assert_eq!(killed.code, Some(125), "{killed:?}");
     run("grep -c theirs .env; grep LEVEL .env").ok().prints("0\nLEVEL=3");
 
     write(
@@ -66,6 +75,46 @@ fn keys_are_replaced_and_outlast_what_the_agent_writes() {
     world.berth(&sandbox.dir, "trust").ok();
     let given = run(SEARCH).ok().prints("theirs-maps").prints("theirs-npm");
     assert!(!given.stdout.contains("STRIPE"), "{given:?}");
+}
+
+#[test]
+fn berth_brings_no_keys_to_a_run_and_those_that_the_user_brings_end_it() {
+    let world = World::new(&[
+        ("compose.yaml", &STACK.replace("postgres", "base")),
+        ("infra.toml", AGENT),
+        (".gitignore", ".env*\n*.local.toml\nbuild/\n"),
+        (".env", ENV),
+        ("prod.yml", "api_key: tracked0123456789abcdefghij\n"),
+    ]);
+    let (main, dir) = (&world.main, world.sandbox("a").dir);
+    let run = |script: &str| sh(&world, &dir, "--timeout 120s", script);
+    let up = || world.berth(&dir, "up --no-start").ok();
+
+    // What a command writes itself does not end it.
+    let own = "echo A_TOKEN=made-up >.env.test; mkdir build; cp prod.yml build; echo ready";
+    let mut waiting =
+        under_way(run(&format!("{own}; read go; sleep 1; {SEARCH}; grep LEVEL .env")));
+    write(main.join(".env"), &ENV.replace("LEVEL=1", "ADDED_TOKEN=theirs-added"));
+    write(main.join(".env.local"), "A_TOKEN=theirs-local\n");
+    write(main.join("app.local.toml"), "level = 2\n");
+    up().says(".env.local is not written, as the agent").says("copied app.local.toml");
+    assert!(read(dir.join(".env")).contains("theirs-added"));
+
+    // With another mode, the copy would take the place of the covered file.
+    write(main.join(".env"), ENV);
+    fs::set_permissions(main.join(".env"), fs::Permissions::from_mode(0o700)).unwrap();
+    up().says(".env is not written, as the agent");
+    drop(waiting.stdin.take());
+    let seen = Ran::from(waiting).prints("own-cache").prints("LEVEL=1");
+    assert!(!seen.stdout.contains("theirs"), "{seen:?}");
+    up().says("copied .env.local");
+
+    for (file, text) in [(".env.bak", ENV), (".env.new", "NEW=ghp_theirs0123456789abcdefghij\n")] {
+        let waiting = under_way(run(WAIT));
+        write(dir.join(file), text);
+        Ran::from(waiting).says(&format!("killed: {file} has keys that are new"));
+    }
+    assert!(!run(SEARCH).ok().stdout.contains("theirs"));
 }
 
 #[test]

@@ -1,26 +1,26 @@
 //! The agent's versions of the files that hold keys, which are mounted over those.
 
-use std::os::unix::fs::MetadataExt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
 use runtime::agent::{Run, Warning, Workspace};
 
 use crate::model::{Event, Observer, Problem, Result};
-use crate::project::files::{ContainerWrite, OwnVersion, carry_back};
+use crate::project::files::{ContainerWrite, OwnVersion, carry_back, mark_covered};
 use crate::state::{Host, Slot, lock_slot, try_acquire_lock};
 
 /// The files that an agent sees with stand-ins.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(in crate::agent) struct Covers(Vec<Cover>);
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 struct Cover {
     /// The worktree's file.
     path: PathBuf,
     relative: PathBuf,
-    inode: u64,
     version: PathBuf,
+    _mark: Option<File>,
 }
 
 impl Covers {
@@ -29,7 +29,8 @@ impl Covers {
         let path = slot.worktree().join(relative);
         let Ok(file) = path.metadata() else { return Ok(()) };
         let version = OwnVersion::write_for_agent(&slot.dir, relative, text, &file)?;
-        self.0.push(Cover { path, relative: relative.to_owned(), inode: file.ino(), version });
+        let _mark = mark_covered(&path);
+        self.0.push(Cover { path, relative: relative.to_owned(), version, _mark });
         Ok(())
     }
 
@@ -47,47 +48,33 @@ impl Covers {
         if self.0.is_empty() {
             return run;
         }
-        let (covers, host, slot) = (self.clone(), host.clone(), slot.clone());
+        let (host, slot) = (host.clone(), slot.clone());
         run.before_exit(async move {
-            let problems = tokio::task::spawn_blocking(move || covers.after_run(&host, &slot));
+            let problems = tokio::task::spawn_blocking(move || after_run(&host, &slot));
             let problems = problems.await.unwrap_or_default();
             problems.into_iter().map(|it| Warning::new(it.message, it.hint)).collect()
         })
     }
-
-    /// Merges the writes, and returns what the user should know. While another command works on the
-    /// sandbox, they are left for the next.
-    fn after_run(&self, host: &Host, slot: &Slot) -> Vec<Problem> {
-        let (sender, events) = mpsc::channel();
-        let merge = || {
-            if has_writes(slot)
-                && let Some(_lock) = try_acquire_lock(host, slot.worktree(), "run")?
-            {
-                merge_writes(slot, &|event| drop(sender.send(event)))?;
-            }
-            Result::<_>::Ok(())
-        };
-        let failure = merge().err().map(|it| Problem::new(format!("a write is not merged: {it}")));
-        let conflicts = events.try_iter().filter_map(|event| match event {
-            Event::Warning(problem) => Some(problem),
-            _ => None,
-        });
-        self.0.iter().filter_map(Cover::if_replaced).chain(conflicts).chain(failure).collect()
-    }
 }
 
-impl Cover {
-    /// A warning if the host has put another file in its place, which takes the mount away.
-    fn if_replaced(&self) -> Option<Problem> {
-        self.path.metadata().ok().filter(|file| file.ino() != self.inode)?;
-        let file = self.relative.display();
-        let message =
-            format!("{file} was replaced during the run, so the command could read its keys");
-        Some(
-            Problem::new(message)
-                .hint("edit it between runs, or with an editor that saves in place"),
-        )
-    }
+/// Merges the writes, and returns what the user should know. While another command works on the
+/// sandbox, they are left for the next.
+fn after_run(host: &Host, slot: &Slot) -> Vec<Problem> {
+    let (sender, events) = mpsc::channel();
+    let merge = || {
+        if has_writes(slot)
+            && let Some(_lock) = try_acquire_lock(host, slot.worktree(), "run")?
+        {
+            merge_writes(slot, &|event| drop(sender.send(event)))?;
+        }
+        Result::<_>::Ok(())
+    };
+    let failure = merge().err().map(|it| Problem::new(format!("a write is not merged: {it}")));
+    let conflicts = events.try_iter().filter_map(|event| match event {
+        Event::Warning(problem) => Some(problem),
+        _ => None,
+    });
+    conflicts.chain(failure).collect()
 }
 
 /// Merges the writes that an earlier run has left, as one that was killed does.

@@ -45,7 +45,7 @@ pub(super) enum Format {
 
 impl Format {
     /// What a file's path says of its format. `None` if it is not one to hold keys.
-    fn of(relative: &Path) -> Option<Self> {
+    pub(super) fn of(relative: &Path) -> Option<Self> {
         let name = relative.file_name()?.to_string_lossy().to_lowercase();
         let name = BACKUP_ENDINGS.iter().find_map(|it| name.strip_suffix(it)).unwrap_or(&name);
         let path = relative.with_file_name(name);

@@ -2,7 +2,7 @@
 //! git-ignored files and in a service's variables. What opens only the sandbox stays.
 //!
 //! `files` finds the files, `entries` and `scan` the secrets in them, `replace` decides which are
-//! keys, and `covers` mounts the result.
+//! keys, `covers` mounts the result, and `watch` looks for new keys during a run.
 
 mod covers;
 mod entries;
@@ -13,9 +13,12 @@ mod scan;
 mod servers;
 mod source;
 mod stand_in;
+mod watch;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
 
 use detect::clean_path;
 use runtime::ServiceContainer;
@@ -27,50 +30,66 @@ use self::replace::{Keys, Rules};
 use self::scan::{Found, Opens, scan};
 use self::source::{Source, searchable_text};
 pub(super) use self::stand_in::stand_in;
+pub(super) use self::watch::KeyWatch;
 use super::network::service_labels;
 use crate::base::paths;
 use crate::config::{Config, SecretSource};
 use crate::git::Checkout;
 use crate::model::{Event, NoticeKind, Observer, Result};
+use crate::project::files::is_in_package;
 use crate::project::secrets::Secrets;
-use crate::state::{Host, ObjectKind, Slot, Stack, acquire_lock};
+use crate::state::{Host, ObjectKind, Slot, Stack, acquire_lock, has_agent_in};
 
 /// The files beside an env file from which it is usually copied.
 const EXAMPLES: [&str; 4] = [".env.example", ".env.sample", ".env.template", ".env.dist"];
 
 /// What decides which keys a sandbox's agent must not see.
-pub(super) struct KeyInputs<'a> {
-    pub(super) host: &'a Host,
-    pub(super) slot: &'a Slot,
-    pub(super) checkout: &'a Checkout,
-    pub(super) submodules: &'a [PathBuf],
-    pub(super) config: &'a Config,
-    pub(super) stack: &'a Stack,
+pub(super) struct KeyInputs {
+    pub(super) host: Host,
+    pub(super) slot: Slot,
+    pub(super) checkout: Checkout,
+    pub(super) submodules: Vec<PathBuf>,
+    pub(super) config: Arc<Config>,
+    pub(super) stack: Stack,
     /// The values of `[sandbox.secrets]`.
-    pub(super) secrets: &'a Secrets,
+    pub(super) secrets: Secrets,
 }
 
-impl KeyInputs<'_> {
+/// The files of a worktree that may hold keys, as they were at one moment.
+pub(super) struct Search {
+    sources: Vec<Source>,
+    began: Instant,
+}
+
+impl KeyInputs {
+    pub(super) fn search(&self) -> Result<Search> {
+        let began = Instant::now();
+        Ok(Search { sources: self.read_files(&KeyRecord::load(&self.slot.dir)?)?, began })
+    }
+
     /// Replaces the keys in `variables`, and writes the agent's versions of the files that have any.
     pub(super) async fn replace_keys(
-        &self,
+        self,
+        Search { sources, began }: Search,
         variables: &mut Secrets,
         observer: Observer<'_>,
-    ) -> Result<Covers> {
-        let Self { host, slot, .. } = *self;
+    ) -> Result<(Covers, KeyWatch)> {
+        let Self { host, slot, .. } = &self;
         let _lock = acquire_lock(host, &slot.dir.generated_folder(), "run", observer).await?;
         let mut record = KeyRecord::load(&slot.dir)?;
-        let own_hosts = self.own_hosts();
-        let sources = self.read_files(&record, &own_hosts)?;
-        let mut elsewhere = self.scan_variables(variables, &own_hosts);
+        let mut elsewhere = self.scan_variables(variables, &self.own_hosts());
         elsewhere.extend(record.found());
         let found = || sources.iter().flat_map(|source| &source.found).chain(&elsewhere);
 
-        let mut services = Vec::new();
-        if self.stack.has_project() && found().next().is_some() {
-            services = host.engine().await?.service_containers(&service_labels(slot)).await?;
+        let mut keys = self.rules(&sources, &elsewhere, &[], &record).keys(found());
+        // The engine is asked only if a key may be one of the stack's own passwords after all.
+        let is_outside =
+            |value: &str| found().any(|it| it.value == value && it.opens == Opens::Outside);
+        if self.stack.has_project() && found().any(|it| keys.has(it) && !is_outside(&it.value)) {
+            let services = host.engine().await?.service_containers(&service_labels(slot)).await?;
+            keys = self.rules(&sources, &elsewhere, &services, &record).keys(found());
         }
-        let keys = self.rules(&sources, &elsewhere, &services, &record).keys(found());
+        let shown = found().filter(|it| !keys.has(it)).map(|it| it.value.clone()).collect();
         self.warn_of_unused_entries(&sources, &elsewhere, observer);
 
         let mut replaced = replace_in_variables(variables, &keys);
@@ -96,7 +115,8 @@ impl KeyInputs<'_> {
         if !new.is_empty() {
             observer(NoticeKind::KeysReplaced { names: new.join(", ") }.into());
         }
-        Ok(covers)
+        let covered = covers.versions().map(|(relative, _)| relative.to_owned()).collect();
+        Ok((covers, KeyWatch { inputs: self, record, covered, shown, searched_at: began }))
     }
 
     /// The names by which the stack's services are reached.
@@ -106,12 +126,20 @@ impl KeyInputs<'_> {
         self.stack.services.iter().chain(containers).cloned().collect()
     }
 
-    fn read_files(&self, record: &KeyRecord, own_hosts: &BTreeSet<String>) -> Result<Vec<Source>> {
-        let mut files = files::find(self.host.env(), self.checkout, self.submodules, self.stack)?;
+    fn read_files(&self, record: &KeyRecord) -> Result<Vec<Source>> {
+        let own_hosts = &self.own_hosts();
+        let mut files =
+            files::find(self.host.env(), &self.checkout, &self.submodules, &self.stack)?;
         files.extend(record.files.clone());
         let read = |(relative, format): (PathBuf, Format)| {
             let had_keys = record.files.contains_key(&relative);
-            Source::read(&self.checkout.root, &relative, format, had_keys, own_hosts)
+            Source::read(
+                &self.checkout.root.join(&relative),
+                &relative,
+                format,
+                had_keys,
+                own_hosts,
+            )
         };
         Ok(files.into_iter().filter_map(read).collect())
     }
@@ -212,6 +240,23 @@ impl KeyInputs<'_> {
             }
         }
     }
+}
+
+/// A test of whether an agent that is running now would find keys in a copy of a file, given the
+/// original and the copy's path in `worktree`.
+pub(crate) fn copy_shows_keys(
+    host: &Host,
+    worktree: &Path,
+) -> Result<impl Fn(&Path, &Path) -> bool + use<>> {
+    let has_agent = has_agent_in(host, worktree)?;
+    Ok(move |original: &Path, relative: &Path| {
+        if !has_agent || is_in_package(relative) {
+            return false;
+        }
+        let format = Format::of(relative).unwrap_or(Format::Other);
+        let source = Source::read(original, relative, format, false, &BTreeSet::new());
+        source.is_some_and(|source| source.may_hold_keys())
+    })
 }
 
 /// A variable as a line of an env file.

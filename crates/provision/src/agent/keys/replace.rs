@@ -76,8 +76,8 @@ struct Key {
 pub(super) struct Keys(Vec<Key>);
 
 impl Keys {
-    pub(super) fn values(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|key| key.value.as_str())
+    pub(super) fn has(&self, found: &Found) -> bool {
+        self.0.iter().any(|key| key.value == found.value)
     }
 
     /// `text` with a stand-in for each key.

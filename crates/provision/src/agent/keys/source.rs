@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::files::Format;
 use super::replace::Keys;
-use super::scan::{Found, scan};
+use super::scan::{Found, Opens, scan};
 use super::stand_in::MARK;
 use crate::base::paths;
 
@@ -30,21 +30,20 @@ impl Source {
     /// Reads and searches a file. One that cannot be searched is passed over, unless it is meant
     /// for keys or `had_keys` in an earlier run.
     pub(super) fn read(
-        root: &Path,
+        path: &Path,
         relative: &Path,
         format: Format,
         had_keys: bool,
         own_hosts: &BTreeSet<String>,
     ) -> Option<Self> {
-        let path = root.join(relative);
-        if paths::resolve(&path) != path || !path.is_file() {
+        if paths::resolve(path) != path || !path.is_file() {
             return None;
         }
-        let text = searchable_text(&path).filter(|_| format != Format::KeyStore);
+        let text = searchable_text(path).filter(|_| format != Format::KeyStore);
         // A program may be called `auth`, and a presentation's name may end in `.key`.
         let is_small = || path.metadata().is_ok_and(|file| file.len() <= LARGEST_BINARY_KEY);
         let is_for_keys = matches!(format, Format::Env | Format::KeyStore)
-            || (format == Format::Key && is_small() && !paths::is_program(&path));
+            || (format == Format::Key && is_small() && !paths::is_program(path));
         (text.is_some() || is_for_keys || had_keys)
             .then(|| Self::new(relative.to_owned(), format, text, own_hosts))
     }
@@ -77,9 +76,14 @@ impl Source {
         })
     }
 
+    /// Whether it would get stand-ins if nothing else were known.
+    pub(super) fn may_hold_keys(&self) -> bool {
+        self.text.is_none() || self.found.iter().any(|found| found.opens != Opens::Sandbox)
+    }
+
     /// Those of its secrets that are among `keys`.
     pub(super) fn with_keys<'a>(&'a self, keys: &'a Keys) -> impl Iterator<Item = &'a Found> {
-        self.found.iter().filter(|found| keys.values().any(|key| key == found.value))
+        self.found.iter().filter(|found| keys.has(found))
     }
 }
 

@@ -7,22 +7,26 @@ use std::path::{Path, PathBuf};
 use detect::clean_path;
 
 use super::block::refuse_block_in_main;
-use super::in_place::overwrite;
+use super::in_place::{is_covered, overwrite, withheld};
 use super::ledger::{Copied, DIGEST_LIMIT, Ledger, Stamp};
 use super::setting_names::is_env_file;
 use crate::base::file_error::IoContext;
 use crate::base::tree::{TreeEntry, copy_entry, copy_tree, draft_of, make_folder, walk};
 use crate::base::{disk, paths};
-use crate::model::{NoticeKind, Observer, Problem, Result};
+use crate::model::{Error, Event, NoticeKind, Observer, Problem, Result};
 
 /// More copies than this are reported in one line.
 const MOST_REPORTED_SINGLY: usize = 8;
+
+/// Whether a running agent would find keys in a copy, given its original and its relative path.
+pub(crate) type ShowsKeys<'a> = &'a dyn Fn(&Path, &Path) -> bool;
 
 /// Copies files from the main checkout into a worktree, and records them in the ledger.
 pub(crate) struct Copier<'a> {
     pub(crate) main: &'a Path,
     pub(crate) worktree: &'a Path,
     pub(crate) ledger: &'a mut Ledger,
+    pub(crate) shows_keys: ShowsKeys<'a>,
     pub(crate) observer: Observer<'a>,
 }
 
@@ -199,7 +203,14 @@ impl Copier<'_> {
         }
 
         if !is_same {
-            self.place(source, metadata, relative)?;
+            match self.place(source, metadata, relative) {
+                // The older copy will do for now.
+                Err(Error::Refused(problem)) if !is_absent => {
+                    (self.observer)(Event::Warning(*problem));
+                    return Ok(false);
+                }
+                placed => placed?,
+            }
         }
         self.record(metadata, relative, digest, in_folder)?;
         Ok(!is_same)
@@ -208,6 +219,10 @@ impl Copier<'_> {
     /// Writes the copy in one step. A link in its place is replaced, and not written through.
     fn place(&self, source: &Path, metadata: &Metadata, relative: &Path) -> Result<()> {
         let destination = self.destination(relative)?;
+        let is_covered = is_covered(&destination);
+        if !is_covered && (self.shows_keys)(source, relative) {
+            return Err(withheld(relative));
+        }
         let has_same_mode = |old: Metadata| old.permissions() == metadata.permissions();
         if metadata.is_file()
             && metadata.len() <= DIGEST_LIMIT
@@ -215,6 +230,9 @@ impl Copier<'_> {
             && fs::read(source).and_then(|bytes| overwrite(&destination, &bytes)).is_ok()
         {
             return Ok(());
+        }
+        if is_covered {
+            return Err(withheld(relative));
         }
 
         let draft = draft_of(&destination);

@@ -3,12 +3,34 @@
 //! A container that mounts a single file would keep the replaced one: it would miss the new text, and
 //! what it wrote would be lost. One that has its own version mounted over the file would lose that.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io::{self, Read};
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use rustix::fs::OFlags;
+
+use crate::model::{Error, Problem};
+
+/// Tells other berth processes, until the result is dropped, that a running agent has its own
+/// version mounted over this file.
+pub(crate) fn mark_covered(path: &Path) -> Option<File> {
+    File::open(path).ok().filter(|file| file.try_lock_shared().is_ok())
+}
+
+pub(super) fn is_covered(path: &Path) -> bool {
+    let is_locked = |file: File| matches!(file.try_lock(), Err(TryLockError::WouldBlock));
+    path.symlink_metadata().is_ok_and(|file| file.is_file())
+        && File::open(path).is_ok_and(is_locked)
+}
+
+/// The error for a write that is left out, as it would show keys to a running agent.
+pub(super) fn withheld(relative: &Path) -> Error {
+    let file = relative.display();
+    Problem::new(format!("{file} is not written, as the agent that is running could read its keys"))
+        .hint("try again when that `berth run` has ended")
+        .refused()
+}
 
 /// Gives an existing file these bytes. It fails for a link of either kind, which may lead out of the
 /// worktree. A kill leaves the old bytes or the new, with at most some empty lines after them.

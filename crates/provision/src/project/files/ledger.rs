@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::block::without_block;
-use super::in_place::overwrite;
+use super::in_place::{is_covered, overwrite, withheld};
 use super::substitution::Substitution;
 use crate::base::digest::digest;
 use crate::base::disk::Stored;
@@ -226,6 +226,9 @@ impl Ledger {
         let Some(text) = text else { return Ok(disk::remove_file(&path)?) };
         match path.metadata() {
             Ok(_) if overwrite(&path, text).is_ok() => Ok(()),
+            Ok(_) if is_covered(&path) && !fs::read(&path).is_ok_and(|old| old == text) => {
+                Err(withheld(relative))
+            }
             Ok(model) => Ok(disk::write_like(&path, text, &model)?),
             Err(_) => Ok(disk::write_private(&path, text)?),
         }

@@ -28,9 +28,10 @@ use std::path::{Path, PathBuf};
 pub(crate) use self::block::{
     block_in, holds_only_the_block, refuse_block_in_main, set_block, with_block, without_block,
 };
-pub(crate) use self::copy::Copier;
+pub(crate) use self::copy::{Copier, ShowsKeys};
 pub(crate) use self::database::is_database;
 pub(crate) use self::edited::EditedCopy;
+pub(crate) use self::in_place::mark_covered;
 pub(crate) use self::ledger::Ledger;
 pub(crate) use self::links::follow_links;
 pub(crate) use self::mount_points::{create_folder, names_a_file};

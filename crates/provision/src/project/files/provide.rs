@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use detect::{HostPath, Project, Role, clean_path};
 
-use super::copy::Copier;
+use super::copy::{Copier, ShowsKeys};
 use super::database::is_database;
 use super::ignore_cache::IgnoreCache;
 use super::ledger::{Copied, Ledger};
@@ -35,6 +35,7 @@ pub(crate) struct FileInputs<'a> {
     pub(crate) enabled: &'a BTreeSet<String>,
     /// Whether the worktree had no sandbox before.
     pub(crate) is_new: bool,
+    pub(crate) shows_keys: ShowsKeys<'a>,
 }
 
 /// What [`provide`] found and did. Paths are relative to the worktree.
@@ -68,7 +69,7 @@ pub(crate) fn provide(
     ledger: &mut Ledger,
     observer: Observer<'_>,
 ) -> Result<Provided> {
-    let FileInputs { env, checkout, config, project, .. } = *wanted;
+    let FileInputs { env, checkout, config, project, shows_keys, .. } = *wanted;
     let worktree = checkout.root.as_path();
     sparse::check_out_sparse(env, checkout, &sparse::required_paths(wanted), observer)?;
 
@@ -95,7 +96,13 @@ pub(crate) fn provide(
         used_path.mark_ignored(&answers);
     }
 
-    let copier = checkout.main_checkout().map(|main| Copier { main, worktree, ledger, observer });
+    let copier = checkout.main_checkout().map(|main| Copier {
+        main,
+        worktree,
+        ledger,
+        shows_keys,
+        observer,
+    });
     let provided = Provided::default();
     let mut provider = Provider { wanted, checkout, copier, ignored, observer, provided };
     let data = used_paths.iter().filter(|used_path| provider.is_data(used_path));

@@ -20,13 +20,14 @@ impl ProjectReader<'_> {
         fallbacks: &[&Path],
         ledger: &mut Ledger,
         check_trust: &dyn Fn() -> Result<()>,
+        shows_keys: files::ShowsKeys<'_>,
         observer: Observer<'_>,
     ) -> Result<Project> {
         self.search(fallbacks, |reader| {
             for _ in 0..COPY_ROUNDS {
                 let project = reader.plain(&Secrets::default(), ledger);
                 check_trust()?;
-                if !reader.copy_asked(ledger, observer)? {
+                if !reader.copy_asked(ledger, shows_keys, observer)? {
                     return project;
                 }
             }
@@ -99,7 +100,12 @@ impl ProjectReader<'_> {
     /// Brings in the files that loading asked for: from outside a sparse checkout, and from the
     /// main checkout if git ignores them or `[sandbox.files]` lists them. Says whether that changed
     /// any.
-    fn copy_asked(&self, ledger: &mut Ledger, observer: Observer<'_>) -> Result<bool> {
+    fn copy_asked(
+        &self,
+        ledger: &mut Ledger,
+        shows_keys: files::ShowsKeys<'_>,
+        observer: Observer<'_>,
+    ) -> Result<bool> {
         let worktree = &self.checkout.root;
         let asked = self.asked();
         if files::check_out_sparse(self.env, self.checkout, &asked, observer)? {
@@ -112,7 +118,7 @@ impl ProjectReader<'_> {
         let in_main = asked.iter().filter(|path| main.join(path).is_file());
         let ignored = Git::new(self.env, worktree).ignored_among(in_main)?;
 
-        let mut copier = Copier { main, worktree, ledger, observer };
+        let mut copier = Copier { main, worktree, ledger, shows_keys, observer };
         let mut wrote = false;
         for to in &asked {
             let mut listed = self.config.sandbox().files.iter();

@@ -20,8 +20,8 @@ use crate::{Endpoint, Error, Labels, Result};
 /// otherwise create it on the host. The folders above such a target cannot be renamed from inside,
 /// so a read-only mount guards its path.
 ///
-/// If the host replaces a guarded file, as git does with its `config`, the guard is gone for the
-/// runs then under way. A read-only folder with writable mounts inside has no such gap.
+/// If the host replaces a guarded file, as git does with its `config`, the guard is gone, and the
+/// runs then under way are killed. A read-only folder with writable mounts inside has no such gap.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mount {
     source: PathBuf,
@@ -66,8 +66,13 @@ struct Entry {
     ///
     /// A mount stays with a file, not with its name. Once the host has put another file in its
     /// place, the table must differ, so that a new container is made.
-    identity: (u64, Option<SystemTime>),
+    identity: Identity,
+    /// The host's file, if the mount is there to keep commands from it.
+    #[serde(skip)]
+    guarded: Option<PathBuf>,
 }
+
+type Identity = (u64, Option<SystemTime>);
 
 /// What a mount shows.
 #[derive(Debug, PartialEq, Serialize)]
@@ -124,6 +129,10 @@ impl MountTable {
                 return Err(refusal(mount, "its target is reached through a link"));
             }
             table.pin_folders(outer, inside)?;
+            let is_guard = outer.writable && !mount.writable && on_host == mount.source;
+            if is_guard && let Some(entry) = table.0.get_mut(&utf8(&mount.target)?) {
+                entry.guarded = Some(on_host);
+            }
         }
 
         for (file, substitute) in &overlays.covered {
@@ -138,6 +147,17 @@ impl MountTable {
             table.insert(target, &outer.source.join(inside), Content::CopyOfImage)?;
         }
         Ok(table)
+    }
+
+    /// Says which covered, hidden or read-only file the host has replaced, if any. The kernel drops
+    /// a mount along with the file that it lies over.
+    pub(super) fn lost_guard(&self) -> Option<String> {
+        self.0.values().find_map(|entry| {
+            let file = entry.guarded.as_ref()?;
+            let is_replaced = identity_of(file).ok()? != entry.identity;
+            let file = file.display();
+            is_replaced.then(|| format!("{file} was replaced on the host, which left it unguarded"))
+        })
     }
 
     /// The table as the mounts of a request that creates a container.
@@ -225,11 +245,16 @@ impl MountTable {
 
     /// Adds a mount at `target`. `on_host` is the file that it shows or covers.
     fn insert(&mut self, target: &Path, on_host: &Path, content: Content) -> Result<()> {
-        let file = fs::metadata(on_host).map_err(Error::path(on_host))?;
-        self.0
-            .insert(utf8(target)?, Entry { content, identity: (file.ino(), file.created().ok()) });
+        let identity = identity_of(on_host).map_err(Error::path(on_host))?;
+        let is_guard = !matches!(content, Content::Host { .. } | Content::CopyOfImage);
+        let guarded = is_guard.then(|| on_host.to_owned());
+        self.0.insert(utf8(target)?, Entry { content, identity, guarded });
         Ok(())
     }
+}
+
+fn identity_of(path: &Path) -> io::Result<Identity> {
+    fs::metadata(path).map(|file| (file.ino(), file.created().ok()))
 }
 
 /// Each path of the container at which the host's `real` is shown, with the mount that shows it.

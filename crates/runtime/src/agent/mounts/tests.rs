@@ -115,3 +115,28 @@ fn a_folder_that_is_shown_again_has_its_guards_and_covers() {
     /x: Host { source: "w/.git/hooks/x", writable: false }
     "#);
 }
+
+#[test]
+fn a_guard_is_lost_when_its_file_is_replaced_and_not_when_it_is_written() {
+    let cases =
+        [("w/keys/a", true), ("w/conf/prod/.env", true), ("w/hook", true), ("other/f", false)];
+    for (file, is_guarded) in cases {
+        let host = Host::new();
+        fs::write(host.path("w/hook"), "").unwrap();
+        let overlays = Overlays {
+            covered: vec![(host.path("w/keys/a"), host.path("other/f"))],
+            hidden: vec![host.path("w/conf/prod/.env")],
+            ..Overlays::default()
+        };
+        let table = host.resolve(&[("w/hook", "/w/hook"), ("other/f", "/f")], &overlays).unwrap();
+        fs::write(host.path(file), "in place").unwrap();
+        fs::rename(host.path(file), host.path("backup")).unwrap();
+        assert_eq!(table.lost_guard(), None);
+        fs::write(host.path(file), "new").unwrap();
+        assert_eq!(
+            table.lost_guard().is_some_and(|said| said.contains(file)),
+            is_guarded,
+            "{file}"
+        );
+    }
+}

@@ -7,6 +7,7 @@ use detect::Project;
 
 use super::Provisioner;
 use super::claim::Claimed;
+use crate::agent::copy_shows_keys;
 use crate::isolate::{AddressRewriter, EditedEnvFiles, EnvFileEditor, adopt_stray_ports};
 use crate::model::{Isolation, Problem, Result};
 use crate::project::files;
@@ -41,6 +42,7 @@ impl Provisioner<'_> {
             env_files: &self.reader.env_files(&checkout.root),
             enabled: &claimed.enabled,
             is_new: self.is_new,
+            shows_keys: &copy_shows_keys(host, &checkout.root)?,
         };
         let provided = files::provide(&wanted, &mut self.ledger, observer);
         // What was copied before a failure belongs in the ledger too.

@@ -3,6 +3,7 @@
 use detect::Project;
 
 use super::Provisioner;
+use crate::agent::copy_shows_keys;
 use crate::git::Git;
 use crate::isolate::adopt_stray_ports;
 use crate::model::{Event, NoticeKind, Problem, Result};
@@ -26,10 +27,12 @@ impl Provisioner<'_> {
         let has_commands = config.has_commands();
         let may_lack_stack = !self.stack.has_project()
             && (!self.is_new || has_commands || config.agent().names_an_image());
+        let shows_keys = &copy_shows_keys(host, &checkout.root)?;
         let plain = match self.reader.find_and_copy(
             &fallbacks,
             &mut self.ledger,
             require_trust,
+            shows_keys,
             observer,
         ) {
             Err(error) if error.is_no_compose_file() && may_lack_stack => {
@@ -43,8 +46,15 @@ impl Provisioner<'_> {
             }
             outcome => outcome?,
         };
-        let reload =
-            || self.reader.find_and_copy(&fallbacks, &mut self.ledger, require_trust, observer);
+        let reload = || {
+            self.reader.find_and_copy(
+                &fallbacks,
+                &mut self.ledger,
+                require_trust,
+                shows_keys,
+                observer,
+            )
+        };
         let mut plain = fetch_all(host, &checkout.repository, plain, reload)?;
 
         // A sandbox's port in a variable of `ports` must not be claimed as an original.
