@@ -66,6 +66,8 @@ table! {
         json: Vec<(Pointer, Template)> = Vec::new(),
         /// Seconds, in place of the program's `timeout`.
         timeout: Option<Duration> = None,
+        /// Variables for this call alone, over the program's. A value may hold placeholders.
+        env: Vec<(String, Template)> = Vec::new(),
         /// Text for standard input, which is otherwise empty.
         stdin: Option<Template> = None,
     }
@@ -77,12 +79,13 @@ impl Step {
         self.command.as_ref().map(|path| [program, path.words()].concat()).unwrap_or_default()
     }
 
-    /// The placeholders in its arguments, its input and its assertions.
+    /// The placeholders in its arguments, input, variables and its assertions.
     pub(crate) fn placeholders(&self) -> impl Iterator<Item = &Placeholder> {
-        let CallOptions { stdin, until, contains, lacks, json, .. } = &self.options;
+        let CallOptions { stdin, env, until, contains, lacks, json, .. } = &self.options;
         let texts = until.iter().chain(contains).chain(lacks);
         let expected = texts.chain(json.iter().map(|(_, value)| value));
-        self.args.iter().chain(stdin).chain(expected).flat_map(Template::placeholders)
+        let given = self.args.iter().chain(stdin).chain(env.iter().map(|(_, value)| value));
+        given.chain(expected).flat_map(Template::placeholders)
     }
 
     /// Whether it has to be ended once its output has come.

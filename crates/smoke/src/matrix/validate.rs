@@ -212,6 +212,11 @@ impl<'a> Validator<'a> {
                 self.report(Forbidden, step.line, message);
             }
         }
+        let is_target = |name: &&String| matrix.target.variable.as_ref() == Some(name);
+        if let Some(name) = step.options.env.iter().map(|(name, _)| name).find(is_target) {
+            let message = format!("{name} proves the target, so no step can change it");
+            self.report(Forbidden, step.line, message);
+        }
         for placeholder in step.placeholders() {
             if let Placeholder::RepositoryFile(file) = placeholder
                 && !matrix.dir().join(file).is_file()

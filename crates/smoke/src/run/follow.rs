@@ -36,11 +36,11 @@ pub(super) fn follow(
 
     let call = thread::scope(|scope| {
         let call = scope.spawn(|| runner.run_step(step, bindings, stop_at, Some(&live)));
-        let mut bytes_seen = 0;
+        let mut bytes_seen = None;
         let mut is_answered = false;
         while !call.is_finished() {
-            if live.len() > bytes_seen {
-                bytes_seen = live.len();
+            let bytes = live.len();
+            if bytes_seen.replace(bytes) != Some(bytes) {
                 let output = live.output();
                 is_answered = has_come(&output);
                 rounds.look_for_ready(&output);

@@ -1,5 +1,6 @@
 //! Runs a step: fills in its placeholders, calls the sandbox and judges the output.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
@@ -159,12 +160,16 @@ impl<'a> StepRunner<'a> {
         }
         let stdin =
             step.options.stdin.as_ref().map(|text| self.render(text, bindings)).transpose()?;
+        let mut env = Cow::Borrowed(&self.environment.passed);
+        for (name, value) in &step.options.env {
+            env.to_mut().insert(name.clone(), self.render(value, bindings)?);
+        }
         if cancel.stops(stop_at) {
             return Err("was interrupted".into());
         }
         let invocation = Invocation {
             argv,
-            env: &self.environment.passed,
+            env: &env,
             stdin: stdin.as_deref().unwrap_or("").as_bytes(),
             timeout: step.options.timeout.unwrap_or(matrix.program.timeout),
             cancel,
@@ -218,7 +223,8 @@ impl<'a> StepRunner<'a> {
 
     /// Makes the `{tmp}` of a case or resource, and returns the path that commands use for it.
     fn folder_of(&self, owner: &Instance) -> Result<String, String> {
-        let dir = self.scratch.join(format!("{}.tmp", owner.name));
+        // No dot: a generator may want the name of its folder to be an identifier.
+        let dir = self.scratch.join(format!("{}_tmp", owner.name));
         fs::create_dir_all(&dir).map_err(|error| format!("needs {}: {error}", dir.display()))?;
         self.share(&dir)
     }

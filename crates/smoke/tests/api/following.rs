@@ -75,6 +75,11 @@ fn a_step_that_cannot_be_repeated_has_to_pass_only_once() {
 }
 
 #[test]
+fn a_command_with_no_output_is_ended_once_its_steps_have_passed() {
+    assert_eq!(verdict("follow = { until = '', meanwhile.exec = ['test', '-s', 'pids'] }"), "PASS");
+}
+
+#[test]
 fn a_command_that_blocks_may_end_by_itself() {
     let entry = "wait-for = { args = ['a'], contains = 'got it', meanwhile = ['append', 'a'] }";
     assert_eq!(verdict(entry), "PASS");

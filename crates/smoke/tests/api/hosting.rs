@@ -94,6 +94,7 @@ fn endings_are_judged() {
         ("echo a; echo b >&2", "{ stream = 'both', contains = ['a', 'b'] }", "", "PASS"),
         ("echo b >&2; exit 1", "{ exit = 1, contains = 'b' }", "", "PASS"),
         ("echo b >&2; exit 1", "{ exit = 1, stream = 'stdout', lacks = 'b' }", "", "PASS"),
+        ("echo $PORT", "{ env.PORT = 'own {env.PORT}', contains = 'own slot' }", "", "PASS"),
         ("echo $PORT", "{ contains = 'slot' }", "", "PASS"),
         ("sleep 300 & echo left", "{ contains = 'left' }", "", "PASS"),
     ] {

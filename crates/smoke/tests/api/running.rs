@@ -194,6 +194,14 @@ fn remote_reads_go_on_without_proof_but_get_no_fixtures() {
 }
 
 #[test]
+fn no_step_can_aim_the_proven_variable_elsewhere() {
+    let project = Project::new("");
+    project.edit(r#""export" = []"#, "export.env.NOTES_URL = 'http://localhost:4101'");
+    let error = project.try_run(&Selection::all()).unwrap_err();
+    assert_snapshot!(project.steady(&error.to_string()), @"smoke.toml:32: NOTES_URL proves the target, so no step can change it");
+}
+
+#[test]
 fn a_dangerous_command_cannot_be_reached_through_a_placeholder() {
     let mut project = Project::new("");
     project.set("VERB", "wipe");
