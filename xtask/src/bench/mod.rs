@@ -46,6 +46,9 @@ pub(crate) struct Options {
     /// How much data copy copies; copy-large copies ten times as much
     #[arg(long, value_name = "N", default_value_t = 500)]
     megabytes: u32,
+    /// How many cases smoke runs; it then runs ten times as many
+    #[arg(long, value_name = "N", default_value = "1000")]
+    cases: NonZeroUsize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -93,6 +96,8 @@ enum Row {
     /// `berth snapshot save`, against `cp -a` in a container
     Copy,
     /// `berth smoke check` on 1,000 entries, and on 10,000
+    SmokeCheck,
+    /// `berth smoke run` against a shell loop of its calls, and then with ten times the cases
     Smoke,
     /// As copy, and then with ten times the data
     CopyLarge,
@@ -107,7 +112,7 @@ enum Row {
 type Measure = fn(&Fixture, &Options) -> Result<Vec<Line>>;
 
 /// Rows that need the same stacks are measured together.
-const GROUPS: [(&[Row], Measure); 22] = [
+const GROUPS: [(&[Row], Measure); 23] = [
     (&[Row::New, Row::Restart, Row::Done], rows::life_cycle::measure),
     (&[Row::Tuned], rows::tuned::measure),
     (&[Row::Template], rows::templates::with_steps),
@@ -126,7 +131,8 @@ const GROUPS: [(&[Row], Measure); 22] = [
     (&[Row::Serve], rows::serve::proxy),
     (&[Row::Wake], rows::serve::wake),
     (&[Row::Copy, Row::CopyLarge], rows::copy::measure),
-    (&[Row::Smoke], rows::large_inputs::smoke),
+    (&[Row::SmokeCheck], rows::large_inputs::smoke_check),
+    (&[Row::Smoke], rows::smoke::measure),
     (&[Row::Fleet], rows::fleet::grow),
     (&[Row::Burst], rows::fleet::burst),
     (&[Row::Parked], rows::serve::parked),

@@ -114,7 +114,7 @@ fn project(fixture: &Fixture, services: usize) -> Result<PathBuf> {
     fixture.repository(&format!("services-{services}"), &files)
 }
 
-pub(in crate::bench) fn smoke(fixture: &Fixture, options: &Options) -> Result<Vec<Line>> {
+pub(in crate::bench) fn smoke_check(fixture: &Fixture, options: &Options) -> Result<Vec<Line>> {
     let small = matrix(fixture, 1000)?;
     let large = matrix(fixture, 10_000)?;
     let check = |folder: &Path| time_command(fixture.berth(folder, "smoke check"));

@@ -10,6 +10,7 @@ pub(super) mod relay;
 pub(super) mod running_stack;
 pub(super) mod serve;
 pub(super) mod shell;
+pub(super) mod smoke;
 pub(super) mod stream;
 pub(super) mod templates;
 pub(super) mod tuned;
