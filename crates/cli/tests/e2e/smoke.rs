@@ -2,6 +2,8 @@
 
 #[cfg(target_os = "linux")]
 mod confinement;
+#[cfg(target_os = "linux")]
+mod real_programs;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -11,14 +13,6 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::world::{Ran, World, read, write};
-
-/// A world with the files of a folder of this crate.
-fn world_of(folder: &str) -> World {
-    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).unwrap();
-    let file = |entry: fs::DirEntry| (entry.file_name().into_string().unwrap(), read(entry.path()));
-    let files: Vec<_> = entries.flatten().map(file).collect();
-    World::new(&files.iter().map(|(name, text)| (&**name, &**text)).collect::<Vec<_>>())
-}
 
 fn edit(file: impl AsRef<Path>, from: &str, to: &str) {
     let text = read(&file);
@@ -86,7 +80,7 @@ fn the_shop_is_the_same_after_a_run_and_after_a_killed_one() {
 
 #[test]
 fn a_program_runs_in_a_service_and_in_the_agent_container() {
-    let world = world_of("tests/e2e/smoke/notes");
+    let world = World::copy_of("tests/e2e/smoke/notes");
     let dir = &world.sandbox("places").dir;
     let prove = |shell: &str| {
         world.berth(dir, "smoke check").ok().prints("8 commands: 4 SAFE, 3 WRITE_SANDBOX");
@@ -110,7 +104,7 @@ fn a_program_runs_in_a_service_and_in_the_agent_container() {
 
 #[test]
 fn only_this_sandboxs_addresses_prove_a_target() {
-    let world = world_of("tests/e2e/smoke/notes");
+    let world = World::copy_of("tests/e2e/smoke/notes");
     let [own, other] = ["own", "other"].map(|name| world.sandbox(name));
     let [dev, other_dev] = [&own, &other]
         .map(|sandbox| world.berth(&sandbox.dir, "exec --host -- printenv DEV_PORT").ok().stdout);
@@ -217,7 +211,7 @@ fn a_remote_matrix_needs_neither_docker_nor_a_repository() {
 
 #[test]
 fn berths_own_commands_are_classified_and_pass() {
-    let world = world_of("smoke");
+    let world = World::copy_of("smoke");
     let own = Path::new(env!("CARGO_BIN_EXE_berth")).parent().unwrap().display();
     let path = format!("{own}:{}", std::env::var("PATH").unwrap());
     let smoke =

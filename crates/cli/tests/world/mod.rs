@@ -61,11 +61,14 @@ impl World {
         world.commit_files(files)
     }
 
+    /// A repository with the files of `folder`, whose path starts at this crate.
+    pub fn copy_of(folder: &str) -> Self {
+        Self::empty().copy_folder(folder).commit_files(&[])
+    }
+
     /// A copy of `examples/shop`, with its `config.yaml`, and with `APP_SECRET` in its `.env`.
     pub fn shop_with_steps() -> Self {
-        let world = Self::empty();
-        let example = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/shop/.");
-        world.command(&world.root, "cp", "-R").arg(example).arg(&world.main).ok();
+        let world = Self::empty().copy_folder("../../examples/shop");
         fs::copy(world.main.join("config.yaml.example"), world.main.join("config.yaml")).unwrap();
         world.commit_files(&[(".env", "APP_SECRET=from-the-main-checkout\n")])
     }
@@ -87,6 +90,12 @@ impl World {
         let home = root.join("state");
         fs::create_dir(&main).unwrap();
         Self { root, main, home, has_engine: true, _temp_dir: temp_dir }
+    }
+
+    fn copy_folder(self, folder: &str) -> Self {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder).join(".");
+        self.command(&self.root, "cp", "-R").arg(source).arg(&self.main).ok();
+        self
     }
 
     /// Writes `files` into the main checkout, and makes that a repository with one commit.
