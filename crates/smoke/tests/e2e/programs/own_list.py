@@ -56,7 +56,7 @@ def click_leaves(command: Any, path: Path = ()) -> Iterator[str]:
 def of_click(program: str) -> Iterable[str]:
     import click
 
-    return click_leaves(intercept(program, click.Command, "main"))
+    return click_leaves(intercept(program, click.Command, "__call__"))
 
 
 def of_typer(program: str) -> Iterable[str]:
