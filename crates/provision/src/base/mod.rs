@@ -1,6 +1,7 @@
 //! The building blocks of every layer: names, paths, labels, versioned files and child processes.
 
 pub(crate) mod args;
+pub(crate) mod child;
 pub(crate) mod clock;
 pub(crate) mod digest;
 pub(crate) mod disk;

@@ -7,7 +7,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{Pid, Signal};
+
+use super::child::{Reach, SignalOnDrop};
 
 /// Why a program gave no output. It displays as the end of a sentence about the program.
 #[derive(Debug, thiserror::Error)]
@@ -64,7 +66,7 @@ impl Process {
     /// Runs it and waits. It stays in berth's process group, so it can ask on the terminal, and
     /// Ctrl-C reaches it.
     pub(crate) fn output(self) -> Outcome {
-        let (running, kill) = self.start(kill_process)?;
+        let (running, kill) = self.start(Reach::Child)?;
         let output = running.wait()?;
         kill.disarm();
         Ok(output)
@@ -74,7 +76,7 @@ impl Process {
     /// group. If it ends by itself, what it has started for later, such as a key agent, stays.
     pub(crate) async fn output_in_own_group(mut self) -> Outcome {
         self.command.process_group(0);
-        let (running, kill) = self.start(kill_process_group)?;
+        let (running, kill) = self.start(Reach::Group)?;
         let outcome = tokio::task::spawn_blocking(|| running.wait()).await;
         let output = outcome.map_err(io::Error::other)??;
         kill.disarm();
@@ -82,9 +84,9 @@ impl Process {
     }
 
     /// Spawns the program, with one thread that feeds it and one that collects its output.
-    fn start(mut self, kill: Kill) -> io::Result<(Running, KillOnDrop)> {
+    fn start(mut self, reach: Reach) -> io::Result<(Running, SignalOnDrop)> {
         let mut child = self.command.spawn()?;
-        let kill = KillOnDrop { pid: Pid::from_child(&child), kill };
+        let kill = SignalOnDrop::new(Pid::from_child(&child), reach, Signal::KILL);
         if let Some(mut stdin) = child.stdin.take() {
             // A program may end without reading all of its input.
             thread::Builder::new().spawn(move || stdin.write_all(&self.input))?;
@@ -157,28 +159,6 @@ fn read_up_to(pipe: &mut dyn Read, limit: u64) -> Result<Vec<u8>, ProcessError> 
         return Err(ProcessError::TooLong(limit));
     }
     Ok(bytes)
-}
-
-/// Sends a signal to a process, or to a process group.
-type Kill = fn(Pid, Signal) -> rustix::io::Result<()>;
-
-/// Kills a process or a process group, unless it is disarmed first.
-struct KillOnDrop {
-    pid: Pid,
-    kill: Kill,
-}
-
-impl KillOnDrop {
-    fn disarm(self) {
-        std::mem::forget(self);
-    }
-}
-
-impl Drop for KillOnDrop {
-    fn drop(&mut self) {
-        // It fails only if the program has ended already.
-        let _ = (self.kill)(self.pid, Signal::KILL);
-    }
 }
 
 #[cfg(test)]

@@ -1,13 +1,11 @@
 //! Writing a process's log: each line after its time.
 
-use std::io::{self, PipeReader};
+use std::io;
 use std::pin::pin;
 use std::time::SystemTime;
 
-use futures_util::{StreamExt, stream};
+use futures_util::{Stream, StreamExt};
 use runtime::{Chunk, Redactor};
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Receiver;
 
 use super::folder::ProcessFolder;
 
@@ -24,18 +22,12 @@ pub(super) fn note(folder: &ProcessFolder, text: &str) {
     append(folder, format!("[berth: {text}]").as_bytes());
 }
 
-/// Adds what comes through `pipe`, less any secret, until every writer has closed it.
+/// Adds a process's output, less any secret, up to its end.
 pub(super) async fn copy_output(
-    pipe: PipeReader,
+    chunks: impl Stream<Item = io::Result<Chunk>>,
     folder: ProcessFolder,
     redactor: Redactor,
-) -> io::Result<()> {
-    let chunks = stream::try_unfold(Receiver::from_owned_fd(pipe.into())?, async |mut pipe| {
-        let mut bytes = Vec::with_capacity(LINE_LIMIT);
-        let length = pipe.read_buf(&mut bytes).await?;
-        io::Result::Ok((length > 0).then(|| (Chunk::Stdout(bytes.into()), pipe)))
-    });
-
+) {
     let mut chunks = pin!(redactor.redact_stream(chunks));
     let mut pending = Vec::new();
     while let Some(Ok(chunk)) = chunks.next().await {
@@ -48,7 +40,6 @@ pub(super) async fn copy_output(
         append(&folder, pending.drain(..end).as_slice());
     }
     append(&folder, &pending);
-    Ok(())
 }
 
 /// Adds the lines of `text`.

@@ -4,7 +4,7 @@
 //! supervisor only stays until the last line is in the log.
 
 use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,7 @@ use super::log::{copy_output, note};
 use super::ports::listening_ports;
 use super::system;
 use super::tree::{GRACE_PERIOD, Tree};
+use crate::base::child::{exit_code, in_own_group_with_one_output};
 use crate::model::Problem;
 
 /// The pause before each restart of a process that keeps crashing. After the last, it stays down.
@@ -121,7 +122,7 @@ impl Supervisor<'_> {
         let mut children = signal(SignalKind::child())?;
         let (child, output) = self.spawn()?;
         let code = tokio::select! {
-            code = exit_code(&child, &mut children) => Some(code),
+            code = wait_for(&child, &mut children) => Some(code),
             () = self.watch() => None,
         };
         if code.is_some() && !self.is_wanted() {
@@ -135,18 +136,17 @@ impl Supervisor<'_> {
         Ok(code)
     }
 
-    fn spawn(&self) -> io::Result<(Child, JoinHandle<io::Result<()>>)> {
+    fn spawn(&self) -> io::Result<(Child, JoinHandle<()>)> {
         let (program, arguments) = self.call.words.split_first().ok_or(io::ErrorKind::NotFound)?;
-        let (reader, writer) = io::pipe()?;
         let mut command = Command::new(program);
-        command.args(arguments).current_dir(&self.run.dir).process_group(0);
+        command.args(arguments).current_dir(&self.run.dir);
         // Some watchers end when their input does, so it is a pipe that stays open.
-        command.stdin(Stdio::piped()).stdout(writer.try_clone()?).stderr(writer);
+        let output = in_own_group_with_one_output(command.stdin(Stdio::piped()))?;
 
         let child = command.spawn().map_err(|error| {
             io::Error::other(format!("cannot run {}: {error}", program.display()))
         })?;
-        Ok((child, tokio::spawn(copy_output(reader, self.folder.clone(), self.redactor.clone()))))
+        Ok((child, tokio::spawn(copy_output(output, self.folder.clone(), self.redactor.clone()))))
     }
 
     /// Reports when the process is ready. It returns only if the run was cancelled and nobody has
@@ -192,12 +192,11 @@ impl Supervisor<'_> {
 }
 
 /// Waits for `child`, and meanwhile for the orphans that have become this process's children.
-async fn exit_code(child: &Child, children: &mut Signal) -> i64 {
+async fn wait_for(child: &Child, children: &mut Signal) -> i64 {
     loop {
         while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
             if pid == Pid::from_child(child) {
-                let status = ExitStatus::from_raw(status.as_raw());
-                return status.code().unwrap_or(128 + status.signal().unwrap_or(0)).into();
+                return exit_code(ExitStatus::from_raw(status.as_raw())).into();
             }
         }
         children.recv().await;

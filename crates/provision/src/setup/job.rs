@@ -2,21 +2,18 @@
 
 use std::fmt;
 use std::io::{self, ErrorKind};
-use std::os::fd::OwnedFd;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::pin::pin;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use futures_util::stream::{self, Stream, StreamExt};
+use futures_util::stream::{Stream, StreamExt};
 use runtime::{Chunk, ContainerState, ExecSpec, Redactor};
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe;
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, waitid};
 
 use super::output::Output;
 use super::under_way::{JobPlace, MARK_LABEL, MARK_VARIABLE, UnderWay};
+use crate::base::child::{Reach, SignalOnDrop, exit_code, in_own_group_with_one_output};
 use crate::model::{Error, Event, Observer, Result, SetupEvent, SetupPhase};
 use crate::processes::job_variable;
 use crate::project::secrets::slot_redactor;
@@ -189,15 +186,12 @@ async fn run_process(
     redactor: &Redactor,
     output: &mut Output<'_>,
 ) -> Result<i32, Cause> {
-    // One pipe for both streams keeps the lines in their order.
-    let (reader, writer) = io::pipe()?;
-    command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).process_group(0);
+    let chunks = in_own_group_with_one_output(command.stdin(Stdio::null()))?;
     let mut child = spawn(command)?;
-    let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-    let group = TerminateOnDrop(pid);
+    let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)).ok_or(Cause::Killed)?;
+    let group = SignalOnDrop::new(pid, Reach::Group, Signal::TERM);
 
-    let reader = pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?;
-    let mut copying = pin!(copy(redactor.redact_stream(chunks_of(reader)), output));
+    let mut copying = pin!(copy(redactor.redact_stream(chunks), output));
     let ended = async {
         tokio::select! {
             () = &mut copying => child.wait().await,
@@ -211,19 +205,19 @@ async fn run_process(
         status = ended => status?,
         () = stopped_by_terminal(pid) => return Err(Cause::Stopped),
     };
-    std::mem::forget(group);
-    Ok(status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default()))
+    group.disarm();
+    Ok(exit_code(status))
 }
 
 /// Returns once the child `pid` has been stopped for using the terminal, from which it is cut off.
-async fn stopped_by_terminal(pid: Option<Pid>) {
+async fn stopped_by_terminal(pid: Pid) {
     let signals = [Signal::TTIN, Signal::TTOU].map(Signal::as_raw);
-    let is_stopped = |pid| {
+    let is_stopped = || {
         let status = waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED | WaitIdOptions::NOHANG);
         let signal = status.ok().flatten().and_then(|status| status.stopping_signal());
         signal.is_some_and(|signal| signals.contains(&signal))
     };
-    while !pid.is_some_and(is_stopped) {
+    while !is_stopped() {
         tokio::time::sleep(STOP_POLL_INTERVAL).await;
     }
 }
@@ -237,30 +231,11 @@ fn spawn(command: Command) -> io::Result<tokio::process::Child> {
     tokio::process::Command::from(command).spawn()
 }
 
-fn chunks_of(reader: pipe::Receiver) -> impl Stream<Item = io::Result<Chunk>> {
-    stream::try_unfold(reader, async |mut reader| {
-        let mut bytes = Vec::with_capacity(64 << 10);
-        let count = reader.read_buf(&mut bytes).await?;
-        Ok((count > 0).then(|| (Chunk::Stdout(bytes.into()), reader)))
-    })
-}
-
 /// Passes `chunks` on, up to their end or their first error.
 async fn copy<E>(chunks: impl Stream<Item = Result<Chunk, E>>, output: &mut Output<'_>) {
     let mut chunks = pin!(chunks);
     while let Some(Ok(chunk)) = chunks.next().await {
         output.push(&chunk);
-    }
-}
-
-/// Asks a process group to end when its job is given up.
-struct TerminateOnDrop(Option<Pid>);
-
-impl Drop for TerminateOnDrop {
-    fn drop(&mut self) {
-        if let Some(group) = self.0 {
-            let _ = kill_process_group(group, Signal::TERM);
-        }
     }
 }
 
