@@ -1,7 +1,10 @@
 //! The ports and subnets that this machine already uses.
 
+use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, TcpStream, UdpSocket};
+use std::os::unix::net::UnixDatagram;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use if_addrs::IfAddr;
@@ -13,6 +16,44 @@ const SHORTEST_ROUTE_PREFIX: u8 = 8;
 
 /// How long a connection to this machine may take before it counts as unanswered.
 const LOOPBACK_TIMEOUT: Duration = Duration::from_millis(200);
+
+/// How many reservations a process keeps. Each takes a file descriptor.
+const MOST_RESERVATIONS: usize = 64;
+
+/// The latest ports that this process has picked.
+static RESERVATIONS: Mutex<VecDeque<UnixDatagram>> = Mutex::new(VecDeque::new());
+
+/// Reserves `port` until this process ends, and returns whether it is free to be given out.
+///
+/// A port is bound only after the builds and the steps. Until then a berth with another registry,
+/// such as another user's or a parallel CI job's, would find it free too.
+pub(crate) fn reserve_port(port: u16) -> bool {
+    match reservation_of(port) {
+        Err(error) if error.kind() == ErrorKind::AddrInUse => false,
+        _ if !port_is_free(port) => false,
+        reservation => {
+            let mut held = RESERVATIONS.lock().unwrap_or_else(PoisonError::into_inner);
+            held.truncate(MOST_RESERVATIONS - 1);
+            reservation.into_iter().for_each(|socket| held.push_front(socket));
+            true
+        }
+    }
+}
+
+/// An abstract socket named for `port`. Like a port, it belongs to the network namespace, and is
+/// gone with its process.
+#[cfg(target_os = "linux")]
+fn reservation_of(port: u16) -> io::Result<UnixDatagram> {
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::SocketAddr;
+
+    UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(format!("berth-port-{port}"))?)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn reservation_of(_port: u16) -> io::Result<UnixDatagram> {
+    Err(ErrorKind::Unsupported.into())
+}
 
 /// Whether a server has `port`. One below 1024 cannot be tried by binding it, and so is called.
 pub(crate) fn port_is_served(port: u16) -> bool {
@@ -66,6 +107,7 @@ fn parse_linux_route(line: &str) -> Option<IpNet> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::state::{PortMap, PortNeeds};
 
     #[test]
     fn a_port_held_for_either_protocol_is_not_free() {
@@ -73,6 +115,16 @@ mod tests {
         let udp = UdpSocket::bind("127.0.0.1:0").unwrap();
         assert!(!port_is_free(tcp.local_addr().unwrap().port()));
         assert!(!port_is_free(udp.local_addr().unwrap().port()));
+    }
+
+    #[test]
+    #[cfg(target_os = "linux")]
+    fn two_registries_that_search_from_one_place_get_different_ports() {
+        let needs = PortNeeds::new([80..=80]);
+        let [first, second] = [(); 2].map(|()| {
+            PortMap::default().assign(&needs, 7, |_| false, reserve_port).unwrap().get(80)
+        });
+        assert_ne!(first, second);
     }
 
     #[test]

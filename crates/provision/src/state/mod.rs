@@ -50,7 +50,7 @@ pub(crate) use self::find::{
 pub(crate) use self::find_by_name::{slot_named, unambiguous_name};
 pub(crate) use self::host::Host;
 pub(crate) use self::host_code_record::{AgentBranch, HostCodeRecord};
-pub(crate) use self::host_network::{host_routes, port_is_free, port_is_served};
+pub(crate) use self::host_network::{host_routes, port_is_free, port_is_served, reserve_port};
 pub(crate) use self::kept_slot::KeptSlot;
 pub(crate) use self::lock::{acquire_lock, lock_slot, try_acquire_lock};
 pub(crate) use self::lock_file::{

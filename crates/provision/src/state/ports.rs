@@ -1,7 +1,7 @@
 //! Giving each of a project's host ports a port of the slot's own.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,12 +10,8 @@ use crate::model::{Error, Result};
 /// The ports that a slot can get: above the privileged ones, and below those that Linux gives to
 /// outgoing connections.
 const USABLE: RangeInclusive<u16> = 1024..=32767;
-/// The lowest port at which a search begins, above those that development servers like.
-const FIRST_START: u16 = 10_000;
-/// The distance between the ports at which searches begin, so that each is a round number.
-const START_STEP: u16 = 20;
-/// How many such starting ports there are.
-const START_COUNT: u64 = 1100;
+/// The ports at which a search begins, above those that development servers like.
+const STARTS: Range<u16> = 10_000..32_000;
 
 /// A map from each host port that the project names to the slot's own port for it. One entry holds
 /// for every protocol and address.
@@ -120,7 +116,7 @@ pub(super) fn free_ports(seed: u64, is_free: impl Fn(u16) -> bool) -> impl Itera
 
 /// Every usable port, from a place that `seed` picks.
 fn candidates(seed: u64) -> impl Iterator<Item = u16> {
-    let start = FIRST_START + START_STEP * u16::try_from(seed % START_COUNT).unwrap_or_default();
+    let start = STARTS.start + u16::try_from(seed % STARTS.len() as u64).unwrap_or_default();
     (start..=*USABLE.end()).chain(*USABLE.start()..start)
 }
 

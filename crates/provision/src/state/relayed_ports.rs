@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::host::Host;
-use super::host_network::port_is_free;
+use super::host_network::reserve_port;
 use super::kept_slot::KeptSlot;
 use super::ports::free_ports;
 use super::relay_plan::PortName;
@@ -33,7 +33,7 @@ pub(crate) fn claim_relayed_ports(
         let records = registry.others(&record.project).chain(kept).chain([&*record]);
         let taken: BTreeSet<_> = records.flat_map(|record| record.known_ports()).collect();
 
-        let is_free = |port| !taken.contains(&port) && port_is_free(port);
+        let is_free = |port| !taken.contains(&port) && reserve_port(port);
         let mut numbers = free_ports(record.project.seed(), is_free);
         for &name in &lacking {
             let number = numbers.next().ok_or(Error::OutOfPorts { count: lacking.len() })?;

@@ -1,8 +1,9 @@
 //! What the tests of `[processes]` share, with and without an engine.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::path::Path;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -11,9 +12,14 @@ use crate::world::World;
 
 pub(crate) const SERVER: (&str, &str) = ("server.pl", include_str!("server.pl"));
 
-/// A port for the project to name, which nothing else on this machine uses.
+/// A port for the project to name, which nothing else on this machine uses. It lies above those
+/// that Linux gives out, and that berth does, so that no other test gets it meanwhile.
 pub(crate) fn unused_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    static CALLS: AtomicU32 = AtomicU32::new(0);
+    let start = std::process::id().wrapping_mul(20) + CALLS.fetch_add(1, Ordering::Relaxed);
+    let mut ports = (61_000..=u16::MAX).cycle().skip(start as usize % 4500);
+    // A listener would live on in a child that another test forks just then.
+    ports.find(|port| TcpStream::connect(("127.0.0.1", *port)).is_err()).unwrap()
 }
 
 /// The body of the answer to a request for `path`. It is empty if there is none.

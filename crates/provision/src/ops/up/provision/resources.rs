@@ -11,7 +11,9 @@ use crate::config::Config;
 use crate::isolate::{port_needs, subnet_needs};
 use crate::model::{NoticeKind, Observer, Result};
 use crate::processes::{HeldPorts, held_ports};
-use crate::state::{Host, KeptSlot, PortMap, Slot, assign_subnets, host_routes, port_is_free};
+use crate::state::{
+    Host, KeptSlot, PortMap, Slot, assign_subnets, host_routes, port_is_free, reserve_port,
+};
 
 /// What decides which ports and subnets a sandbox gets.
 pub(super) struct ResourceNeeds<'a> {
@@ -68,7 +70,7 @@ pub(super) fn claim_resources(
 
         let seed = record.project.seed();
         let is_lost = |port| idle.contains(&port) && !held.contains(port) && !port_is_free(port);
-        let is_free = |port| !taken.contains(&port) && port_is_free(port);
+        let is_free = |port| !taken.contains(&port) && reserve_port(port);
         record.ports = record.ports.assign(&ports, seed, is_lost, is_free)?;
         let has_moved = |(original, own): &(u16, u16)| record.ports.get(*original) != Some(*own);
         let former = ports_before.iter().filter(has_moved).map(|(original, own)| (own, original));
