@@ -128,7 +128,8 @@ fn health(status: &Status) -> String {
     if !matches!(status.state, State::Running | State::Degraded) {
         return "-".to_owned();
     }
-    let well = status.services.iter().filter(|service| service.state <= ServiceState::Running);
+    let is_well = |state| state <= ServiceState::Running && state != ServiceState::Stopped;
+    let well = status.services.iter().filter(|service| is_well(service.state));
     format!("{}/{}", well.count(), status.services.len())
 }
 

@@ -22,13 +22,23 @@ fn overview(status: &Status, is_full: bool) -> String {
     let isolation = &status.isolation;
     let gone = if status.worktree_missing { " (worktree missing)" } else { "" };
     paragraphs([
-        format!("`{}` is {}{gone}", status.name, status.state),
+        format!("`{}` is {}{gone}", status.name, state(status)),
         services(status),
         steps(status, is_full),
         section("Shared with other stacks", &isolation.shared),
         section("May still lead to another stack", &isolation.doubts),
         tracked_addresses(status.tracked_addresses.as_deref().unwrap_or_default(), most_addresses),
     ])
+}
+
+/// The sandbox's state. One that runs without what was stopped on purpose says so.
+fn state(status: &Status) -> String {
+    let stopped = status.services.iter().filter(|service| service.state == ServiceState::Stopped);
+    let stopped: Vec<_> = stopped.map(|service| format!("`{}`", service.name)).collect();
+    if status.state == State::Running && !stopped.is_empty() {
+        return format!("partly running, with {} stopped", stopped.join(", "));
+    }
+    status.state.to_string()
 }
 
 /// The summary, and everything else that is known.
@@ -90,7 +100,11 @@ fn services(status: &Status) -> String {
             (state, _) => state.to_string(),
         };
         let ports = status.ports.iter().filter(|port| port.service == service.name);
-        let place = if service.process.is_some() { " (host)" } else { "" };
+        let place = match service.process.as_ref().map(|process| process.replaces.join(", ")) {
+            None => String::new(),
+            Some(replaced) if replaced.is_empty() || replaced == service.name => " (host)".into(),
+            Some(replaced) => format!(" (host, for {replaced})"),
+        };
         [format!("{}{place}", service.name), state, urls(status, ports).join("\n")]
     };
     if status.services.is_empty() {

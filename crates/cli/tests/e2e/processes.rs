@@ -51,6 +51,7 @@ fn a_process_takes_a_services_place_and_gives_it_back() {
     assert!(answer.starts_with("a "), "{answer}");
     fetch().prints(&answer);
     berth("logs app").ok().prints("listening");
+    berth("status").ok().prints("web (host, for app)");
 
     berth("stop").ok();
     assert_eq!(get(port, "/"), "");
@@ -90,6 +91,8 @@ fn a_replaced_service_is_not_built_and_an_agents_run_stops_the_process() {
     run("--keep-processes -- python3 -c").arg(FETCH).ok().prints(&get(port, "/"));
     let mut agent = run("-- sh -c").arg("echo up; read line; echo '#' >> server.pl").spawn();
     wait_until(|| state() == "stopped");
+    berth("stop client").ok();
+    assert_eq!(berth("status --json").ok().json()["state"], "stopped");
     berth("up app").output().says("what an agent is writing just now");
     assert_eq!(get(port, "/"), "");
 

@@ -23,7 +23,7 @@ impl Project {
         let port = unused_port();
         let config = format!("[sandbox.ports]\nPORT = {port}\n[processes]\n{processes}");
         let config = config.replace("ORIGINAL", &port.to_string());
-        let files = [SERVER, ("infra.toml", &config), (".gitignore", "*.pid\npackages\n")];
+        let files = [SERVER, ("infra.toml", &config), (".gitignore", "*.pid\npackages\n.env\n")];
         Self { world: World::offline(&[&files, more_files].concat()), port }
     }
 

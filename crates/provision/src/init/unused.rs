@@ -1,15 +1,14 @@
 //! The entries of `infra.toml` that the Compose project no longer asks for.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use detect::{FileSource, Location, Project, Role, clean_path, dotenv};
+use detect::{Location, clean_path};
 
 use super::entry::Section;
 use super::survey::Survey;
 use crate::model::Problem;
-use crate::project::files::is_env_file;
+use crate::project::used_variables::used_variables;
 
 /// Compose and the builder read these without any file naming them.
 const TOOL_PREFIXES: [&str; 4] = ["BUILDKIT_", "BUILDX_", "COMPOSE_", "DOCKER_"];
@@ -80,36 +79,11 @@ fn unused_files(survey: &Survey) -> Vec<Unused> {
 
 /// Every variable that the project, its env files or the agent asks for.
 fn used_names(survey: &Survey) -> BTreeSet<String> {
-    let project = &survey.project;
-    let mut names = asked_by_env_files(project);
-    names.extend(project.variables.iter().map(|variable| variable.name.clone()));
-    names.extend(project.passthrough.iter().map(|bare| bare.name.clone()));
+    let mut names = used_variables(&survey.project);
     let agent = survey.config.agent();
     let of_credentials = agent.credentials.values().map(|each| &each.get_ref().secret);
     names.extend(agent.secrets.iter().chain(of_credentials).map(|name| name.get_ref().clone()));
-
-    for object in project.secrets.values().chain(project.configs.values()) {
-        if let FileSource::Environment(name) = &object.source {
-            names.insert(name.clone());
-        }
-    }
     names
-}
-
-/// The names that env files refer to, or list without a value.
-fn asked_by_env_files(project: &Project) -> BTreeSet<String> {
-    let read = project.host_paths.iter().filter(|used| matches!(used.role, Role::EnvFile { .. }));
-    let sources = project.sources.iter().filter(|path| is_env_file(path));
-    let files: BTreeSet<_> = read.map(|used| &used.path).chain(sources).collect();
-    let asked = RefCell::new(BTreeSet::new());
-    for file in files {
-        // What is wrong with a file is reported from the project's problems.
-        let _ = dotenv::read(file, |name| {
-            asked.borrow_mut().insert(name.to_owned());
-            None
-        });
-    }
-    asked.into_inner()
 }
 
 /// Every file or folder whose content can reach Compose, a build or a container.

@@ -196,13 +196,13 @@ impl EditedEnvFiles {
         Ok(())
     }
 
-    /// A notice if plain Compose will not act on the sandbox as berth does. `has_values` says
-    /// whether the sandbox has variables or secrets of its own.
-    pub(crate) fn notice(&self, has_values: bool) -> Option<NoticeKind> {
+    /// A notice if plain Compose will not act on the sandbox as berth does. `uses_values` says
+    /// whether the project uses a variable or a secret that only berth supplies.
+    pub(crate) fn notice(&self, uses_values: bool) -> Option<NoticeKind> {
         let reason = match self.plain_compose {
             None => "does not reach this sandbox",
             Some(PlainCompose::Fails) => "is made to fail",
-            Some(PlainCompose::ActsOnTheSandbox) if has_values => {
+            Some(PlainCompose::ActsOnTheSandbox) if uses_values => {
                 "lacks this sandbox's variables and secrets"
             }
             Some(_) => return None,

@@ -159,9 +159,12 @@ fn sandbox_state(stack: &Stack, services: &[ServiceStatus], containers: &[&Conta
         state => state < ServiceState::Running,
     };
     let processes = || services.iter().filter(|service| service.process.is_some());
-    if containers.iter().any(|container| container.state.is_active())
-        || processes().any(|process| process.state.is_active())
-    {
+    // The relay in a replaced service's container serves nothing without its process.
+    let serves = |container: &&Container| {
+        let is_replaced = |name: &String| stack.processes.process_for(name).is_some();
+        container.state.is_active() && !container.service.as_ref().is_some_and(is_replaced)
+    };
+    if containers.iter().any(serves) || processes().any(|process| process.state.is_active()) {
         let all_is_well = stack.outcome != UpOutcome::StartFailed && services.iter().all(is_well);
         return if all_is_well { State::Running } else { State::Degraded };
     }

@@ -8,4 +8,5 @@ pub(crate) mod reader;
 pub(crate) mod remote_files;
 pub(crate) mod secrets;
 pub(crate) mod unpublished;
+pub(crate) mod used_variables;
 pub(crate) mod variables;

@@ -13,6 +13,10 @@ use crate::config::{Config, Placeholder, is_variable_name};
 use crate::model::{Problem, Result, host_name};
 use crate::state::{Host, PortName, Slot, SlotDir, serve_port};
 
+/// The env files that frameworks read in development. Later ones win.
+pub(crate) const APP_ENV_FILES: [&str; 4] =
+    [".env", ".env.development", ".env.local", ".env.development.local"];
+
 /// Whether a set of variables includes the secrets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -40,12 +40,20 @@ fn each_branch_has_its_own_server_which_shows_like_a_service() {
     berth("restart worker");
     berth("stop worker");
     assert_eq!(entry(&project, &a.dir, "worker")["state"], "stopped");
-    berth("up web");
+    berth("ls").prints("1/2");
+    berth("up web").prints("`a` is partly running, with `worker` stopped");
     assert_eq!(entry(&project, &a.dir, "worker")["state"], "stopped");
     assert_eq!(get(port, "/"), answer);
     berth("restart web");
     let restarted = get(port, "/");
     assert!(restarted.starts_with("a ") && restarted != answer, "{restarted}");
+
+    write(a.dir.join(".env"), "DATABASE=other\n");
+    berth("up");
+    assert_ne!(get(port, "/"), restarted);
+    let restarted = get(port, "/");
+    berth("up");
+    assert_eq!(get(port, "/"), restarted);
 
     let config = a.dir.join("infra.toml");
     write(&config, &(read(&config).replace("worker", "other") + "\n[sandbox.env]\nMODE = 'new'\n"));
@@ -175,6 +183,17 @@ fn a_log_is_bounded_and_can_be_followed_to_its_end() {
     let kept = project.berth(&a.dir, "logs flood").ok().stdout;
     assert!((3 << 20..8 << 20).contains(&kept.len()), "{}", kept.len());
     assert_eq!(project.berth(&a.dir, "logs --tail 1 flood").ok().stdout, "end\n");
+}
+
+#[test]
+fn plain_compose_is_said_to_lack_only_variables_that_it_uses() {
+    for (ports, is_said) in [("5432:5432", false), ("${PORT:-3000}:80", true)] {
+        let compose = format!("services:\n  db: {{image: db, ports: ['{ports}']}}\n");
+        let config = ("infra.toml", "[sandbox.ports]\nPORT = 3000\n");
+        let world = World::offline(&[("compose.yaml", &compose), config]);
+        let said = world.berth(&world.main, "new --no-start a").ok().stderr;
+        assert_eq!(said.contains("lacks this sandbox's variables"), is_said, "{said}");
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Ending all that a process has started, and nothing else.
 
 use std::fs;
+use std::net::TcpStream;
 use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -81,6 +82,22 @@ fn a_tree_outlives_a_killed_supervisor_and_a_stranger_with_its_id_is_spared() {
     assert_eq!(stranger.try_wait().unwrap(), None);
     stranger.kill().unwrap();
     stranger.wait().unwrap();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_visitor_is_use_and_a_busy_worker_is_not() {
+    let busy = "busy = { run = 'while :; do date | tee work.pid; sleep 0.1; done' }";
+    let project = Project::new(&format!("{WEB}{busy}"), &[]);
+    let [idle, visited] = ["idle", "visited"].map(|branch| project.start(branch));
+    let states =
+        |of: &Sandbox| ["web", "busy"].map(|name| entry(&project, &of.dir, name)["state"].take());
+    project.berth(&project.main, "stop --idle 1h --json").ok().prints("[]");
+
+    let _visit = TcpStream::connect(("127.0.0.1", visited.port("web", project.port))).unwrap();
+    project.berth(&project.main, "stop --idle 1ms").ok().says("has a connection");
+    assert_eq!(states(&idle), ["stopped", "stopped"]);
+    assert_eq!(states(&visited), ["running", "running"]);
 }
 
 #[test]

@@ -13,9 +13,8 @@ use regex::Regex;
 use super::Facts;
 use super::services::Runner;
 use crate::base::pattern::pattern;
+use crate::project::variables::APP_ENV_FILES;
 
-/// The env files that frameworks read in development. Later ones win.
-const ENV_FILES: [&str; 4] = [".env", ".env.development", ".env.local", ".env.development.local"];
 /// The port of each kind of server, by a part of its name.
 const DEFAULT_PORTS: [(&str, u16); 8] = [
     ("postg", 5432),
@@ -166,7 +165,7 @@ impl Client<'_> {
         let mut variables = BTreeMap::new();
         let mut folders: Vec<_> = self.dir.ancestors().filter(|_| reads_env_files).collect();
         folders.reverse();
-        for file in folders.iter().flat_map(|dir| ENV_FILES.map(|name| dir.join(name))) {
+        for file in folders.iter().flat_map(|dir| APP_ENV_FILES.map(|name| dir.join(name))) {
             let text = self.facts.sources.read(&file);
             let entries = dotenv::parse(&text, |name| variables.get(name).cloned());
             variables.extend(entries.into_iter().flatten().map(|entry| (entry.key, entry.value)));

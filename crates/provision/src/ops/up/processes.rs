@@ -1,7 +1,7 @@
 //! Starting the entries of `[processes]` that are down or out of date, and waiting for them all.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use futures_util::future::try_join_all;
@@ -10,11 +10,12 @@ use runtime::{FailedService, Failure, Phase, StartEvent};
 use super::options::UpOptions;
 use super::provision::Provisioned;
 use crate::base::digest::digest;
+use crate::base::disk;
 use crate::config::{Config, Process};
 use crate::model::{Event, Observer, Problem, Result, ServiceState};
 use crate::ops::exec::redirected_command;
 use crate::processes::{ProcessFolder, Run, launch, observe, stop_processes, wait_until_ready};
-use crate::project::variables::{Reveal, slot_variables};
+use crate::project::variables::{APP_ENV_FILES, Reveal, slot_variables};
 use crate::setup::step_digests;
 use crate::state::{Host, Slot, Stack, slots_sharing_worktree, stop_agent_if_idle};
 use crate::trust::HostCode;
@@ -186,6 +187,20 @@ fn digests_of_outputs(Provisioned { slot, config, .. }: &Provisioned) -> Result<
         .collect())
 }
 
+/// The lines of the env files that an app in `dir` may read as it starts, less Compose's settings.
+fn env_file_lines(worktree: &Path, dir: &Path) -> Vec<String> {
+    let folders = dir.ancestors().take_while(|folder| folder.starts_with(worktree));
+    let files = folders.flat_map(|folder| APP_ENV_FILES.map(|name| folder.join(name)));
+    // A secret manager may put a pipe there, and reading that would wait for it.
+    let texts = files.filter(|file| file.is_file()).filter_map(|file| disk::read(&file).ok()?);
+    let mut lines = Vec::new();
+    for bytes in texts {
+        lines.extend(String::from_utf8_lossy(&bytes).lines().map(str::to_owned));
+    }
+    lines.retain(|line| !line.starts_with("COMPOSE_"));
+    lines
+}
+
 impl Wanted {
     fn new(
         provisioned: &Provisioned,
@@ -206,6 +221,7 @@ impl Wanted {
             settings.run.words(),
             dir.to_string_lossy(),
             variables,
+            env_file_lines(slot.worktree(), &dir),
             slot.record.ports,
             planned,
             packages,

@@ -14,6 +14,7 @@ use crate::git::Git;
 use crate::model::{Bind, Result};
 use crate::prebuild::Key;
 use crate::project::secrets::Secrets;
+use crate::project::variables::APP_ENV_FILES;
 use crate::setup::is_scratch;
 use crate::state::{Host, Slot, SlotDir, Stack};
 
@@ -226,7 +227,7 @@ impl Recipe<'_> {
         let mut files = Vec::new();
         for folder in on_host.flat_map(|step| [None, step.dir.as_deref()]) {
             let folder = worktree.join(folder.unwrap_or(Path::new("")));
-            for name in [".env", ".env.local", ".env.development", ".env.development.local"] {
+            for name in APP_ENV_FILES {
                 files.push(reader.digest(&folder.join(name), Use::Settings)?);
             }
         }

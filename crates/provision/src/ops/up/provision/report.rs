@@ -5,6 +5,7 @@ use super::files::ProvidedFiles;
 use super::{Provisioner, findings};
 use crate::isolate::{MountPolicy, Plan};
 use crate::model::Event;
+use crate::project::used_variables::used_variables;
 use crate::state::Phase;
 
 impl Provisioner<'_> {
@@ -47,10 +48,10 @@ impl Provisioner<'_> {
             observer(notice.into());
         }
         // What plain Compose does in the worktree is said only until the sandbox has been ready.
-        let has_values = !variables.is_empty() || !secrets.is_empty();
+        let is_own = |name: &String| variables.contains_key(name) || secrets.get(name).is_some();
         if slot.record.phase == Phase::Claimed
             && self.stack.has_project()
-            && let Some(notice) = localized.notice(has_values)
+            && let Some(notice) = localized.notice(used_variables(project).iter().any(is_own))
         {
             observer(notice.into());
         }
