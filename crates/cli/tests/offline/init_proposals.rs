@@ -142,6 +142,7 @@ fn files_as_people_save_them_give_the_same_rails_and_prisma_proposals() {
 #[test]
 fn only_a_database_of_the_sandbox_is_migrated_or_served_from() {
     let foreign = "leads to a database that is not the sandbox's";
+    let local = "add a Compose service that publishes that port";
     let unknown = "do not show that its database is the sandbox's";
     let from_url = SETTINGS.1;
     let postgres = "'ENGINE': 'postgresql',\n";
@@ -152,7 +153,7 @@ fn only_a_database_of_the_sandbox_is_migrated_or_served_from() {
             "",
         ),
         (from_url, "DATABASE_URL=postgres://a:hunter2@db.example.test/x", foreign),
-        (from_url, "DATABASE_URL=postgres://localhost:5433/x", foreign),
+        (from_url, "DATABASE_URL=postgres://localhost:5433/x", local),
         (from_url, "DATABASE_URL=postgres:///x", foreign),
         (from_url, "DATABASE_URL=postgres://db/x", "a host that only containers find"),
         ("dj_database_url.config()", "DATABASE_URL=postgres://localhost/x", unknown),
@@ -163,7 +164,14 @@ fn only_a_database_of_the_sandbox_is_migrated_or_served_from() {
             "DB_HOST=a.test",
             foreign,
         ),
-        (&format!("{postgres}'HOST': 'localhost',\n'PORT': '5544',"), "", foreign),
+        (&format!("{postgres}'HOST': 'localhost',\n'PORT': '5544',"), "", local),
+        (
+            &format!(
+                "{postgres}'HOST': 'db' if CI else 'localhost',\n'PORT': 5544 if CI else 5432"
+            ),
+            "",
+            "",
+        ),
         ("'ENGINE': 'sqlite3', 'NAME': BASE_DIR / 'db.sqlite3'", "", ""),
         ("'ENGINE': 'sqlite3', 'NAME': '/var/app.db'", "", "a file outside the worktree"),
     ];
@@ -215,7 +223,7 @@ fn a_server_that_could_collide_or_never_listen_is_left_out() {
     };
     assert_eq!(reason("next dev -p 3005", &[]), "");
     for script in ["turbo dev", "tsc --watch", "vite build --watch", "vite & node api.js"] {
-        assert_eq!(reason(script, &[]), "it is not clear which port it listens on", "{script}");
+        assert!(reason(script, &[]).starts_with("it is not clear which port"), "{script}");
     }
     let code = ("app.js", "connect('mongodb://me:hunter2@a.test'); app.listen(3000)");
     assert!(reason("node app.js", &[code]).starts_with("its code leads to a database"));
@@ -225,6 +233,49 @@ fn a_server_that_could_collide_or_never_listen_is_left_out() {
     assert!(
         reason("vite", &[(".env", "REDIS_URL=redis://:hunter2@a.test")]).starts_with("REDIS_URL")
     );
+}
+
+#[test]
+fn a_server_with_no_script_is_proposed_or_the_reason_is_said() {
+    let files = |code| {
+        let manifest = r#"{"main": "./lib/start.js", "dependencies": {"pg": "8"}}"#;
+        let app = [("package.json", manifest), ("package-lock.json", ""), ("lib/start.js", code)];
+        [&app[..], &[("compose.yaml", POSTGRES)]].concat()
+    };
+    let plain = files("const port = 3000\napp.listen(port)");
+    let config = written(&plain);
+    assert!(config.contains("\nPORT = 3000\n"), "{config}");
+    assert!(config.ends_with("\nrun = \"node ./lib/start.js\"\nport = \"PORT\"\n"), "{config}");
+
+    let without_compose = left_out(&plain[..3], "web");
+    assert!(without_compose.starts_with("the package `pg` leads to localhost:5432"));
+    let reason = |code| left_out(&files(code), "web");
+    assert!(reason("app.listen(process.env.PORT)").contains("no .env beside it sets that"));
+    assert!(reason("test ? app.listen(3001) : app.listen(3000)").contains("not clear which port"));
+    assert!(!written(&files("module.exports = {}")).contains("processes"));
+}
+
+#[test]
+fn what_is_left_out_for_a_service_moves_the_app_to_the_host() {
+    let world = World::offline(&[
+        IGNORED,
+        ("compose.yaml", "services:\n  web: {build: ., ports: ['8000:8000']}\n"),
+        ("Dockerfile", "FROM python\nCOPY . .\nRUN uv sync\n"),
+        MANAGE,
+        (SETTINGS.0, "'ENGINE': 'sqlite3'"),
+        ("uv.lock", ""),
+    ]);
+    init(&world, TOOLS, "--auto").ok().says("keep one of the two");
+    let path = world.main.join("infra.toml");
+    let mut config = "[sandbox.ports]\nPORT = 8000\n".to_owned();
+    for proposal in read(&path).split("\n\n").filter(|it| it.starts_with("# Left out")) {
+        config.extend(proposal.lines().skip(1).map(|line| format!("{}\n", &line[2..])));
+    }
+    write(&path, &config);
+
+    init(&world, TOOLS, "--auto").ok();
+    assert!(!read(&path).contains("service ="), "{}", read(&path));
+    world.berth(&world.main, "new --no-start a").ok();
 }
 
 #[test]

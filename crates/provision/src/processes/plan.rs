@@ -31,7 +31,7 @@ pub(crate) fn plan_processes(config: &Config, plain: &Project) -> Result<Process
             && let Some(name) = plan.process_for(service)
         {
             let message = format!("`{service}` is the process `{name}`, so nothing can run in it");
-            let hint = "without `service`, the command runs on the host";
+            let hint = "remove this entry, or its `service` and `dir` to run it on the host";
             return Err(Problem::new(message).at(&at).hint(hint));
         }
     }

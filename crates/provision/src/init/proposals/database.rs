@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 use detect::dotenv;
 use regex::Regex;
 
-use super::Facts;
 use super::services::Runner;
+use super::{Facts, node};
 use crate::base::pattern::pattern;
 use crate::project::variables::APP_ENV_FILES;
 
@@ -26,6 +26,18 @@ const DEFAULT_PORTS: [(&str, u16); 8] = [
     ("redis", 6379),
     ("amqp", 5672),
 ];
+/// Node's drivers, each with the port of this machine that it connects to by default.
+const NODE_DRIVERS: [(&str, u16); 9] = [
+    ("pg", 5432),
+    ("pg-promise", 5432),
+    ("postgres", 5432),
+    ("mysql", 3306),
+    ("mysql2", 3306),
+    ("mongodb", 27017),
+    ("mongoose", 27017),
+    ("redis", 6379),
+    ("ioredis", 6379),
+];
 
 static URL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -37,8 +49,9 @@ static HOST_VARIABLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(.*(?:DB|DATABASE|POSTGRES|PG|SQL).*)(?:HOST|HOSTNAME|SERVER)$"));
 static HOST_SETTING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?m)(?:["']HOST["']|^\s*host)\s*:(.*)"#));
-static PORT_SETTING: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"(?m)(?:["']PORT["']|^\s*port)\s*:.*?\b([0-9]{4,5})\b"#));
+static PORT_SETTING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"(?m)(?:["']PORT["']|^\s*port)\s*:(?:.*\belse\b)?.*?\b([0-9]{4,5})\b"#)
+});
 static QUOTED_HOST: LazyLock<Regex> = LazyLock::new(|| pattern(r#"["']([a-z0-9][\w.-]*)["']"#));
 static FIXED_FILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"(?m)sqlite3?:////|^file:/|["']NAME["']\s*:\s*["'][/~]|^\s*database:\s*["']?[/~]"#)
@@ -123,7 +136,7 @@ impl Client<'_> {
     }
 
     /// Why a server or a worker would not keep to the sandbox's databases and queues, as far as
-    /// its variables tell, or else the URLs in its `code`.
+    /// its variables tell, or else the URLs in its `code`, or else its drivers.
     pub(super) fn obstacle_to_serving(self, code: &str) -> Option<String> {
         let mut variables = self.variables(true);
         variables.extend(self.exported());
@@ -132,7 +145,26 @@ impl Client<'_> {
         if addresses.is_empty() {
             addresses.extend(urls_in(code, "its code").filter(|url| !url.host.contains('$')));
         }
+        if addresses.is_empty() {
+            addresses = self.defaults_of_drivers();
+        }
         addresses.iter().find_map(|address| self.refuse(address))
+    }
+
+    /// Where its packages connect when nothing says otherwise. An app that has SQLite too is taken
+    /// to use that.
+    fn defaults_of_drivers(self) -> Vec<Address> {
+        let packages = node::dependencies(self.facts.sources, self.dir);
+        if packages.iter().any(|name| name.contains("sqlite")) {
+            return Vec::new();
+        }
+        let drivers = NODE_DRIVERS.iter().filter(|(name, _)| packages.iter().any(|it| it == name));
+        let address = |(name, port): &(&str, u16)| Address {
+            named_by: format!("the package `{name}`"),
+            host: "localhost".to_owned(),
+            port: Some(*port),
+        };
+        drivers.map(address).collect()
     }
 
     /// Why `address` is no service of the sandbox, if it is not.
@@ -150,10 +182,14 @@ impl Client<'_> {
             None => DEFAULT_PORTS.iter().any(|(_, port)| services.publishing(*port).is_some()),
         };
 
-        match self.runner {
-            Some(_) if is_service => None,
-            None if is_loopback(host) && is_published => None,
-            None if is_service => {
+        match (self.runner, port) {
+            (Some(_), _) if is_service => None,
+            (None, _) if is_loopback(host) && is_published => None,
+            (None, Some(port)) if is_loopback(host) => Some(format!(
+                "{named_by} leads to localhost:{port}, which all branches would share: add a \
+                 Compose service that publishes that port"
+            )),
+            (None, _) if is_service => {
                 Some(format!("{named_by} names a host that only containers find"))
             }
             _ => Some(format!("{named_by} leads to a database that is not the sandbox's")),

@@ -1,4 +1,4 @@
-//! The dev servers of Django and Rails, and those in the scripts of a `package.json`.
+//! The dev servers of Django and Rails, and those that a `package.json` names.
 
 use std::path::Path;
 
@@ -6,15 +6,14 @@ use super::candidate::{Candidate, folder_name};
 use super::database::Client;
 use super::frameworks::Framework;
 use super::language::Language;
-use super::node_server::{NodeServer, entry_code};
+use super::node_server::{NodeServer, UNKNOWN_PORT, UsualPort, entry_code};
 use super::packages::Manager;
-use super::sources::folder_of;
+use super::sources::{Sources, folder_of, without_comments};
 use super::{Facts, migrations, node};
+use crate::base::quote::shell_path;
 
 /// The scripts that start a dev server, in order of preference.
 const SCRIPTS: [&str; 5] = ["dev", "start:dev", "devstart", "serve", "start"];
-/// The reason for a server whose port is not known.
-pub(super) const UNKNOWN_PORT: &str = "it is not clear which port it listens on";
 
 /// A process for each dev server.
 pub(super) fn processes(facts: &Facts) -> Vec<Candidate> {
@@ -71,27 +70,46 @@ pub(super) fn serving(
 
 fn node_server(facts: &Facts, file: &Path) -> Option<Candidate> {
     let dir = folder_of(file);
-    let manifest = node::manifest(facts.sources, dir);
-    let name = SCRIPTS.into_iter().find(|name| manifest["scripts"][name].is_string())?;
-    let server = NodeServer::of(facts.sources, dir, name);
-    // Scripts with the other names are as often something else.
-    if server.is_none() && name != "dev" {
-        return None;
-    }
-
     let packages = facts.packages_for(dir, Language::Node);
     let manager = packages.map_or(Manager::Npm, |packages| packages.manager);
-    let run = node::run_script(manager, name, server.map_or("", |server| server.arguments));
+    let (run, port) =
+        script_server(facts.sources, dir, manager).or_else(|| main_server(facts.sources, dir))?;
     let is_stray = packages.is_some_and(|packages| {
         packages.dir != dir && !packages.members(facts.sources).iter().any(|member| member == dir)
     });
 
     let process = Candidate::process(name_for(dir), file, run);
-    let process = Candidate { port: server.map(|server| server.port), ..process };
+    let process = Candidate { port: port.ok(), ..process };
     let process = serving(facts, process, dir, Language::Node)
         .unless(is_stray.then(|| "no lock file says how to install its packages".to_owned()))
-        .unless(server.is_none().then(|| UNKNOWN_PORT.to_owned()));
+        .unless(port.err().map(str::to_owned));
     Some(process)
+}
+
+/// The line that starts the server in the scripts of `dir`, and its port.
+fn script_server(sources: &Sources, dir: &Path, manager: Manager) -> Option<(String, UsualPort)> {
+    let manifest = node::manifest(sources, dir);
+    let name = SCRIPTS.into_iter().find(|name| manifest["scripts"][name].is_string())?;
+    match NodeServer::of(sources, dir, name) {
+        Some(server) => Some((node::run_script(manager, name, server.arguments), server.port)),
+        // Scripts with the other names are as often something else.
+        None => (name == "dev").then(|| (node::run_script(manager, name, ""), Err(UNKNOWN_PORT))),
+    }
+}
+
+/// The line that runs `server.js`, as `npm start` does with no script, or else the package's
+/// `main`, and its port. `None` unless that is a server.
+fn main_server(sources: &Sources, dir: &Path) -> Option<(String, UsualPort)> {
+    let manifest = node::manifest(sources, dir);
+    let files = ["server.js", manifest["main"].as_str().unwrap_or("index.js")].map(Path::new);
+    // A library's other files may listen too.
+    let listens = |file: &&Path| {
+        let path = detect::clean_path(&dir.join(file));
+        sources.is_tracked(&path) && without_comments(&sources.read(&path)).contains(".listen(")
+    };
+    let run = format!("node {}", shell_path(files.into_iter().find(listens)?));
+    let server = NodeServer::of_command(sources, dir, &run)?;
+    Some((run, server.port))
 }
 
 fn name_for(dir: &Path) -> String {

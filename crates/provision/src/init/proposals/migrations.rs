@@ -36,9 +36,25 @@ pub(super) fn steps(facts: &Facts) -> Vec<Candidate> {
         if app.framework == Framework::Prisma && runner.is_none() {
             steps.push(prisma_client(facts, app));
         }
-        steps.extend(migration(facts, app, runner));
+        let Some(step) = migration(facts, app, runner) else { continue };
+        let is_in_service = runner.is_some() && step.obstacle.is_none();
+        let twin = if is_in_service { twin_on_host(facts, app, &step) } else { None };
+        steps.push(step);
+        steps.extend(twin);
     }
     steps
+}
+
+/// The step that takes the place of `in_service` for a user who moves the app to the host. It is
+/// left out, as the packages and the server are.
+fn twin_on_host(facts: &Facts, app: &App, in_service: &Candidate) -> Option<Candidate> {
+    let name = &in_service.name;
+    let mut reason = format!("the step `{name}` does this in a service; keep one of the two");
+    if let Some(obstacle) = database_obstacle(facts, app, None) {
+        reason += &format!(". On the host, {obstacle}");
+    }
+    let step = migration(facts, app, None)?;
+    Some(Candidate { name: format!("{name}-host"), obstacle: Some(reason), ..step })
 }
 
 /// Why `app` might not get a database of the sandbox's own, in `runner` or else on the host.

@@ -1,5 +1,6 @@
 //! The port on which a script of a `package.json` listens, and how it is given another.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -8,6 +9,11 @@ use regex::Regex;
 use super::node;
 use super::sources::{Sources, folder_of, is_side_folder, without_comments};
 use crate::base::pattern::pattern;
+
+/// The reason for a server whose port is not known.
+pub(super) const UNKNOWN_PORT: &str = "it is not clear which port it listens on: add that to \
+                                       [sandbox.ports], and name its key with `port`";
+const UNSET_PORT: &str = "it listens on PORT, and no .env beside it sets that";
 
 const BY_FLAG: &str = "--port $PORT";
 /// Vite would move on to the next port by itself.
@@ -48,14 +54,17 @@ static PORT_IN_CONFIG: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bport:\s*([
 static PORT_IN_CODE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"(?:env\.PORT\b[^\n;]*?|\.listen\(\s*|\b(?:port|PORT)\s*=\s*)["']?\b([0-9]{4,5})\b"#)
 });
+static PORT_IN_LISTEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\.listen\(\s*([0-9]{4,5})\b"));
 static PORT_IN_DOTENV: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?m)^PORT=["']?([0-9]{4,5})\b"#));
+
+/// A server's port in the main checkout, or why that is not known.
+pub(super) type UsualPort = Result<u16, &'static str>;
 
 /// A script that starts one server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct NodeServer {
-    /// Its port in the main checkout.
-    pub(super) port: u16,
+    pub(super) port: UsualPort,
     /// What to add to the script so that it listens on `$PORT`.
     pub(super) arguments: &'static str,
 }
@@ -74,6 +83,12 @@ impl NodeServer {
             script = inner;
             takes_arguments = false;
         }
+        let server = Self::of_command(sources, dir, script)?;
+        Some(if takes_arguments { server } else { Self { arguments: "", ..server } })
+    }
+
+    /// The server that the line `script` starts in `dir`.
+    pub(super) fn of_command(sources: &Sources, dir: &Path, script: &str) -> Option<Self> {
         if script.replace("&&", "").contains(['&', '|']) || script.contains("NODE_ENV=production") {
             return None;
         }
@@ -84,7 +99,7 @@ impl NodeServer {
         let command = command.collect::<Vec<_>>().join(" ");
         if let Some((_, usual, arguments)) = FRAMEWORKS.iter().find(|(it, ..)| *it == command) {
             let port = fixed.or_else(|| port_in_config(sources, dir)).unwrap_or(*usual);
-            return Some(Self { port, arguments: if takes_arguments { arguments } else { "" } });
+            return Some(Self { port: Ok(port), arguments });
         }
 
         let is_built = words.iter().any(|word| word.contains("dist/") || word.contains("build/"));
@@ -94,7 +109,8 @@ impl NodeServer {
         let (usual, reads_variable) = port_in_code(sources, dir, &words)?;
         let dotenv = || number(&PORT_IN_DOTENV, &sources.read(&dir.join(".env")));
         let given = fixed.or_else(dotenv).filter(|_| reads_variable);
-        Some(Self { port: given.or(usual)?, arguments: "" })
+        let reason = if reads_variable { UNSET_PORT } else { UNKNOWN_PORT };
+        Some(Self { port: given.or(usual).ok_or(reason), arguments: "" })
     }
 }
 
@@ -139,8 +155,12 @@ fn port_in_code(sources: &Sources, dir: &Path, words: &[&str]) -> Option<(Option
     let named = words.iter().map(|word| detect::clean_path(&dir.join(word)));
     let named = named.filter(|file| sources.is_tracked(file));
     let code: String = named.map(|file| without_comments(&sources.read(&file))).collect();
+    // Code that names several, as one for its tests, picks among them as it runs.
+    let fixed: BTreeSet<_> =
+        PORT_IN_LISTEN.captures_iter(&code).map(|it| it[1].to_owned()).collect();
     let code = code + &entry_code(sources, dir);
-    code.contains("listen(").then(|| (number(&PORT_IN_CODE, &code), code.contains("env.PORT")))
+    let usual = number(&PORT_IN_CODE, &code).filter(|_| fixed.len() <= 1);
+    code.contains("listen(").then(|| (usual, code.contains("env.PORT")))
 }
 
 /// The code of the files in which the server of `dir` is likely to start.

@@ -7,9 +7,9 @@ use regex::Regex;
 
 use super::Facts;
 use super::candidate::{Candidate, name_in};
-use super::dev_servers::{UNKNOWN_PORT, serving};
+use super::dev_servers::serving;
 use super::language::Language;
-use super::node_server::{NodeServer, called_script, last_command, port_in_command};
+use super::node_server::{NodeServer, UNKNOWN_PORT, called_script, last_command, port_in_command};
 use super::sources::folder_of;
 use crate::base::pattern::pattern;
 
@@ -61,7 +61,7 @@ fn process(facts: &Facts, file: &Path, name: &str, command: &str) -> Candidate {
     let fixed = port_in_command(command);
     let usual = if command.contains("rails") { 3000 } else { FOREMAN_PORT };
     let given = (name == "web" && READS_PORT.is_match(command)).then_some(usual);
-    let port = fixed.or(script.map(|server| server.port)).or(given);
+    let port = fixed.or(script.and_then(|server| server.port.ok())).or(given);
     let is_unclear = port.is_none() && (name == "web" || LISTENS.is_match(command));
 
     let run = match fixed {

@@ -11,6 +11,7 @@ use super::sources::{Sources, without_comments};
 use super::start_scripts::with_scripts;
 use crate::base::pattern::pattern;
 use crate::init::survey::Survey;
+use crate::processes::plan_processes;
 
 /// The names that projects give the service of their own code.
 const APP_NAMES: [&str; 7] = ["web", "app", "api", "backend", "server", "frontend", "django"];
@@ -25,7 +26,7 @@ static STOCK_IMAGE: LazyLock<Regex> = LazyLock::new(|| {
 static FROM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^\s*FROM\s.*"));
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^\s*(?:CMD|ENTRYPOINT)\s.*"));
 
-/// The services that a sandbox starts.
+/// The services that a sandbox starts, less those that a process replaces.
 pub(super) struct Services<'a> {
     all: Vec<Runner<'a>>,
     /// The name of the main checkout's folder.
@@ -51,7 +52,10 @@ impl<'a> Services<'a> {
     pub(super) fn of(survey: &'a Survey, sources: &Sources) -> Self {
         let project = &survey.project;
         let enabled = project.enabled_services(&survey.config.sandbox().profiles, &[]);
-        let services = project.services.values().filter(|service| enabled.contains(&service.name));
+        let plan = plan_processes(&survey.config, project).unwrap_or_default();
+        let services = project.services.values().filter(|service| {
+            enabled.contains(&service.name) && plan.process_for(&service.name).is_none()
+        });
         let name = survey.main().file_name().unwrap_or_default();
         Self {
             all: services.map(|service| Runner::new(service, survey, sources)).collect(),
