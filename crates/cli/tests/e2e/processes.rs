@@ -91,8 +91,6 @@ fn a_replaced_service_is_not_built_and_an_agents_run_stops_the_process() {
     run("--keep-processes -- python3 -c").arg(FETCH).ok().prints(&get(port, "/"));
     let mut agent = run("-- sh -c").arg("echo up; read line; echo '#' >> server.pl").spawn();
     wait_until(|| state() == "stopped");
-    berth("stop client").ok();
-    assert_eq!(berth("status --json").ok().json()["state"], "stopped");
     berth("up app").output().says("what an agent is writing just now");
     assert_eq!(get(port, "/"), "");
 
@@ -104,6 +102,11 @@ fn a_replaced_service_is_not_built_and_an_agents_run_stops_the_process() {
     berth("trust").ok();
     berth("up").ok();
     assert!(get(port, "/").starts_with("a "));
+
+    // Only the relay in the container of `app` is left.
+    run("-- true").ok();
+    berth("stop client").ok();
+    assert_eq!(berth("status --json").ok().json()["state"], "stopped");
 
     berth("done --force").ok();
     assert_eq!((get(port, "/"), world.objects()), (String::new(), Vec::new()));
