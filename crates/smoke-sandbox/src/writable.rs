@@ -87,9 +87,11 @@ impl Writable {
         let mut paths = Vec::from(SYSTEM.map(PathBuf::from));
         paths.extend(home.iter().flat_map(|home| HOME_CACHES.map(|cache| home.join(cache))));
         let moved_caches = CACHE_VARIABLES.iter().filter_map(|name| variables.get(*name));
-        paths.extend(moved_caches.map(|cache| dir.join(cache)));
 
-        let mut wanted: Vec<_> = home.iter().map(|home| home.join(".cache")).collect();
+        // These are made if they are missing, as the program could not make them.
+        let mut wanted: Vec<_> = moved_caches.map(|cache| dir.join(cache)).collect();
+        paths.extend(wanted.clone());
+        wanted.extend(home.map(|home| home.join(".cache")));
         for folder in source_folders(project).chain([dir.clone()]) {
             let output =
                 |(name, sign): &(&str, &str)| folder.join(sign).exists().then(|| folder.join(name));

@@ -140,6 +140,15 @@ fn only_this_sandboxs_addresses_prove_a_target() {
         assert_eq!(ran.stderr.contains("$ env echo wrote"), is_own, "{place} {address}: {ran:?}");
         assert_eq!(ran.stderr.contains("smoke.toml:4: refusing to run"), !is_own, "{ran:?}");
     }
+    // As the MCP server runs it: a variable that no read follows proves nothing.
+    let program =
+        format!("[program]\ncommand = ['env']\nruns_in = {service}\nenv.URL = 'app:8000'");
+    write(
+        own.dir.join("smoke.toml"),
+        &(program + "\n[target]\nvariable = 'URL'\n[safe]\ntrue = []"),
+    );
+    world.berth(&own.dir, "smoke run --confined").exits(1).says("aimed at a dead port");
+
     world.berth(&own.dir, "stop").ok();
     run("'host'", &port.to_string()).exits(1).says("`own` is not running").says("up --sandbox own");
 }

@@ -71,6 +71,16 @@ pub(crate) fn run(
     let _ = fs::remove_dir_all(&scratch);
     ended?;
 
+    // Some steps may fail without failing a case, as a `find` does.
+    let mut unreported = runner.refused();
+    for address in
+        report.results.iter().flat_map(|result| &result.call).flat_map(|call| &call.refused)
+    {
+        unreported.remove(address);
+    }
+    let problem = |address| format!("a step was refused a connection to {address}");
+    report.problems.extend(unreported.iter().map(problem));
+
     report
         .results
         .sort_by(|a, b| (&a.command, a.at.line, &a.label).cmp(&(&b.command, b.at.line, &b.label)));

@@ -1,10 +1,11 @@
 //! Runs a step: fills in its placeholders, calls the sandbox and judges the output.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
@@ -57,6 +58,7 @@ pub(crate) struct StepRunner<'a> {
     pub(crate) run: String,
     pub(super) scratch: &'a Path,
     counter: AtomicUsize,
+    refused: Mutex<BTreeSet<String>>,
 }
 
 /// What has the shape of a [`StepRunner::unique_name`] in `text`.
@@ -71,7 +73,19 @@ impl<'a> StepRunner<'a> {
         scratch: &'a Path,
     ) -> Self {
         let run = std::iter::repeat_with(fastrand::lowercase).take(8).collect();
-        Self { smoke, environment, run, scratch, counter: AtomicUsize::new(1) }
+        Self {
+            smoke,
+            environment,
+            run,
+            scratch,
+            counter: AtomicUsize::new(1),
+            refused: Mutex::default(),
+        }
+    }
+
+    /// The addresses that any of its calls was refused.
+    pub(super) fn refused(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.refused.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A new name of letters and digits, which nearly any API accepts. No name is part of another.
@@ -136,6 +150,7 @@ impl<'a> StepRunner<'a> {
             refused: output.refused.iter().map(|address| self.excerpt(address)).collect(),
             duration: started.elapsed(),
         };
+        self.refused().extend(transcript.refused.iter().cloned());
         self.emit(Event::Called(&transcript));
         let fault = fault.map(|fault| Fault { reason: self.excerpt(&fault.reason), ..fault });
         Call { output, transcript, fault }

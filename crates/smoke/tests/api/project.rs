@@ -140,7 +140,15 @@ impl Project {
 
 impl Sandbox for Project {
     fn run(&self, invocation: &Invocation<'_>) -> Result<Output, SandboxError> {
-        self.host().run(invocation)
+        let output = self.host().run(invocation)?;
+        // With REFUSE, the calls that end in those words pretend to have been refused an address.
+        let is_refused = |(name, words): (&str, &str)| {
+            name == "REFUSE" && invocation.argv().join(" ").ends_with(words)
+        };
+        if invocation.env().any(is_refused) {
+            return Ok(output.refused(vec!["127.0.0.1:4101".into()]));
+        }
+        Ok(output)
     }
 
     fn owns(&self, address: &Address) -> bool {

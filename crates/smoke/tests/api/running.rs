@@ -155,6 +155,17 @@ fn a_variable_that_the_program_ignores_proves_nothing() {
 }
 
 #[test]
+fn a_refused_connection_fails_the_run_whichever_step_tried_it() {
+    let mut project = Project::new("");
+    project.set("REFUSE", "book list");
+    let as_case = project.trouble(&project.run_only("book.list"));
+    assert_snapshot!(as_case, @"FAIL book.list: was refused a connection to 127.0.0.1:4101 (not this sandbox's, nor in `allow` under [target])");
+    let as_find = project.run_only("book.rm");
+    assert_eq!(as_find.problems, ["a step was refused a connection to 127.0.0.1:4101"]);
+    assert!(!as_find.succeeded(Lenient));
+}
+
+#[test]
 fn reads_that_nothing_confines_need_a_proof_too() {
     let project = Project::new("");
     project.edit("variable = \"NOTES_URL\"\nguard", "# guard");

@@ -44,10 +44,22 @@ impl From<smoke::Error> for Failure {
             smoke::Error::Sandbox { action, cause, .. } => {
                 Self::from(cause).during(&format!("cannot {action} the sandbox"))
             }
+            smoke::Error::Discovery { ref reason, .. } if sounds_confined(reason) => {
+                Self::failed(error.to_string()).hint(
+                    "help is read with no network, and no writes to the project; if the program \
+                     has to be fetched or built, run it once yourself",
+                )
+            }
             error if error.is_usage() => Self::usage(error.to_string()),
             error => Self::failed(error.to_string()),
         }
     }
+}
+
+/// Whether a program may have failed for the limits under which its help is read.
+fn sounds_confined(reason: &str) -> bool {
+    let reason = reason.to_lowercase();
+    ["refused", "permission denied", "failed to write"].iter().any(|sign| reason.contains(sign))
 }
 
 /// A boxed error of berth's own is unboxed, because its text alone lacks its hints.

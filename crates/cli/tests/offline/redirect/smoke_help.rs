@@ -98,12 +98,20 @@ fn caches_build_output_and_temporary_files_can_be_written() {
     let home = scene.project.world.root.join("home");
     write(home.join("profile"), "");
     scene.list_with(
-        r#"for file in cli/target/a __pycache__/a "$HOME/.cache/a" "$(mktemp -d)/a" /dev/null \
+        r#"for file in cli/target/a __pycache__/a "$HOME/.cache/a" "$(mktemp -d)/a" "$GOCACHE/a" \
                a cli/a target/a "$HOME/a" "$BERTH_HOME/a" ../a; do
              n=$((n + 1)); if (: >"$file"); then echo "wrote$n"; fi
            done"#,
     );
-    let listed = scene.sh(r#""$BERTH" smoke discover"#).env("HOME", &home).ok().stdout;
+    let listed = scene
+        .sh(r#""$BERTH" smoke discover"#)
+        .env("HOME", &home)
+        .env("GOCACHE", home.join("go"))
+        .ok()
+        .stdout;
     assert_eq!(listed, "wrote1\nwrote2\nwrote3\nwrote4\nwrote5\n");
     assert!(!dir.join(".venv").exists());
+
+    scene.list_with(": >Cargo.lock");
+    scene.sh(r#""$BERTH" smoke discover"#).exits(1).says("run it once yourself");
 }
