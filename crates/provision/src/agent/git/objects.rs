@@ -1,12 +1,10 @@
 //! Taking the files of git's and git-lfs's objects out of the agent's folder.
 
 use std::fs;
-use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use sha2::{Digest, Sha256};
-
 use super::folder::UntrustedFolder;
+use crate::base::digest::copy_with_digest;
 use crate::base::disk;
 use crate::base::file_error::IoContext;
 use crate::git::{LocalConfig, is_object_id};
@@ -50,25 +48,14 @@ pub(super) fn import_lfs_objects(folder: &UntrustedFolder, common_dir: &Path) ->
         let drafts = store.join("tmp");
         fs::create_dir_all(&drafts).on("create", &drafts)?;
         let draft = drafts.join(format!("berth-{id}-{}", std::process::id()));
-        if copy_hashing(source, &draft).on("write", &draft)? != id {
+        let copy = fs::File::create(&draft).on("create", &draft)?;
+        if copy_with_digest(source, &copy).on("write", &draft)? != id {
             disk::remove_file(&draft)?;
             return Err(Problem::new(format!("its LFS object {id} is damaged")).refused());
         }
+        copy.sync_all().on("write", &draft)?;
         fs::create_dir_all(&group).on("create", &group)?;
         fs::rename(&draft, group.join(id)).on("move", &draft)?;
     }
     Ok(())
-}
-
-/// Copies `source` to a new file, and returns the SHA-256 of what it wrote.
-fn copy_hashing(mut source: impl Read, destination: &Path) -> io::Result<String> {
-    let mut file = fs::File::create(destination)?;
-    let mut hasher = Sha256::new();
-    let mut buffer = vec![0; 1 << 16];
-    while let read @ 1.. = source.read(&mut buffer)? {
-        hasher.update(&buffer[..read]);
-        file.write_all(&buffer[..read])?;
-    }
-    file.sync_all()?;
-    Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
 }

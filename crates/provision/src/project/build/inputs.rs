@@ -2,8 +2,6 @@
 //! the same image, so that only one of them has to.
 
 use std::collections::BTreeSet;
-use std::fs::File;
-use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +11,7 @@ use super::context::{Content, Context, ContextReader, Entry};
 use super::git_use::GitUse;
 use super::run_reads::{has_install_script, may_read};
 use super::{Build, fingerprint};
-use crate::base::digest::digest;
+use crate::base::digest::{content_digest, digest};
 use crate::base::file_error::IoContext;
 use crate::git::Git;
 use crate::model::Result;
@@ -140,7 +138,7 @@ impl Hashes {
             Content::AsItIs if metadata.is_symlink() => {
                 digest(path.read_link().on("read", path)?.as_os_str().as_encoded_bytes())
             }
-            Content::AsItIs => content_digest(path)?,
+            Content::AsItIs => content_digest(path).on("read", path)?,
             Content::Text(text) => digest(text),
             Content::Rewritten(file) => digest(&file.original),
             Content::Repository(checkout, git_use) => {
@@ -170,19 +168,6 @@ impl Hashes {
 fn add(hash: &mut Sha256, bytes: impl AsRef<[u8]>) {
     hash.update((bytes.as_ref().len() as u64).to_le_bytes());
     hash.update(bytes);
-}
-
-/// The digest of a file of any size.
-fn content_digest(path: &Path) -> Result<String> {
-    let mut file = File::open(path).on("read", path)?;
-    let mut hash = Sha256::new();
-    let mut buffer = [0; 16 * 1024];
-    loop {
-        match file.read(&mut buffer).on("read", path)? {
-            0 => return Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()),
-            length => hash.update(&buffer[..length]),
-        }
-    }
 }
 
 /// The rewritten files among `entries` that can get the sandbox's ports after the build.
