@@ -114,8 +114,14 @@ fn credentials_in(address: &str) -> Vec<&str> {
         found.push(password);
     }
 
-    let parts = location.split([':', '@', '/']);
-    found.extend(parts.filter(|part| has_token(part) && !part.contains('.')));
+    // One webhook's token in seventy has no digit.
+    let is_random = |part: &str| {
+        part.len() >= SHORTEST_TOKEN
+            && part.chars().all(|c| c.is_ascii_alphabetic())
+            && part.chars().filter(char::is_ascii_uppercase).count() > part.len() / 5
+    };
+    let parts = location.split([':', '@', '/']).filter(|part| !part.contains('.'));
+    found.extend(parts.filter(|part| has_token(part) || is_random(part)));
 
     for (name, value) in query.split('&').filter_map(|pair| pair.split_once('=')) {
         if names_a_secret(name) || has_token(value) {
@@ -172,6 +178,7 @@ mod tests {
                 "HOOK=https://chat.test/hooks/made0up1for2this3test4only",
                 "made0up1for2this3test4only",
             ),
+            ("HOOK=https://chat.test/T0/mAdeUPforThIsTeStOnLYxyz", "mAdeUPforThIsTeStOnLYxyz"),
             ("FEED=https://feed.test/v1?page=100000&api_key=abcdefg", "abcdefg"),
             ("CONNECTION=Server=db;Password=hunter2;", "hunter2"),
             (r#"ACCOUNT={"user": "someone", "password": "two words"}"#, "two words"),
