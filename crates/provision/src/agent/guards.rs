@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use runtime::agent::{Mount, Workspace};
 
 use super::git::AgentGit;
+use super::workspace::host_path;
 use crate::base::file_error::IoContext;
 use crate::base::paths;
 use crate::config::Config;
@@ -54,8 +55,14 @@ impl GitGuards {
 
         guards.guard_worktree(submodules, &settings)?;
         if access != GitAccess::None {
-            guards.git =
-                Some(AgentGit::prepare(host, slot, checkout, &settings, may_commit, observer)?);
+            let hidden = config.agent().hide.iter().filter_map(|path| {
+                let real = paths::resolve(&host_path(host, slot, path));
+                Some(real.strip_prefix(&checkout.root).ok()?.to_owned())
+            });
+            let hidden: Vec<_> = hidden.collect();
+            let git =
+                AgentGit::prepare(host, slot, checkout, &settings, may_commit, &hidden, observer);
+            guards.git = Some(git?);
         }
         Ok(guards)
     }

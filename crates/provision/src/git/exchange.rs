@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::command::{Git, path, records};
 use super::references::branch_name;
@@ -67,6 +67,13 @@ impl Staged {
         self.0.get(path).map_or(&[], Vec::as_slice)
     }
 
+    /// The paths without a conflict that are one of `places`, or lie below one.
+    pub(crate) fn files_in(&self, places: &[PathBuf]) -> Vec<&[u8]> {
+        let is_inside = |file: &[u8]| places.iter().any(|place| path(file).starts_with(place));
+        let found = self.0.iter().filter(|(file, entries)| is_inside(file) && is_merged(entries));
+        found.map(|(file, _)| file.as_slice()).collect()
+    }
+
     /// The ids of the files' contents at `path`. A submodule's commit is in another repository.
     pub(crate) fn blobs_at(&self, path: &[u8]) -> impl Iterator<Item = &str> {
         let files = self.at(path).iter().filter(|entry| !entry.starts_with("160000 "));
@@ -80,6 +87,10 @@ impl Staged {
             None => self.0.remove(path),
         };
     }
+}
+
+fn is_merged(entries: &[String]) -> bool {
+    entries.iter().all(|entry| entry.ends_with(" 0"))
 }
 
 /// Whether git takes this as a ref's full name.
@@ -185,8 +196,7 @@ impl<'a> Git<'a> {
             == Some("true")
         {
             added.0.retain(|file, entries| {
-                entries.iter().all(|entry| entry.ends_with(" 0"))
-                    && disk::is_absent(&self.dir.join(path(file)))
+                is_merged(entries) && disk::is_absent(&self.dir.join(path(file)))
             });
             let files: Vec<_> = added.0.into_keys().collect();
             let command = [&update[..], &["--skip-worktree", "--stdin"]].concat();
@@ -196,13 +206,15 @@ impl<'a> Git<'a> {
     }
 
     /// Rewrites the index file `index` so that it stands alone and any git reads it. It is also
-    /// refreshed, which spares that git the filters.
-    pub(crate) fn make_index_portable(&self, index: &Path) -> Result<()> {
+    /// refreshed, which spares that git the filters, and told to pass over the files `skipped`.
+    pub(crate) fn make_index_portable(&self, index: &Path, skipped: &[&[u8]]) -> Result<()> {
         let git = Git { variables: &[("GIT_INDEX_FILE", index)], ..*self };
         let plain = ["-c", "core.splitIndex=false", "update-index"];
         let refresh =
             ["-q", "--unmerged", "--ignore-submodules", "--refresh", "--force-write-index"];
-        git.run(&[&FULL_INDEX[..], &plain, &refresh].concat()).map(drop)
+        let skip = ["-z", "--skip-worktree", "--stdin"];
+        let command = [&FULL_INDEX[..], &plain, &refresh, &skip].concat();
+        git.run_with_input(&skipped.join(&0), &command).map(drop)
     }
 
     /// Adds to the repository what `wanted` lead to in the object folder `quarantine`. As in a

@@ -41,6 +41,14 @@ impl Settings {
         (hooks, included)
     }
 
+    /// The file that `key` names, or else the file `default` among the user's settings for git.
+    pub(crate) fn user_file(&self, key: &str, default: &str) -> PathBuf {
+        let named = self.entries.iter().rfind(|entry| entry.key.eq_ignore_ascii_case(key));
+        let folder = self.env.get("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+        let default = Path::new(folder.unwrap_or("~/.config")).join("git").join(default);
+        self.dir.join(self.env.expand_home(named.map_or(&default, |entry| entry.value.as_ref())))
+    }
+
     pub(crate) fn keys(&self) -> Vec<&str> {
         self.entries.iter().map(|entry| entry.key.as_str()).collect()
     }

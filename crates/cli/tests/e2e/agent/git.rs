@@ -220,6 +220,22 @@ fn a_sparse_checkout_with_a_split_index_and_sha256_stays_clean() {
 }
 
 #[test]
+fn committing_everything_passes_over_what_is_hidden_or_ignored_on_the_host() {
+    let project = Project::new(
+        "mkdir prod; save prod/x kept; echo '*.private' > ../ignored
+         git config core.excludesFile \"$PWD/../ignored\"",
+    );
+    project.agent("git branch -m other").ok().says("git switch --create feat/a");
+    project.user("echo \"hide = ['prod', 'b']\" >> infra.toml; echo mine > notes.private");
+
+    let script = "git switch -q --create feat/a; save c one";
+    quiet(&project.agent(script).ok());
+    quiet(&project.agent("git add --all; git commit -qam all; git status -s").ok());
+    assert_eq!(project.user("git diff --name-only main"), "c\ninfra.toml\n");
+    project.assert_clean();
+}
+
+#[test]
 fn what_the_agent_does_to_its_git_folder_stays_there() {
     let project = Project::new("");
     let script = r#"g=$(git rev-parse --git-dir)

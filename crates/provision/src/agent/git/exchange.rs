@@ -28,6 +28,9 @@ pub(super) struct Agreed {
     pub(super) refs: Refs,
     /// The copies that the host has of the agent's other refs.
     pub(super) copies: Refs,
+    /// The paths whose files the agent's index passes over, as they look empty to it.
+    #[serde(default)]
+    pub(super) hidden: Vec<PathBuf>,
 }
 
 impl Stored for Agreed {

@@ -19,13 +19,17 @@ impl Exchange<'_> {
         let mut names = self.changed_refs(host, is_settled);
         let moves_head = is_settled && *head != self.agreed.own_ref;
         names.extend(moves_head.then(|| head.clone()));
-        let needs_index = is_settled
-            && (self.is_new() || self.agent.index.is_none() || host.staged != self.agreed_staged);
+        let hidden = self.repository.hidden()?;
+        let is_index_stale = host.staged != self.agreed_staged || hidden != self.agreed.hidden;
+        let needs_index =
+            is_settled && (self.is_new() || self.agent.index.is_none() || is_index_stale);
         if names.is_empty() && !moves_head && !needs_index {
             return Ok(());
         }
         if needs_index {
-            self.git.make_index_portable(&self.host_index())?;
+            // Otherwise `git commit --all` would delete the hidden files.
+            let skipped = host.staged.files_in(&hidden);
+            self.git.make_index_portable(&self.host_index(), &skipped)?;
         }
 
         let mut locked = BTreeSet::from(["index", "HEAD", "packed-refs"]);
@@ -52,6 +56,7 @@ impl Exchange<'_> {
         if needs_index {
             self.folder.replace("index", |file| copy_index(&self.host_index(), file))?;
             self.agreed_staged = host.staged.clone();
+            self.agreed.hidden = hidden;
         }
         if is_settled {
             let text = host.refs.get("HEAD").cloned().unwrap_or_else(|| format!("ref: {head}"));

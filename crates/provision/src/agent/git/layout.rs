@@ -1,5 +1,6 @@
 //! Making the container's git folders, and working out their mounts.
 
+use std::fs;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
 
@@ -20,30 +21,37 @@ use crate::model::{Observer, Result};
 use crate::state::{Host, Slot};
 
 const LFS_FILTER: &str = include_str!("lfs_filter.sh");
+/// The settings that name a file of the user's for all repositories, each with that file's usual name.
+const USER_FILES: [(&str, &str); 2] =
+    [("core.excludesFile", "ignore"), ("core.attributesFile", "attributes")];
 
 impl AgentGit {
-    /// Makes the git folders if need be, and brings them up to date for a run.
+    /// Makes the git folders if need be, and brings them up to date for a run. `hidden` are the
+    /// worktree's paths that look empty in the container.
     pub(in crate::agent) fn prepare(
         host: &Host,
         slot: &Slot,
         checkout: &Checkout,
         settings: &Settings,
         may_commit: bool,
+        hidden: &[PathBuf],
         observer: Observer<'_>,
     ) -> Result<Self> {
         disk::create_private_dir(&slot.dir.agent_git_folder())?;
         let lock = lock_git_folders(slot)?;
         let inside = git_dir_inside(checkout);
-        let mut layout = Layout { slot, checkout, settings, inside, mounts: Vec::new() };
+        let mut layout =
+            Layout { slot, checkout, settings, inside, mounts: Vec::new(), user_files: Vec::new() };
 
         let support = layout.folder("support")?;
         support.write("lfs-filter", LFS_FILTER.as_bytes())?;
         layout.mounts.push(Mount::read_only(support.path(), SUPPORT_INSIDE));
+        layout.share_user_files(&support)?;
         let mut mirrors = layout.submodules()?;
         let mut repository = None;
         if may_commit {
             layout.repository(&support)?;
-            repository = Some(AgentRepository::of(host, slot));
+            repository.insert(AgentRepository::of(host, slot)).set_hidden(hidden)?;
         } else {
             mirrors.push(layout.mirror()?);
         }
@@ -66,15 +74,33 @@ struct Layout<'a> {
     /// Where git in the container looks for the worktree's git folder.
     inside: PathBuf,
     mounts: Vec<Mount>,
+    /// The settings that name the container's versions of [`USER_FILES`].
+    user_files: Vec<(String, String)>,
 }
 
 impl Layout<'_> {
+    /// Gives git in the container the user's own ignore rules and attributes. Without them,
+    /// `git add --all` would commit the private files that only they keep out.
+    fn share_user_files(&mut self, support: &UntrustedFolder) -> Result<()> {
+        for (key, name) in USER_FILES {
+            let mut file = self.settings.user_file(key, name);
+            // One in the worktree is there already, and the agent could link it to any file.
+            if !clean_path(&file).starts_with(&self.checkout.root) {
+                support.write(name, &fs::read(&file).unwrap_or_default())?;
+                file = Path::new(SUPPORT_INSIDE).join(name);
+            }
+            self.user_files.push((key.to_owned(), file.to_string_lossy().into_owned()));
+        }
+        Ok(())
+    }
+
     /// The git folder of an agent that only reads.
     fn mirror(&mut self) -> Result<Mirror> {
         let folder = self.folder("mirror")?;
         let own = self.settings.of_repository();
         let mut config = ConfigFile::format_of(&own);
         config.add_shared(&own);
+        config.add_shared(&self.user_files);
         config.add_filters_for_reading(&self.settings.keys());
 
         folder.create_folder("modules")?;
@@ -100,6 +126,7 @@ impl Layout<'_> {
             let local = LocalConfig::of(&git_dir);
             let mut config = ConfigFile::format_of(local.entries());
             config.add_shared(local.entries());
+            config.add_shared(&self.user_files);
             let mut keys = self.settings.keys();
             keys.extend(local.entries().iter().map(|(key, _)| key.as_str()));
             config.add_filters_for_reading(&keys);
@@ -144,6 +171,7 @@ impl Layout<'_> {
         let own = self.settings.of_repository();
         let mut config = ConfigFile::default();
         config.add_shared(&own);
+        config.add_shared(&self.user_files);
         config.add_filters_for_commits(&self.settings.keys());
         config.set("core.hooksPath", &format!("{SUPPORT_INSIDE}/hooks"));
         config.set("core.logAllRefUpdates", "true");

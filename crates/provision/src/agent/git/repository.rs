@@ -6,10 +6,12 @@
 
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::exchange::{Agreed, exchange};
 use super::folder::UntrustedFolder;
 use super::snapshot::Snapshot;
-use crate::base::disk;
+use crate::base::disk::{self, Stored};
 use crate::base::names::SandboxName;
 use crate::base::quote::shell_word;
 use crate::git::{AGENT_REFS, Checkout, Git};
@@ -21,6 +23,15 @@ pub(super) struct AgentRepository {
     pub(super) host: Host,
     pub(super) slot: Slot,
     pub(super) folder: UntrustedFolder,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Hidden {
+    paths: Vec<PathBuf>,
+}
+
+impl Stored for Hidden {
+    const VERSION: u32 = 1;
 }
 
 impl AgentRepository {
@@ -62,7 +73,11 @@ impl AgentRepository {
                     .hint(self.hint_to_finish())
             }
             (None, branch) => {
-                let back = branch.map_or("--detach".to_owned(), shell_word);
+                let back = match branch.map(shell_word) {
+                    None => "--detach".to_owned(),
+                    Some(name) if agent.refs.contains_key(&own_ref) => name,
+                    Some(name) => format!("--create {name}"),
+                };
                 let prefix = self.copies_prefix();
                 Problem::new(format!(
                     "the agent has left its branch, so its commits go to {prefix}/"
@@ -103,6 +118,18 @@ impl AgentRepository {
             self.copies_prefix(),
             name.strip_prefix("refs/").unwrap_or("detached/current")
         )
+    }
+
+    /// Notes the worktree's paths that look empty in the container.
+    pub(super) fn set_hidden(&self, paths: &[PathBuf]) -> Result<()> {
+        if self.hidden()? != paths {
+            disk::save(&self.file("hidden.json"), &Hidden { paths: paths.to_vec() })?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn hidden(&self) -> Result<Vec<PathBuf>> {
+        Ok(disk::load::<Hidden>(&self.file("hidden.json"))?.unwrap_or_default().paths)
     }
 
     pub(super) fn agreed(&self) -> Result<Agreed> {
