@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use detect::clean_path;
 use futures_util::future::try_join_all;
 use runtime::agent::{Mount, Workspace};
 use runtime::{MountKind, ServiceContainer};
@@ -76,7 +77,16 @@ impl LikeService {
         Ok(Some(Self { container, variables, code }))
     }
 
-    /// Shows the worktree's files where the service has them.
+    /// The service's working folder, unless nothing of the worktree is mounted there. It then has
+    /// only the image's code, which cannot be edited, and whose tests say nothing of the worktree.
+    pub(super) fn workdir(&self) -> Option<String> {
+        self.container.workdir.clone().filter(|dir| {
+            let dir = Path::new(dir);
+            self.code.iter().any(|(target, _)| dir.starts_with(target) || target.starts_with(dir))
+        })
+    }
+
+    /// Shows the worktree's files, and what the image has installed, where the service has them.
     pub(super) async fn apply(
         &self,
         host: &Host,
@@ -93,10 +103,28 @@ impl LikeService {
                 workspace = workspace.keep_from_image(&mount.target);
             }
         }
-        for (version, target) in self.copies_in_image(host, covers).await? {
+        let (home, copies) = tokio::try_join!(self.home(host), self.copies_in_image(host, covers))?;
+        if let Some(home) = home {
+            workspace = workspace.image_home(home);
+        }
+        for (version, target) in copies {
             workspace = workspace.mount(Mount::read_only(version, target));
         }
         Ok(workspace)
+    }
+
+    /// The service's home, if the agent may have a copy of it.
+    async fn home(&self, host: &Host) -> Result<Option<PathBuf>> {
+        let home = host.engine().await?.service_home(&self.container).await?;
+        let home = clean_path(home.unwrap_or_default().as_ref());
+        let is_a_home = home == Path::new("/root") || home.parent() == Some("/home".as_ref());
+
+        // A copy would make the image's code writable, and let a folder with its keys be moved from
+        // under the mounts that cover them. A mount directly in the home cannot be moved.
+        let workdir = Path::new(self.container.workdir.as_deref().unwrap_or("/"));
+        let is_mounted_over = workdir.parent() == Some(&home) && self.on_host(workdir).is_some();
+        let shows_code = workdir.starts_with(&home) && !is_mounted_over;
+        Ok((is_a_home && !shows_code).then_some(home))
     }
 
     /// The worktree's path that the service has at `target`.

@@ -123,7 +123,7 @@ pub(crate) async fn slot_agent(
         proxy,
         config,
         env,
-        workdir: like.and_then(|like| like.container.workdir),
+        workdir: like.and_then(|like| like.workdir()),
         secrets_root,
     })
 }

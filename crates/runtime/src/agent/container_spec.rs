@@ -6,9 +6,9 @@ use bollard::models::{ContainerCreateBody, HostConfig, Mount, MountType, MountVo
 use serde_json::json;
 
 use super::home::{Home, VOLUME_ROOT};
-use super::localhost;
 use super::mounts::MountTable;
 use super::settings::{NetworkMode, Settings};
+use super::{adapt_image, localhost};
 use crate::digest::sha256_hex;
 use crate::engine::{no_health_check, strings};
 use crate::{Error, Labels, Network, Result};
@@ -18,7 +18,7 @@ pub(super) const AGENT_LABEL: &str = "berth.agent";
 
 /// Part of every container's identity. Raise it with any change to
 /// [`ContainerSpec::create_request`], so that containers made by an earlier version are replaced.
-const REVISION: u32 = 2;
+const REVISION: u32 = 3;
 /// The period of the CPU quota, in microseconds.
 const CPU_PERIOD: i64 = 100_000;
 /// The user of the container's idle main process. No command runs as this user, so none can kill
@@ -32,6 +32,8 @@ pub(super) struct ContainerSpec {
     pub(super) settings: Settings,
     pub(super) mounts: MountTable,
     pub(super) home: Home,
+    /// A home folder of the image, whose content commands get.
+    pub(super) image_home: Option<String>,
     /// Where commands run, if not in their home.
     pub(super) workdir: Option<String>,
     /// The plugin folders inside the container, for the kind that has any.
@@ -73,6 +75,7 @@ impl ContainerSpec {
             stack.map(|network| &network.id),
             self.mounts,
             self.home,
+            self.image_home,
             self.settings.proxy_relay.is_some(),
         ]);
         format!("{}-{:.16}", self.name, sha256_hex(identity.to_string().as_bytes()))
@@ -88,19 +91,8 @@ impl ContainerSpec {
         let memory = i64::try_from(limits.memory).unwrap_or(i64::MAX);
 
         let mut mounts = self.mounts.for_engine(&self.labels());
-        mounts.push(Mount {
-            typ: Some(MountType::VOLUME),
-            source: Some(self.volume_name()),
-            target: Some(VOLUME_ROOT.to_owned()),
-            // Should the volume vanish just now, the engine makes it again, and it must be
-            // findable.
-            volume_options: Some(MountVolumeOptions {
-                no_copy: Some(true),
-                labels: Some(self.labels().to_map()),
-                ..Default::default()
-            }),
-            ..Default::default()
-        });
+        mounts.extend(adapt_image::copies(self));
+        mounts.push(volume(Some(&self.volume_name()), VOLUME_ROOT, &self.labels()));
         let tmpfs =
             |path: &str, size: u64| (path.to_owned(), format!("exec,mode=1777,size={size}"));
         let is_stack_only = matches!(self.settings.network, NetworkMode::Stack(_));
@@ -145,6 +137,23 @@ impl ContainerSpec {
             (NetworkMode::Stack(_), Some(network)) => &network.name,
             _ => "none",
         }
+    }
+}
+
+/// The volume `name` at `target`. One without a name is filled from the image.
+pub(super) fn volume(name: Option<&str>, target: &str, labels: &Labels) -> Mount {
+    Mount {
+        typ: Some(MountType::VOLUME),
+        source: name.map(str::to_owned),
+        target: Some(target.to_owned()),
+        volume_options: Some(MountVolumeOptions {
+            no_copy: Some(name.is_some()),
+            // Should a named volume vanish just now, the engine makes it again, and it must be
+            // findable.
+            labels: Some(labels.to_map()),
+            ..Default::default()
+        }),
+        ..Default::default()
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{Engine, Error, ExecSpec, Result};
 /// Where the container's volume is mounted. It belongs to root.
 pub(super) const VOLUME_ROOT: &str = "/berth";
 /// The folder that is a workspace's home.
-const HOME: &str = "home";
+pub(super) const HOME: &str = "home";
 /// Holds each session's scratch folder.
 const SESSIONS: &str = "sessions";
 /// Holds a link for each user id that a session has claimed.

@@ -29,6 +29,7 @@
 //! # }
 //! ```
 
+mod adapt_image;
 mod container_spec;
 mod event;
 mod framing;

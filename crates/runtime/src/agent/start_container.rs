@@ -5,9 +5,9 @@ use std::time::SystemTime;
 use bollard::models::ContainerCreateBody;
 
 use super::container_spec::ContainerSpec;
-use super::network;
 use super::replace::CREATED_LABEL;
 use super::settings::NetworkMode;
+use super::{adapt_image, network};
 use crate::{ContainerDetails, ContainerState, Engine, Error, Network, Result};
 
 /// A running agent container.
@@ -86,13 +86,14 @@ impl<'a> ContainerStarter<'a> {
         Ok(id)
     }
 
-    /// Prepares the home and the network, and starts the container.
+    /// Prepares the home, the image's folders and the network, and starts the container.
     ///
     /// Each step can be repeated, so it does not matter which process made the container or how far
     /// it got.
     async fn start(&mut self, id: &str, image: &str, stack: Option<&Network>) -> Result<()> {
         let Self { engine, spec, .. } = *self;
         spec.home.prepare(engine, id).await?;
+        adapt_image::adapt(engine, spec, image, id).await?;
         if let (NetworkMode::Open(_), Some(stack)) = (&spec.settings.network, stack) {
             network::connect(engine, stack, id, Vec::new()).await?;
         }

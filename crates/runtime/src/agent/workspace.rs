@@ -22,6 +22,7 @@ pub struct Workspace {
     mounts: Vec<Mount>,
     overlays: Overlays,
     plugin_dirs: Vec<PathBuf>,
+    image_home: Option<PathBuf>,
 }
 
 impl Workspace {
@@ -37,6 +38,7 @@ impl Workspace {
             mounts: Vec::new(),
             overlays: Overlays::default(),
             plugin_dirs: Vec::new(),
+            image_home: None,
         }
     }
 
@@ -90,6 +92,14 @@ impl Workspace {
         self
     }
 
+    /// Gives commands what the image has installed in the home folder `path`, which is `/root` or
+    /// lies in `/home`. It becomes a copy of their own that goes with the container, and their home
+    /// links to the folders in it.
+    #[must_use]
+    pub fn image_home(self, path: impl Into<PathBuf>) -> Self {
+        Self { image_home: Some(path.into()), ..self }
+    }
+
     /// Mounts a folder read-only under `/plugins`, and lists it in the payload's `plugin_dirs`.
     #[must_use]
     pub fn plugin_dir(mut self, path: impl Into<PathBuf>) -> Self {
@@ -122,6 +132,7 @@ impl Workspace {
             settings: self.settings.clone(),
             mounts,
             home: Home::Lasting(self.runs_as(engine).await?),
+            image_home: self.image_home.as_deref().map(utf8).transpose()?,
             workdir: self.worktree.as_deref().map(utf8).transpose()?,
             plugin_dirs: Some(plugin_dirs),
         })
@@ -164,6 +175,7 @@ impl DefaultContainer {
             settings: self.settings.clone(),
             mounts: MountTable::default(),
             home: Home::PerSession,
+            image_home: None,
             workdir: None,
             plugin_dirs: None,
         }

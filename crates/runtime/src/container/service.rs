@@ -1,15 +1,20 @@
 //! What a service's container was started with.
 
 use std::fmt;
+use std::io::Read;
 
-use bollard::query_parameters::ContainerArchiveInfoOptions;
+use bollard::query_parameters::{ContainerArchiveInfoOptions, DownloadFromContainerOptions};
 use futures_util::future::try_join_all;
+use futures_util::{TryStreamExt, future};
 
 use super::ContainerDetails;
 use crate::engine::QUERY_TIMEOUT;
 use crate::environment::Environment;
 use crate::error::none_if_missing;
 use crate::{Engine, Labels, Result};
+
+/// How much is read of a container's list of users.
+const LARGEST_PASSWD: usize = 1 << 20;
 
 /// A service's container with its variables and command, which its `Debug` output leaves out.
 #[derive(Clone)]
@@ -19,6 +24,8 @@ pub struct ServiceContainer {
     pub details: ContainerDetails,
     /// The folder that its command runs in, unless that is the root.
     pub workdir: Option<String>,
+    /// Its user as it was given: `NAME` or `ID`, maybe with `:GROUP`, and empty for root.
+    user: String,
     env: Environment,
     command: Vec<String>,
 }
@@ -58,9 +65,34 @@ impl Engine {
             env.set(config.env.iter().flatten().filter_map(|pair| pair.split_once('=')));
             let command = config.entrypoint.into_iter().chain(config.cmd).flatten().collect();
             let workdir = config.working_dir.filter(|dir| !dir.is_empty() && dir != "/");
-            services.push(ServiceContainer { details, workdir, env, command });
+            let user = config.user.unwrap_or_default();
+            services.push(ServiceContainer { details, workdir, user, env, command });
         }
         Ok(services)
+    }
+
+    /// The `HOME` of a service's command: its variable, or else its user's folder.
+    pub async fn service_home(&self, service: &ServiceContainer) -> Result<Option<String>> {
+        if let Some((_, home)) = service.variables().find(|(name, _)| *name == "HOME") {
+            return Ok(Some(home.to_owned()));
+        }
+        let user = service.user.split(':').next().unwrap_or_default();
+        if ["", "0", "root"].contains(&user) {
+            return Ok(Some("/root".to_owned()));
+        }
+
+        let download = self.call("read /etc/passwd", QUERY_TIMEOUT, |docker| {
+            let options = DownloadFromContainerOptions { path: "/etc/passwd".to_owned() };
+            let mut size = 0;
+            let chunks = docker.download_from_container(&service.details.id, Some(options));
+            let chunks = chunks.map_ok(Vec::from).try_take_while(move |chunk| {
+                size += chunk.len();
+                future::ok(size <= LARGEST_PASSWD)
+            });
+            chunks.try_concat()
+        });
+        let archive = none_if_missing(download.await)?.unwrap_or_default();
+        Ok(home_in_passwd(&archive, user))
     }
 
     /// Whether a container has anything at `path`.
@@ -71,4 +103,14 @@ impl Engine {
         });
         Ok(none_if_missing(request.await)?.is_some())
     }
+}
+
+/// The home of `user`, a name or an id, in a tar archive of `/etc/passwd`.
+fn home_in_passwd(archive: &[u8], user: &str) -> Option<String> {
+    let mut text = String::new();
+    tar::Archive::new(archive).entries().ok()?.next()?.ok()?.read_to_string(&mut text).ok()?;
+    text.lines().find_map(|line| match line.split(':').collect::<Vec<_>>()[..] {
+        [name, _, id, _, _, home, ..] if name == user || id == user => Some(home.to_owned()),
+        _ => None,
+    })
 }

@@ -3,6 +3,7 @@
 ARG BASE={base}
 FROM ${BASE}
 USER root
+ENV LANG=C.UTF-8
 
 # iproute2 lets berth delete the dead default route that Docker 20.10 gives a closed network.
 RUN apt-get update \
@@ -12,6 +13,3 @@ RUN apt-get update \
 
 {install}
 # Your project's toolchain goes here, under /usr/local or /opt.
-
-# What an agent installs for itself goes into its home, which lasts from run to run.
-ENV LANG=C.UTF-8 PATH=${PATH}:/berth/home/.local/bin

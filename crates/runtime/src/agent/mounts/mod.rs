@@ -188,6 +188,11 @@ impl MountTable {
         self.0.iter().map(mount).collect()
     }
 
+    /// Whether a mount is at the container's `path`, or above it.
+    pub(super) fn reaches(&self, path: &Path) -> bool {
+        self.0.keys().any(|target| path.starts_with(target))
+    }
+
     /// Puts `substitute` wherever one of `mounts` shows the host's `file`.
     fn cover(&mut self, file: &Path, substitute: &Path, mounts: &[Mount]) -> Result<()> {
         let real = real_path(file)?;

@@ -54,6 +54,9 @@ async fn the_guards_hold_and_a_plain_container_lacks_each() {
     let allowed =
         "touch conf/made /tmp/made ~/made; ls /plugins; printenv CARGO_MANIFEST_DIR || pwd";
     assert_eq!(owner.output(&kind, allowed).await, format!("1-tools\n{}\n", worktree.display()));
+    let named = "set -e; id -un >&2; id -gn >&2; test -w /etc/passwd && exit 1
+        mkdir -p ~/.local/bin; echo echo own >~/.local/bin/tool; chmod +x ~/.local/bin/tool; tool";
+    assert_eq!(owner.output(&kind, named).await, "own\n");
     let uid = |path: &str| fs::metadata(worktree.join(path)).unwrap().uid();
     assert_eq!(uid("conf/made"), uid(""));
 
