@@ -12,10 +12,10 @@ use super::keys::Covers;
 use super::like::LikeService;
 use super::workspace::host_path;
 use crate::base::digest::{digest, file_digest};
-use crate::base::paths;
+use crate::base::{disk, paths};
 use crate::config::{Config, agent};
 use crate::model::{Event, Observer, Problem, Result, Step};
-use crate::project::build::{BuildHistory, is_kept_from_builder};
+use crate::project::build::{BuildHistory, Dockerfile, is_kept_from_builder};
 use crate::state::{Host, Slot, acquire_lock, checked_compose};
 
 /// Debian with git, curl and certificates, from Docker's official images.
@@ -106,8 +106,9 @@ impl ImageInputs<'_> {
         paths::resolve(&beside.filter(|beside| !own.exists() && beside.exists()).unwrap_or(own))
     }
 
-    /// The tag of `build`, which is built if it is missing. The tag holds a digest of the Dockerfile
-    /// and of the base, so a change of either builds it again.
+    /// The tag of `build`, which is built if it is missing. The tag holds a digest of the Dockerfile,
+    /// the files that it names and the base, so a change of one builds it again. Copied folders are
+    /// left out: with `COPY . .`, each edit of the agent's would mean a build.
     async fn built(
         &self,
         name: &str,
@@ -117,11 +118,14 @@ impl ImageInputs<'_> {
     ) -> Result<String> {
         let Self { host, slot, config, .. } = *self;
         let DockerfileBuild { context, dockerfile, target, args } = build;
-        let Some(mut version) = file_digest(dockerfile) else {
+        let Some(mut version) = disk::read_text(dockerfile).ok().flatten() else {
             let message = format!("there is no Dockerfile at {}", dockerfile.display());
             return Err(config.problem(entry, message).invalid());
         };
         let engine = host.engine().await?;
+        if let Ok(parsed) = Dockerfile::parse(&version, args, target.as_deref()) {
+            version.extend(parsed.named_files(context).iter().filter_map(|file| file_digest(file)));
+        }
         version += &context.to_string_lossy();
         version.extend(target.clone());
         version.extend(args.iter().map(|(key, value)| format!("\0{key}={value}")));

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use walkdir::{DirEntry, WalkDir};
+
 use super::dockerfile_reader::DockerfileReader;
 use super::ignore::matches_name;
 use crate::model::Result;
@@ -99,6 +101,14 @@ impl Dockerfile {
     pub(super) fn names(&self, path: &Path) -> bool {
         let is_deep_enough = |copy: &&Copy| copy.source.iter().count() >= path.iter().count();
         self.own_copies().filter(is_deep_enough).any(|copy| copy.reaches(path))
+    }
+
+    /// The files in `context` that it copies by a name or a pattern, and not along with a folder.
+    pub(crate) fn named_files(&self, context: &Path) -> Vec<PathBuf> {
+        let walk = WalkDir::new(context).min_depth(1).sort_by_file_name().into_iter();
+        let named =
+            walk.filter_entry(|it| it.path().strip_prefix(context).is_ok_and(|it| self.names(it)));
+        named.flatten().filter(|it| it.file_type().is_file()).map(DirEntry::into_path).collect()
     }
 
     fn own_copies(&self) -> impl Iterator<Item = &Copy> {
