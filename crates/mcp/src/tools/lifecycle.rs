@@ -75,7 +75,7 @@ impl Tool for Create {
 }
 
 /// Start a sandbox, or bring it in line with edited Compose files, and wait until the services
-/// are ready. Its data is kept. Set `build` after changing what goes into an image. If the call
+/// are ready. Its data is kept, and images whose files have changed are built again. If the call
 /// times out, the start goes on, and the same call waits for it again.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -226,7 +226,7 @@ pub(crate) struct DoneOutput {
     worktree: String,
     /// False for the main checkout, which always stays.
     worktree_removed: bool,
-    /// Where the worktree's loose git-ignored files are kept for a week, if it had any.
+    /// Where the worktree's git-ignored files are kept for a week, if it had any.
     kept_files: Option<String>,
 }
 
