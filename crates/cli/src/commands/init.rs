@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use provision::Target;
 use provision::init::{CodingAgent, Review};
 
 use crate::context::Context;
@@ -50,7 +51,13 @@ impl Args {
         let draft = context.berth.draft_agent(&context.dir, agent)?;
         let files = draft.paths();
         if !self.dry_run {
+            // Where an agent has worked, an edit needs trust. This one is the user's own.
+            let review = || context.berth.review_trust(&Target::at(&context.dir));
+            let was_trusted = review().is_ok_and(|review| review.changes().is_empty());
             draft.write()?;
+            if was_trusted {
+                review()?.accept()?;
+            }
         }
 
         for file in &files {

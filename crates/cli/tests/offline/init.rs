@@ -272,3 +272,15 @@ fn an_agent_is_set_up_beside_what_the_file_has() {
     world.berth(&world.main, "init --agent codex").ok().says("to install codex, add");
     assert!(read(&settings).contains("@openai"));
 }
+
+#[test]
+fn an_agent_is_like_the_app_if_that_image_has_apt() {
+    let stack = "services: {db: {image: postgres}, jobs: {build: .}, web: {build: .}}";
+    let world = World::offline(&[("compose.yaml", stack), ("Dockerfile", "FROM python:3-slim")]);
+    let init = || world.berth(&world.main, "init --agent claude --dry-run").ok();
+    init().prints("like = \"web\"");
+
+    write(world.main.join("Dockerfile"), "FROM python:3-alpine");
+    let ran = init().says("the agent lacks the variables of `web`");
+    assert!(!ran.stdout.contains("like = "), "{}", ran.stdout);
+}

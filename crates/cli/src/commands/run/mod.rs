@@ -9,7 +9,7 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use futures_util::StreamExt;
 use provision::agent::{Agent, AgentOptions, Network};
-use provision::{NewOptions, Observer, SetupOptions, Target};
+use provision::{NewOptions, Observer, SetupOptions, Target, UpOptions};
 use runtime::agent::{Ending, Outcome as RunOutcome, Run, RunRequest};
 
 use self::agent_flags::AgentFlags;
@@ -148,7 +148,7 @@ impl Args {
 
 /// Starts the sandbox of `branch`. One that is degraded will do: mending it may be the run's job.
 async fn start_sandbox(branch: &str, context: &Context) -> Result<Target, Failure> {
-    let options = NewOptions::new(branch);
+    let options = NewOptions::new(branch).up(UpOptions::default().stack_optional(true));
     let create =
         async |observer: Observer<'_>| context.berth.create(&context.dir, &options, observer).await;
     let status =

@@ -8,7 +8,7 @@ const STACK: &str = "services:
     build: .
     command: sleep 600
     env_file: .env
-    environment: {DATABASE_URL: 'postgres://me:own-word@app/a', HOME: /srv}
+    environment: {DATABASE_URL: 'postgres://me:own-word@app/a'}
     volumes: ['.:/code', /code/packages]
     stop_grace_period: 0s
 ";
@@ -16,8 +16,11 @@ const DOCKERFILE: &str = "FROM berth-example/base
 WORKDIR /srv
 COPY .env .
 RUN mkdir -p /code/packages && echo installed >/code/packages/one
+RUN echo app:x:4321:4321::/home/app:/bin/sh >>/etc/passwd && umask 077 \\
+ && mkdir -p /home/app/.local/lib && echo private >/home/app/.local/lib/two && chown -R 4321 /home/app
+USER 4321
 ";
-const ON_BASE: &str = "ARG BASE\nFROM ${BASE}\nRUN echo layered >/tool\n";
+const ON_BASE: &str = "ARG BASE\nFROM ${BASE}\nCOPY too* /\n";
 
 #[test]
 fn like_gives_a_services_image_folders_and_variables_without_its_keys() {
@@ -25,18 +28,21 @@ fn like_gives_a_services_image_folders_and_variables_without_its_keys() {
         ("compose.yaml", STACK),
         ("Dockerfile", DOCKERFILE),
         ("agent/Dockerfile", ON_BASE),
+        ("agent/tool", "layered\n"),
         ("infra.toml", ""),
         (".gitignore", ".env\npackages\n"),
         (".env", "MAIL_TOKEN=theirs-mail\n"),
     ]);
     write(world.main.join("infra.toml"), "[agent]\nlike = 'app'");
     world.commit(&world.main);
-    let script = "pwd; echo $DATABASE_URL $HOME; cat /code/packages/one; echo new >/code/new
+    let script = "test -f compose.yaml && echo $DATABASE_URL $HOME; echo new >/code/new
+        cat /code/packages/one /home/app/.local/lib/two ~/.local/lib/two
         env | grep theirs; grep -rsh theirs /srv /code; grep -c berthstandin /srv/.env /code/.env
         echo x 2>/dev/null >>/code/.git || git -C /code status --short";
     assert_eq!(
         passed(sh(&world, &world.main, "--new a", script)),
-        "/srv postgres://me:own-word@app/a /berth/home installed /srv/.env:1 /code/.env:1 ?? new"
+        "postgres://me:own-word@app/a /berth/home installed private private \
+         /srv/.env:1 /code/.env:1 ?? new"
     );
 
     let sandbox = world.sandbox("a");
@@ -45,6 +51,8 @@ fn like_gives_a_services_image_folders_and_variables_without_its_keys() {
         sh(&world, &sandbox.dir, "", "cat /tool; ls -A /srv")
     };
     assert_eq!(passed(with("like = 'app'\nbuild = 'agent'")), "layered .env");
+    write(sandbox.dir.join("agent/tool"), "changed\n");
+    assert_eq!(passed(with("like = 'app'\nbuild = 'agent'")), "changed .env");
     with("like = 'ap'").exits(125).says("gets the image and variables of a service");
 
     world.berth(&world.main, "done a --force").ok();
@@ -61,9 +69,12 @@ fn a_dev_containers_dockerfile_is_the_base_of_the_agents() {
         (".devcontainer/devcontainer.json", settings),
         (".devcontainer/Dev", dockerfile),
     ]);
+    // After this run, only berth's own edit of the settings passes without `berth trust`.
+    sh(&world, &world.main, "--image berth-example/base", "true").ok();
     // The agent's own install needs a network. Nothing of this is committed.
     world.berth(&world.main, "init --agent claude").ok();
     write(world.main.join(".berth/agent/Dockerfile"), ON_BASE);
+    write(world.main.join(".berth/agent/tool"), "layered\n");
 
     let run = sh(
         &world,
@@ -73,4 +84,12 @@ fn a_dev_containers_dockerfile_is_the_base_of_the_agents() {
     );
     let run = run.env("CLAUDE_CODE_OAUTH_TOKEN", "sk-ant-oat01-made-up");
     assert_eq!(passed(run), "ours layered sk-ant-oat01-berthstandin");
+}
+
+#[test]
+fn a_run_on_a_new_branch_needs_no_compose_file_and_no_settings() {
+    let world = World::new(&[("a", "")]);
+    let run =
+        sh(&world, &world.main, "--new b --image berth-example/base", "git branch --show-current");
+    assert_eq!(passed(run), "b");
 }

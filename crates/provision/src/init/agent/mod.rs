@@ -8,6 +8,8 @@ use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::document;
 use super::draft::Draft;
+use super::proposals::{AppService, app_service};
+use super::survey::Survey;
 use crate::agent::{DEFAULT_IMAGE, devcontainer_image};
 use crate::base::disk;
 use crate::base::file_error::IoContext;
@@ -119,9 +121,23 @@ pub(crate) fn draft_agent(host: &Host, dir: &Path, agent: CodingAgent) -> Result
     let has_base = table.names_an_image() || table.like.is_some();
     let is_usable = |file: &&str| !has_base && devcontainer_image(root, file.as_ref()).is_ok();
     let devcontainer = DEVCONTAINERS.into_iter().find(is_usable);
-    let edit = |text: &str| {
-        document::edit(text, |document| add_settings(document, &config, &needs, devcontainer))
-    };
+    let mut base = devcontainer.map(|file| ("devcontainer", file));
+
+    // Without the app's packages and variables, its tests fail, or pass against SQLite.
+    let mut warnings = Vec::new();
+    let survey = Survey::in_repository(host, dir).ok().filter(|_| !has_base);
+    let app = survey.and_then(|survey| app_service(host.env(), &survey));
+    match &app {
+        Some(app) if base.is_none() && app.has_apt => base = Some(("like", &app.name)),
+        Some(AppService { name, .. }) => {
+            let problem = Problem::new(format!("the agent lacks the variables of `{name}`"));
+            let hint = format!("add `like = {name:?}` under [agent]; its base image needs apt");
+            warnings.push(problem.hint(hint));
+        }
+        None => {}
+    }
+    let edit =
+        |text: &str| document::edit(text, |document| add_settings(document, &config, &needs, base));
 
     let folder = table.build.as_ref().map_or(BUILD_FOLDER.as_ref(), |it| it.get_ref().as_path());
     let dockerfile = root.join(host.env().expand_home(folder)).join("Dockerfile");
@@ -130,7 +146,6 @@ pub(crate) fn draft_agent(host: &Host, dir: &Path, agent: CodingAgent) -> Result
         include_str!("base.Dockerfile").replace("{install}", needs.install).replace("{base}", base)
     });
 
-    let mut warnings = Vec::new();
     let program = agent.command().split(' ').next().unwrap_or_default();
     if disk::read_text(&dockerfile)?.is_some_and(|text| !text.contains(program)) {
         let problem = Problem::new(format!("{} is left as it is", dockerfile.display()));
@@ -144,19 +159,20 @@ pub(crate) fn draft_agent(host: &Host, dir: &Path, agent: CodingAgent) -> Result
     Ok(AgentDraft { settings, dockerfile, instructions, additions: edit("")?, warnings })
 }
 
-/// Adds what `config` lacks to its document. `None` if that has something else for a table.
+/// Adds what `config` lacks to its document, and the setting `base`, which gives the Dockerfile its
+/// first image. `None` if the document has something else for a table.
 fn add_settings(
     document: &mut DocumentMut,
     config: &Config,
     needs: &Needs,
-    devcontainer: Option<&str>,
+    base: Option<(&str, &str)>,
 ) -> Option<()> {
     let old = config.agent();
     let agent = table_at(document, &["agent"])?;
     // The Dockerfile starts from it.
     agent.remove("image");
-    if let Some(file) = devcontainer {
-        agent.insert("devcontainer", toml_edit::value(file));
+    if let Some((key, value)) = base {
+        agent.insert(key, toml_edit::value(value));
     }
     agent.entry("build").or_insert(toml_edit::value(BUILD_FOLDER));
     agent.entry("git").or_insert(toml_edit::value("commit"));

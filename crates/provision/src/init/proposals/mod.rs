@@ -53,6 +53,19 @@ struct Facts<'a> {
     apps: Vec<App>,
 }
 
+/// The service that runs the project's own code.
+pub(super) struct AppService {
+    pub(super) name: String,
+    /// Whether its image is known to have apt.
+    pub(super) has_apt: bool,
+}
+
+pub(super) fn app_service(env: &Environment, survey: &Survey) -> Option<AppService> {
+    let services = Services::of(survey, &Sources::of(env, survey).ok()?);
+    let app = services.app()?;
+    Some(AppService { name: app.service.name.clone(), has_apt: app.has_apt() })
+}
+
 /// The proposals that would change the project's `infra.toml`, with the steps in their order.
 pub(super) fn propose(env: &Environment, survey: &Survey) -> Result<Vec<Proposal>> {
     let mut sources = Sources::of(env, survey)?;

@@ -24,6 +24,14 @@ static STOCK_IMAGE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 static FROM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^\s*FROM\s.*"));
+/// Docker's official images of languages are Debian, unless their tag says otherwise.
+static WITH_APT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?im)\bapt(-get)?\s|^\s*FROM\s.*\b(debian|ubuntu|python|node|ruby|php|golang|rust)[:\s]",
+    )
+});
+static WITHOUT_APT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)alpine|distroless|chainguard|\b(apk|dnf|yum|scratch|ubi\d*)\b"));
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^\s*(?:CMD|ENTRYPOINT)\s.*"));
 
 /// The services that a sandbox starts, less those that a process replaces.
@@ -89,6 +97,15 @@ impl<'a> Services<'a> {
                 !is_app,
                 runner.service.ports.is_empty(),
             )
+        })
+    }
+
+    /// The service that is most likely the app: one that is built from the checkout, and stays up.
+    pub(super) fn app(&self) -> Option<&Runner<'a>> {
+        let built = self.iter().filter(|runner| runner.context.is_some() && !runner.is_job);
+        built.filter(|runner| !STOCK_IMAGE.is_match(runner.base())).min_by_key(|runner| {
+            let rank = APP_NAMES.iter().position(|name| *name == runner.service.name);
+            (rank.unwrap_or(APP_NAMES.len()), runner.service.ports.is_empty())
         })
     }
 
@@ -168,9 +185,20 @@ impl<'a> Runner<'a> {
     fn may_run(&self, language: Language) -> bool {
         let image = self.service.image.as_deref().unwrap_or_default();
         let text = format!("{image}\n{}\n{}", self.dockerfile, self.start);
-        let base = FROM.find_iter(&self.dockerfile).last().map_or(image, |line| line.as_str());
         language.is_in(&text)
-            || !(STOCK_IMAGE.is_match(base) || Language::ALL.iter().any(|other| other.is_in(&text)))
+            || !(STOCK_IMAGE.is_match(self.base())
+                || Language::ALL.iter().any(|other| other.is_in(&text)))
+    }
+
+    /// The line that names its last stage's base, or else its image.
+    fn base(&self) -> &str {
+        let image = self.service.image.as_deref().unwrap_or_default();
+        FROM.find_iter(&self.dockerfile).last().map_or(image, |line| line.as_str())
+    }
+
+    /// Whether its files speak of apt or a system that has it, and of no system that lacks it.
+    pub(super) fn has_apt(&self) -> bool {
+        WITH_APT.is_match(&self.dockerfile) && !WITHOUT_APT.is_match(&self.dockerfile)
     }
 
     fn read_start(&self, sources: &Sources) -> String {

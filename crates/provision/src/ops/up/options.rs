@@ -15,6 +15,8 @@ pub struct UpOptions {
     pub(crate) keep: bool,
     /// Whether the services are stopped first.
     pub(crate) restart: bool,
+    /// Whether a project with no Compose file gets a sandbox, whatever its settings.
+    pub(crate) is_stack_optional: bool,
     pub(crate) data: DataRequest,
     pub(crate) setup: SetupRequest,
 }
@@ -43,6 +45,11 @@ pub(crate) enum SetupRequest {
 }
 
 impl UpOptions {
+    /// Gives a project with no Compose file a sandbox without services, as a run in it would.
+    pub fn stack_optional(self, is_stack_optional: bool) -> Self {
+        Self { is_stack_optional, ..self }
+    }
+
     /// Starts only these services and what they depend on.
     pub fn services(self, services: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { services: services.into_iter().map(Into::into).collect(), ..self }

@@ -25,8 +25,9 @@ impl Provisioner<'_> {
         let fallbacks = [self.stack.start_dir.as_path(), &checkout.asked_in];
         // A sandbox may be for the host or an agent alone. One that has lost its Compose file is not.
         let has_commands = config.has_commands();
-        let may_lack_stack = !self.stack.has_project()
-            && (!self.is_new || has_commands || config.agent().names_an_image());
+        let is_for_agent = self.options.is_stack_optional || config.agent().names_an_image();
+        let may_lack_stack =
+            !self.stack.has_project() && (!self.is_new || has_commands || is_for_agent);
         let shows_keys = &copy_shows_keys(host, &checkout.root)?;
         let plain = match self.reader.find_and_copy(
             &fallbacks,
