@@ -49,6 +49,9 @@ pub struct Volume {
     pub name: String,
     /// Its labels.
     pub labels: Labels,
+    /// When it was made, as the engine words it. Before Docker 23, this also moves with each change
+    /// to its top folder.
+    pub created: String,
 }
 
 impl Engine {
@@ -90,7 +93,11 @@ impl Engine {
             .call("list volumes", QUERY_TIMEOUT, |docker| docker.list_volumes(Some(options)))
             .await?;
         let mut volumes: Vec<_> = (listed.volumes.into_iter().flatten())
-            .map(|volume| Volume { name: volume.name, labels: volume.labels.into_iter().collect() })
+            .map(|volume| Volume {
+                name: volume.name,
+                labels: volume.labels.into_iter().collect(),
+                created: volume.created_at.unwrap_or_default(),
+            })
             .collect();
         volumes.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(volumes)

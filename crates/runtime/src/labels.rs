@@ -8,7 +8,7 @@ use crate::{Error, Result};
 pub(crate) const COMPOSE_PROJECT: &str = "com.docker.compose.project";
 pub(crate) const COMPOSE_SERVICE: &str = "com.docker.compose.service";
 pub(crate) const COMPOSE_HOOK: &str = "com.docker.compose.hook";
-const COMPOSE_ONE_OFF: &str = "com.docker.compose.oneoff";
+pub(crate) const COMPOSE_ONE_OFF: &str = "com.docker.compose.oneoff";
 pub(crate) const COMPOSE_DEPENDS_ON: &str = "com.docker.compose.depends_on";
 
 /// A set of `key=value` labels. As a selector, it matches the objects that carry all of them.

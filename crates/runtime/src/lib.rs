@@ -42,6 +42,7 @@
 //! Each call to the engine or to Compose emits a `tracing` event at the debug level, with the
 //! target `berth::engine` or `berth::compose`. It has the call's time and outcome, and no secret.
 
+mod access;
 pub mod agent;
 mod backoff;
 mod blocking;
@@ -66,6 +67,7 @@ mod start;
 mod stop;
 mod usage;
 
+pub use access::{Access, AccessKind, AccessWatch};
 pub use compose::{
     Compose, ComposeProject, CreateOptions, ImageBuild, ProviderAction, is_routine_line,
 };

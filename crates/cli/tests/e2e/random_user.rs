@@ -29,6 +29,22 @@ services:
 volumes: {rows: {name: MAIN-rows}}
 ";
 
+/// The seed leaves `overwritten.log` if it runs on a user's rows without having been asked to.
+const STEPS: &str = "
+[[setup]]
+name = 'migrate'
+service = 'app'
+run = 'sleep 0.3; touch /rows/schema'
+inputs = ['infra.toml']
+
+[[setup]]
+name = 'seed'
+service = 'app'
+run = 'ls /rows /data | grep -q mark- && [ ! -e /app/asked.log ] && touch /app/overwritten.log; sleep 0.3'
+inputs = ['infra.toml']
+once = true
+";
+
 struct User {
     world: World,
     random: fastrand::Rng,
@@ -52,6 +68,16 @@ struct Worktree {
 
 #[test]
 fn no_order_of_commands_loses_work_or_touches_the_main_stack() {
+    play_with(&[]);
+}
+
+#[test]
+#[ignore = "slow: the same again, with steps and templates"]
+fn nor_does_it_seed_over_rows_or_put_them_in_a_template() {
+    play_with(&[("infra.toml", STEPS)]);
+}
+
+fn play_with(more_files: &[(&str, &str)]) {
     let number = |name, default| std::env::var(name).map_or(default, |n| n.parse().unwrap());
     let steps: u64 = number("BERTH_USER_STEPS", 36);
     let seed: u64 = number("BERTH_USER_SEED", 1);
@@ -62,21 +88,25 @@ fn no_order_of_commands_loses_work_or_touches_the_main_stack() {
             let random = seeds.fork();
             let named = thread::Builder::new().name(format!("seed {seed}, user {index}"));
             named
-                .spawn_scoped(scope, move || User::new(random).play((steps + index) / users))
+                .spawn_scoped(scope, move || {
+                    User::new(random, more_files).play((steps + index) / users)
+                })
                 .unwrap();
         }
     });
 }
 
 impl User {
-    fn new(random: fastrand::Rng) -> Self {
+    fn new(random: fastrand::Rng, more_files: &[(&str, &str)]) -> Self {
         let main = format!("berth-test-{}", fastrand::u32(..));
-        let world = World::new(&[
-            ("compose.yaml", &STACK.replace("MAIN", &main)),
-            (".gitignore", "notes/\ndata/\n*.local\n"),
+        let stack = STACK.replace("MAIN", &main);
+        let files = [
+            ("compose.yaml", stack.as_str()),
+            (".gitignore", "notes/\ndata/\n*.local\n*.log\n"),
             ("work.txt", ""),
             ("settings.py", ""),
-        ]);
+        ];
+        let world = World::new(&[&files, more_files].concat());
         Self { world, random, main, worktrees: Vec::new(), files: Marks::new(), counter: 0 }
     }
 
@@ -95,6 +125,7 @@ impl User {
             for worktree in &self.worktrees {
                 let found = marks::rows(&self.world, worktree).all();
                 assert_eq!(Vec::from_iter(worktree.rows.difference(&found)), [""; 0], "lost rows");
+                assert!(!worktree.dir.join("overwritten.log").exists(), "seeded over rows");
             }
         }
     }

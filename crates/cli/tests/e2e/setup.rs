@@ -2,6 +2,7 @@
 
 mod cut_short;
 mod data;
+mod on_host;
 mod services;
 
 use std::path::Path;

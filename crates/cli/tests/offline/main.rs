@@ -29,6 +29,7 @@ mod remote;
 mod saved_files;
 mod secrets;
 mod serve;
+mod setup;
 mod sharing;
 mod shell;
 mod smoke_results;

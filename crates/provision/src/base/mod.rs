@@ -3,6 +3,7 @@
 pub(crate) mod args;
 pub(crate) mod child;
 pub(crate) mod clock;
+pub(crate) mod database_file;
 pub(crate) mod digest;
 pub(crate) mod disk;
 pub(crate) mod environment;

@@ -4,6 +4,7 @@ use std::fs::{self, File, Metadata, Permissions};
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, utimensat};
 use walkdir::{DirEntry, WalkDir};
@@ -145,6 +146,19 @@ pub(crate) fn make_folder(path: &Path, source: &Metadata) -> io::Result<()> {
 /// fixed, so that a retry removes what a kill left.
 pub(crate) fn draft_of(destination: &Path) -> PathBuf {
     destination.with_file_name(disk::COPY_DRAFT)
+}
+
+/// Whether the file at `path` is gone, or has changed since `time`.
+pub(crate) fn was_touched_after(path: &Path, time: Duration) -> bool {
+    let Ok(now) = path.symlink_metadata() else { return true };
+    // A package manager's cache shares its files by hard links, and each new link moves the time
+    // of the last change. Only writing moves the other.
+    let (seconds, nanoseconds) = if now.is_file() && now.nlink() > 1 {
+        (now.mtime(), now.mtime_nsec())
+    } else {
+        (now.ctime(), now.ctime_nsec())
+    };
+    i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds) > time.as_nanos().cast_signed()
 }
 
 #[cfg(test)]

@@ -31,6 +31,7 @@ use self::settings::{Sandbox, Settings};
 pub(crate) use self::setup::{CommandLine, Process, SetupStep, Teardown};
 pub(crate) use self::share::Namespace;
 pub(crate) use self::template::Placeholder;
+use crate::base::database_file::has_database_name;
 use crate::base::disk;
 use crate::git::Checkout;
 use crate::model::{Problem, Result};
@@ -118,6 +119,26 @@ impl Config {
     /// Whether it has steps or processes, for which a sandbox needs no Compose file.
     pub(crate) fn has_commands(&self) -> bool {
         !self.steps().is_empty() || !self.processes().is_empty()
+    }
+
+    /// Whether a step or a process runs on the host, where it can write anywhere in the worktree.
+    pub(crate) fn has_host_commands(&self) -> bool {
+        !self.processes().is_empty() || self.steps().iter().any(|it| it.get_ref().service.is_none())
+    }
+
+    /// The first steps, which run before the services: those on the host that have outputs. They are
+    /// taken not to touch the data, so none of them is `once` or makes a database file.
+    pub(crate) fn early_steps(&self) -> impl Iterator<Item = &SetupStep> {
+        self.steps().iter().map(Spanned::get_ref).take_while(|step| {
+            let makes_database = step.outputs.iter().any(|output| has_database_name(output));
+            step.service.is_none() && !step.outputs.is_empty() && !step.once && !makes_database
+        })
+    }
+
+    /// The outputs of all steps, relative to the worktree.
+    pub(crate) fn outputs(&self) -> impl Iterator<Item = PathBuf> {
+        let outputs = self.steps().iter().flat_map(|step| &step.get_ref().outputs);
+        outputs.map(|output| detect::clean_path(output))
     }
 
     /// Whether `[sandbox] optional` lets `service` fail.

@@ -13,6 +13,7 @@ use crate::base::paths;
 use crate::config::Config;
 use crate::isolate::is_socket_volume;
 use crate::model::Place;
+use crate::processes::ProcessFolder;
 use crate::state::{DataSteps, GeneratedSecrets, Manifest, Mount};
 
 /// The data of a stack or of a saved copy. It holds secrets, and so has no `Debug`.
@@ -28,6 +29,8 @@ pub(crate) struct Contents {
     pub(crate) steps: DataSteps,
     /// The stack's containers, in any state. A saved copy has none.
     pub(crate) containers: Vec<ContainerDetails>,
+    /// The sandbox's processes on the host, running or not.
+    pub(crate) processes: Vec<ProcessFolder>,
     /// Whether it was saved by a release that did not look under mounts of the source.
     pub(crate) lacks_source_data: bool,
     /// The sum of its files' lengths, if that was recorded.

@@ -42,7 +42,12 @@ impl MainStack {
         let own = Labels::compose_project(&project_name);
         // An external volume has no label to find it by, so all volumes are listed.
         let any = Labels::new();
-        let (inventory, existing) = tokio::try_join!(engine.inventory(&own), engine.volumes(&any))?;
+        let (mut inventory, existing) =
+            tokio::try_join!(engine.inventory(&own), engine.volumes(&any))?;
+        if project.services.is_empty() {
+            // They would be another project's, which has the same name.
+            inventory.containers.clear();
+        }
 
         let shared = &wanted_by.sandbox().share.volumes;
         let mut volumes = Vec::new();
@@ -75,9 +80,13 @@ impl MainStack {
         let secrets = Secrets::default();
         let ledger = Ledger::default();
         // Only `main` leaves out a sandbox's values, but it gives no error. `plain` does.
-        reader.search(&[&self.start_dir], |reader| {
+        let found = reader.search(&[&self.start_dir], |reader| {
             reader.main_project(&secrets).map_or_else(|| reader.plain(&secrets, &ledger), Ok)
-        })
+        });
+        match found {
+            Err(error) if error.is_no_compose_file() => reader.without_stack(&ledger),
+            found => found,
+        }
     }
 }
 

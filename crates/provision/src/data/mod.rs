@@ -1,8 +1,8 @@
 //! A sandbox's data: snapshots, checkpoints, and starting from a copy of another stack's.
 //!
 //! Data is whatever a stack keeps in its volumes and its writable git-ignored folders, and the
-//! database files and uploads under a mount of its source. Files are copied, so any database works.
-//! A copy is of one instant: the containers that write are paused for it.
+//! database files and uploads among its source. Files are copied, so any database works. A copy is
+//! of one instant: the containers and processes that write are paused for it.
 //!
 //! - [`UpOptions::from`](crate::UpOptions::from) starts a sandbox from a [`Source`].
 //! - [`Sandbox::save`](crate::Sandbox::save) and [`Sandbox::restore`](crate::Sandbox::restore)
@@ -56,7 +56,7 @@ pub(crate) use self::pending::{
     remove_pending_copy, save_pending_copy, unfinished_restores,
 };
 pub(crate) use self::sandbox_contents::{
-    contents_of, has_data, owns_data, replaceable_contents, volumes_of,
+    contents_of, has_content, has_data, owns_data, replaceable_contents, volumes_of,
 };
 pub(crate) use self::saved_copy::{
     CopyOwner, Destination, remove_saved_copy, save_checked_copy, save_copy,
@@ -74,6 +74,8 @@ pub(crate) use self::undo::{
     begin_roll_back, choose_undo_copy, has_outgoing, is_replacing_data, keep_outgoing_for_undo,
     outgoing_replacement, remove_spent_copies, replace_damaged_pending, save_outgoing,
 };
-pub(crate) use self::worktree_data::{disposable_folders, writable_mounts};
+pub(crate) use self::worktree_data::{
+    database_files, disposable_folders, is_upload_folder, writable_mounts,
+};
 pub use crate::model::{Copied, Place, Quiesce, Source, UndoCopy};
 pub use crate::state::CopiesHeld;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use runtime::{ContainerDetails, MountKind};
+use runtime::{ContainerDetails, Inventory, MountKind};
 use walkdir::WalkDir;
 
 use super::contents::{Contents, service_of};
@@ -16,6 +16,7 @@ use crate::config::Config;
 use crate::git::Git;
 use crate::isolate::{MountPolicy, is_socket_volume};
 use crate::model::{Place, Result};
+use crate::processes::ProcessFolder;
 use crate::state::{DataSteps, Host, Slot, SlotDir};
 
 /// What the contents of a sandbox are wanted for.
@@ -60,21 +61,35 @@ pub(crate) fn owns_data(host: &Host, slot: &Slot, contents: &Contents) -> Result
         return Ok(false);
     }
     for place in contents.places.keys() {
-        let Place::Folder { path } = place else { return Ok(true) };
-        if has_ignored(host.env(), slot.worktree(), path)? {
+        if has_content(host, slot, place)? {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
+/// Whether one of the sandbox's places holds anything. A volume is taken to.
+pub(crate) fn has_content(host: &Host, slot: &Slot, place: &Place) -> Result<bool> {
+    match place {
+        Place::Folder { path } => has_ignored(host.env(), slot.worktree(), path),
+        // SQLite makes an empty file as soon as a program opens a database that is not there.
+        Place::File { path } => {
+            Ok(!slot.worktree().join(path).metadata().is_ok_and(|about| about.len() == 0))
+        }
+        _ => Ok(true),
+    }
+}
+
 async fn contents_for(host: &Host, slot: &Slot, purpose: Purpose<'_>) -> Result<Contents> {
-    // A shared volume lacks the sandbox's labels, and so is not in this.
-    let own = host.engine().await?.inventory(&slot.labels()).await?;
     let checkout = slot.checkout(host)?;
     let root = &checkout.root;
     let config = &Config::of(&checkout)?;
     let stack = slot.dir.stack()?.unwrap_or_default();
+    let own = match host.engine().await {
+        Err(_) if !stack.has_project() && config.has_commands() => Inventory::default(),
+        // A shared volume lacks the sandbox's labels, and so is not in this.
+        engine => engine?.inventory(&slot.labels()).await?,
+    };
 
     let mut mounts = bound_below(root, &own.containers);
     mounts.extend(stack.data_folders.into_iter().chain(stack.writable_mounts));
@@ -102,7 +117,8 @@ async fn contents_for(host: &Host, slot: &Slot, purpose: Purpose<'_>) -> Result<
         .filter_map(|volume| Some((volume.labels.get(COMPOSE_VOLUME)?, volume.name.as_str())));
     let contents = Contents::of_stack(volumes, own.containers, &worktree, in_worktree);
     let generated = SlotDir::read_env(&slot.dir.generated_secrets_file())?;
-    Ok(Contents { generated, steps: DataSteps::for_copy_of(&slot.dir)?, ..contents })
+    let steps = DataSteps::for_copy_of(&slot.dir)?;
+    Ok(Contents { generated, steps, processes: ProcessFolder::all(&slot.dir), ..contents })
 }
 
 /// The paths below `root` that services have mounted writable, `[sandbox.mounts]` included.

@@ -11,6 +11,7 @@ use super::contents::{Contents, service_of};
 use crate::base::labels::{COMPOSE_PROJECT, COMPOSE_SERVICE};
 use crate::config::Config;
 use crate::model::{Problem, Result};
+use crate::processes::stop_processes;
 use crate::state::{Host, Slot};
 
 /// How long a source may take to initialise, unless `[sandbox] start_timeout` says otherwise.
@@ -62,8 +63,10 @@ pub(super) async fn save_in_memory_stores(
     Ok(unsaved)
 }
 
-/// Ends the services with no grace period, and then the containers that they have started.
+/// Ends the processes, the services with no grace period, and then the containers that those have
+/// started. They would go on with what they know of the old data.
 pub(crate) async fn kill_services(host: &Host, slot: &Slot, own: &Contents) -> Result<()> {
+    stop_processes(&own.processes).await?;
     let active = own.services().filter(|container| container.state.is_active());
     let active: Vec<_> = active.map(|container| container.id.clone()).collect();
     let engine = host.engine().await?;

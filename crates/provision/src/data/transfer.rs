@@ -1,7 +1,8 @@
 //! Copies an origin's data as of one instant. Whatever is paused or stopped for that runs again
 //! afterwards, even if this process is killed.
 
-use std::time::Instant;
+use std::path::PathBuf;
+use std::time::{Instant, SystemTime};
 
 use runtime::data::{CopyPlan, DataError, Location, Part, Storage};
 use runtime::{ContainerDetails, ContainerState, Labels};
@@ -9,10 +10,12 @@ use runtime::{ContainerDetails, ContainerState, Labels};
 use super::contents::{Contents, service_of};
 use super::matching::Matching;
 use super::origin::OpenOrigin;
-use super::parts::part_to_replace;
+use super::parts::{part_to_replace, part_to_save};
 use super::services::{save_in_memory_stores, wait_until_initialised};
+use crate::base::file_error::IoContext;
 use crate::base::labels::{COMPOSE_PROJECT, label_map};
-use crate::model::{Copied, Event, Observer, Quiesce, Result, Step};
+use crate::model::{Copied, Event, Observer, Problem, Quiesce, Result, Step};
+use crate::processes::PausedProcesses;
 use crate::state::{
     Host, PendingAction, Slot, StoppedServices, perform_pending_action, remove_pending_action,
     save_pending_action,
@@ -20,6 +23,8 @@ use crate::state::{
 
 /// Tells the helpers that read one origin from those that read another.
 const ORIGIN_LABEL: &str = "berth.origin";
+/// How often a copy is made whose database file is written to meanwhile.
+const ATTEMPTS: u32 = 5;
 
 /// One location to copy, with its target and the part of it to take.
 pub(crate) struct Pair<'a> {
@@ -63,6 +68,36 @@ impl Transfer<'_> {
         self.from.contents.writers(&locations)
     }
 
+    /// Pauses the origin's processes, if something of its worktree is copied.
+    fn pause_processes(&self) -> std::io::Result<Option<PausedProcesses>> {
+        let reads_worktree = self.pairs.iter().any(|pair| matches!(pair.from, Location::Folder(_)));
+        PausedProcesses::of(if reads_worktree { &self.from.contents.processes } else { &[] })
+    }
+
+    /// The database files and journals that are copied, with their length and time. Those that a
+    /// running container can write to are left out, as it does so until it is paused.
+    fn file_versions(&self) -> Vec<(PathBuf, Option<(u64, SystemTime)>)> {
+        let contents = &self.from.contents;
+        let mut versions = Vec::new();
+        for (place, location) in &contents.places {
+            let (Location::Folder(folder), Part::Named(names)) = (location, part_to_save(place))
+            else {
+                continue;
+            };
+            let is_copied = self.pairs.iter().any(|pair| pair.from == location);
+            if !is_copied || contents.writers(&[location]).iter().any(|c| c.state.is_active()) {
+                continue;
+            }
+            // Readers write to the `-shm` file too, and SQLite makes it anew from the others.
+            for name in names.iter().filter(|name| !name.as_encoded_bytes().ends_with(b"-shm")) {
+                let about = folder.join(name).metadata().ok().filter(|about| about.len() > 0);
+                let version = about.and_then(|about| Some((about.len(), about.modified().ok()?)));
+                versions.push((folder.join(name), version));
+            }
+        }
+        versions
+    }
+
     /// The origin's running services, which would have to be started again after a stop.
     fn running(&self) -> Option<StoppedServices> {
         let running =
@@ -102,14 +137,28 @@ pub(crate) async fn run_transfer(
     }
     observer(Event::Step(Step::Copy));
     Box::pin(wait_until_initialised(host, slot, &transfer.writers())).await?;
+    let mut attempts = 1;
     loop {
         match Box::pin(try_transfer(host, slot, transfer, observer)).await? {
             // The copy was cancelled so that this process could be suspended. The next try waits
             // until that is over.
-            Err(DataError::Cancelled) => {}
-            outcome => return Ok(outcome),
+            Attempt::Ended(Err(DataError::Cancelled)) => {}
+            Attempt::Ended(outcome) => return Ok(outcome),
+            Attempt::Torn(_) if attempts < ATTEMPTS => attempts += 1,
+            Attempt::Torn(file) => {
+                let message = format!("{} keeps changing while it is copied", file.display());
+                let hint = "stop the program that writes to it; berth pauses only its own";
+                return Err(Problem::new(message).hint(hint).refused());
+            }
         }
     }
+}
+
+/// How one try at a copy went.
+enum Attempt {
+    Ended(Result<Copied, DataError>),
+    /// A program that berth does not pause has written to this file meanwhile.
+    Torn(PathBuf),
 }
 
 /// One try at the copy, from pausing or stopping the origin to letting it run again.
@@ -118,7 +167,7 @@ async fn try_transfer(
     slot: &Slot,
     transfer: &Transfer<'_>,
     observer: Observer<'_>,
-) -> Result<Result<Copied, DataError>> {
+) -> Result<Attempt> {
     let lock = &transfer.from.lock;
     let began = Instant::now();
     let storage = storage_for(host, slot, transfer).await?;
@@ -136,6 +185,8 @@ async fn try_transfer(
     let action =
         PendingAction::Resume { paused: writers.clone(), stopped: stopped.clone(), helpers };
     let engine = host.engine().await?;
+    let processes = transfer.pause_processes().on("pause the processes of", slot.worktree())?;
+    let before = transfer.file_versions();
     save_pending_action(host, lock, &action)?;
 
     let copy = async {
@@ -146,6 +197,8 @@ async fn try_transfer(
         storage.copy(&transfer.plan().pausing(writers), report, cancelled).await
     };
     let outcome = copy.await;
+    let changed = transfer.file_versions().into_iter().find(|file| !before.contains(file));
+    drop(processes);
     let elapsed = began.elapsed();
 
     // A copy that ends well has resumed what it paused, and removed its helpers.
@@ -154,7 +207,14 @@ async fn try_transfer(
     } else {
         perform_pending_action(host, lock, &action).await?;
     }
-    Ok(outcome.map(|done| Copied { bytes: done.bytes, elapsed, paused_for: done.paused_for }))
+    Ok(match (outcome, changed) {
+        (Ok(_) | Err(DataError::Helper { .. }), Some((file, _))) => Attempt::Torn(file),
+        (outcome, _) => Attempt::Ended(outcome.map(|done| Copied {
+            bytes: done.bytes,
+            elapsed,
+            paused_for: done.paused_for,
+        })),
+    })
 }
 
 /// The storage for a transfer, with helpers made from the images of either stack.

@@ -1,5 +1,6 @@
 //! Finds the data that lies in a worktree: folders that are mounted on their own, the database
-//! files and upload folders under a mount of the source, and what `[sandbox.data] include` names.
+//! files and upload folders among source that a service or a command on the host can write to, and
+//! what `[sandbox.data] include` names.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,12 +10,12 @@ use runtime::data::Location;
 use walkdir::{DirEntry, WalkDir};
 
 use super::packages::is_tool_folder;
+use crate::base::database_file::is_database;
 use crate::base::environment::Environment;
 use crate::base::paths;
 use crate::config::Config;
 use crate::git::Git;
 use crate::model::{Place, Problem, Result};
-use crate::project::files::is_database;
 use crate::state::Stack;
 
 /// A name that no rule of a `.gitignore` singles out. If it is ignored, a folder's content is.
@@ -90,7 +91,10 @@ impl WorktreeData<'_> {
         let below_root = folders.clone().filter(|path| !path.as_os_str().is_empty());
         let mounted = self.ignored(below_root.map(|path| Place::Folder { path: path.clone() }))?;
         let is_source = |path: &&PathBuf| !mounted.iter().any(|place| place.contains_path(path));
-        let sources: Vec<_> = folders.filter(is_source).collect();
+        let mut sources: Vec<_> = folders.filter(is_source).map(PathBuf::as_path).collect();
+        if self.config.has_host_commands() {
+            sources = vec![Path::new("")];
+        }
 
         // What the config names, and what looks like data.
         let mut named: BTreeSet<_> =
@@ -162,8 +166,12 @@ impl WorktreeData<'_> {
     /// What looks like a database file or an upload folder below `source`, ignored or not.
     fn search(&self, source: &Path) -> Vec<Place> {
         let walk = WalkDir::new(self.root.join(source)).min_depth(1).into_iter();
-        let belongs_to_app =
-            |entry: &DirEntry| !(entry.file_type().is_dir() && is_tool_folder(entry.path()));
+        let skipped: Vec<_> = self.made_by_steps().map(|output| self.root.join(output)).collect();
+        let belongs_to_app = |entry: &DirEntry| {
+            let path = entry.path();
+            !entry.file_type().is_dir()
+                || !(skipped.iter().any(|output| output == path) || is_tool_folder(path))
+        };
         let mut found = Vec::new();
         // A folder that cannot be read is a container's own. It is found by its name or not at all.
         for entry in walk.filter_entry(belongs_to_app).flatten() {
@@ -177,6 +185,12 @@ impl WorktreeData<'_> {
             }
         }
         found
+    }
+
+    /// The outputs of the early steps. Those run while data is copied, and do not touch it.
+    fn made_by_steps(&self) -> impl Iterator<Item = PathBuf> {
+        let early = self.config.early_steps().flat_map(|step| &step.outputs);
+        early.map(|output| clean_path(output))
     }
 
     /// Those of `candidates` that git ignores, and the ignored folders below the upload folders
@@ -221,7 +235,18 @@ impl WorktreeData<'_> {
     }
 }
 
-fn is_upload_folder(path: &Path) -> bool {
+/// The git-ignored database files anywhere in a worktree, whether or not they count as its data.
+pub(crate) fn database_files(
+    env: &Environment,
+    root: &Path,
+    config: &Config,
+) -> Result<BTreeSet<Place>> {
+    let worktree = WorktreeData { env, root, mounts: BTreeSet::new(), config };
+    let found = worktree.search(Path::new("")).into_iter();
+    worktree.ignored(found.filter(|place| matches!(place, Place::File { .. })))
+}
+
+pub(crate) fn is_upload_folder(path: &Path) -> bool {
     UPLOAD_FOLDERS.iter().any(|ending| path.ends_with(ending))
 }
 

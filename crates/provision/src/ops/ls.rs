@@ -83,7 +83,7 @@ async fn measure(
     measures: Measures,
 ) -> Result<MeasuredStatus> {
     let mut measured = MeasuredStatus {
-        status: status_from(host, slot, containers)?,
+        status: status_from(host, slot, containers).await?,
         unsaved: None,
         ignored: None,
         memory_bytes: None,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::future::try_join_all;
 use runtime::{Container, ContainerState, Health, PortBinding};
 
 use crate::git::Git;
@@ -17,7 +18,7 @@ use crate::state::{
 pub(crate) async fn list_statuses(host: &Host, scope: Scope<'_>) -> Result<Vec<Status>> {
     let slots = list_slots(host, scope)?;
     let containers = containers_of(host, &slots).await?;
-    slots.iter().map(|slot| status_from(host, slot, &containers)).collect()
+    try_join_all(slots.iter().map(|slot| status_from(host, slot, &containers))).await
 }
 
 /// Every container of the installation that `slots` belong to. With no slots, it needs no engine.
@@ -35,9 +36,9 @@ pub(crate) async fn full_status(host: &Host, slot: &Slot) -> Result<Status> {
 
 /// One sandbox's status, with the ports that the engine has picked.
 pub(crate) async fn slot_status(host: &Host, slot: &Slot) -> Result<Status> {
-    let Some(engine) = slot.engine(host).await? else { return status_from(host, slot, &[]) };
+    let Some(engine) = slot.engine(host).await? else { return status_from(host, slot, &[]).await };
     let labels = slot.labels();
-    let mut status = status_from(host, slot, &engine.containers(&labels).await?)?;
+    let mut status = status_from(host, slot, &engine.containers(&labels).await?).await?;
     if status.ports.iter().all(|port| port.published.is_some()) {
         return Ok(status);
     }
@@ -57,7 +58,11 @@ pub(crate) async fn slot_status(host: &Host, slot: &Slot) -> Result<Status> {
 }
 
 /// The status that follows from `containers`. Those of other sandboxes are ignored.
-pub(super) fn status_from(host: &Host, slot: &Slot, containers: &[Container]) -> Result<Status> {
+pub(super) async fn status_from(
+    host: &Host,
+    slot: &Slot,
+    containers: &[Container],
+) -> Result<Status> {
     let record = &slot.record;
     let labels = slot.labels();
     let is_own = |each: &&Container| {
@@ -69,7 +74,7 @@ pub(super) fn status_from(host: &Host, slot: &Slot, containers: &[Container]) ->
     let mut services = service_statuses(&stack, &containers);
     services.extend(process_statuses(&slot.dir, &stack)?);
     services.sort_by(|a, b| a.name.cmp(&b.name));
-    let steps = step_statuses(host, slot)?;
+    let steps = step_statuses(host, slot, &containers).await?;
     let state = if record.phase.is_removing() {
         State::Removing
     } else if slot.dir.first_start_file().exists() {

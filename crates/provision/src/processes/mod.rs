@@ -5,7 +5,7 @@
 //!    [`log`], passes containers' [`connections`] to it, and starts it again after a crash.
 //! 3. [`status`] tells how it is doing, from the files in its [`folder`], and [`readiness`] waits
 //!    for that to be well.
-//! 4. [`stop`] ends its whole [`tree`].
+//! 4. [`stop`] ends its whole [`tree`], and [`pause`] holds that still while data is copied.
 //!
 //! No process is known by its id alone, which another may have by now. Each one that descends from
 //! a supervisor carries a [`tag`], and [`system`] finds those that do. Set-up steps are
@@ -17,6 +17,7 @@ mod job_tree;
 mod launch;
 mod log;
 mod log_reader;
+mod pause;
 mod plan;
 mod ports;
 mod readiness;
@@ -31,6 +32,7 @@ pub(crate) use self::folder::{ProcessFolder, Run};
 pub(crate) use self::job_tree::{end_job_tree, job_variable};
 pub(crate) use self::launch::{Stage, SupervisorCall, launch};
 pub(crate) use self::log_reader::read_log;
+pub(crate) use self::pause::PausedProcesses;
 pub(crate) use self::plan::plan_processes;
 pub(crate) use self::ports::{HeldPorts, held_ports};
 pub(crate) use self::readiness::wait_until_ready;

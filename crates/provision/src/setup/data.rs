@@ -5,18 +5,17 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use detect::Project;
-use runtime::data::Location;
-use runtime::{ContainerDetails, ContainerState, Labels};
-use walkdir::{DirEntry, WalkDir};
+use runtime::{ContainerDetails, ContainerState};
 
+use super::storage::{Loss, is_secondary, loss_of};
 use crate::base::disk;
+use crate::base::labels::COMPOSE_VOLUME;
 use crate::config::Config;
 use crate::data::{
-    Origin, contents_of, has_pending_copy, is_package_mount, is_tool_folder, owns_data, service_of,
+    Contents, Origin, contents_of, database_files, has_content, has_pending_copy, is_package_mount,
+    owns_data, service_of,
 };
-use crate::git::Git;
-use crate::model::{Result, SetupState};
-use crate::project::files::is_database;
+use crate::model::{Place, Result, SetupState};
 use crate::state::{
     DataSteps, DataStorage, Host, OnceSteps, Phase, SetupRecord, Slot, Stack, is_inside_step,
     try_acquire_lock,
@@ -51,8 +50,8 @@ pub(crate) async fn review_data(
             record.data.hand_over();
         }
     }
-    if let Some(storage) = record.storage.clone() {
-        forget_lost_data(host, slot, &mut record, &storage, &services).await?;
+    if !has_pending_copy(host, slot) {
+        forget_lost_data(host, slot, &mut record, &services).await?;
     }
     SetupRecord::update(&slot.dir, |stored| *stored = record)
 }
@@ -73,67 +72,55 @@ pub(crate) async fn hand_over_to_compose(host: &Host, slot: &Slot) -> Result<()>
     SetupRecord::update(&slot.dir, |record| record.data.hand_over())
 }
 
-/// Drops the passes whose data may have gone with a volume, as after `compose down -v`.
+/// Drops the passes whose data is gone, as after `compose down -v` or the deletion of a file.
 async fn forget_lost_data(
     host: &Host,
     slot: &Slot,
     record: &mut SetupRecord,
-    storage: &DataStorage,
     services: &[&ContainerDetails],
 ) -> Result<()> {
-    // A volume cannot be removed while a container has it.
-    let (known, new): (Vec<_>, Vec<_>) =
-        services.iter().partition(|each| storage.containers.contains(&each.id));
-    let is_among = |containers: &[&&ContainerDetails], volume: &String| {
-        containers.iter().flat_map(|each| &each.mounts).any(|mount| mount.source == *volume)
-    };
-    let loose: Vec<_> = storage.volumes.iter().filter(|name| !is_among(&known, name)).collect();
-    if loose.is_empty() {
-        return Ok(());
+    let Some(storage) = &record.storage else { return Ok(()) };
+    let containers = services.iter().map(|each| each.id.as_str()).collect();
+    let loss = loss_of(host, slot, storage, &containers).await?;
+    loss.apply(&mut record.data);
+    if loss == Loss::AllPrimary && !has_rows(host, slot, storage).await? {
+        record.data = DataSteps::of_empty_data();
     }
-
-    let existing = host.engine().await?.volumes(&Labels::new()).await?;
-    let is_gone = |name: &&&String| existing.iter().all(|volume| volume.name != ***name);
-    let gone = loose.iter().filter(is_gone).count();
-    if gone == storage.volumes.len() {
-        let is_empty = !has_data(host, slot).await?;
-        record.data = if is_empty { DataSteps::of_empty_data() } else { DataSteps::default() };
-    } else if gone > 0 || loose.iter().any(|name| is_among(&new, name)) {
-        // Plain Compose may have made a volume of the same name. Only `once` steps mind a second run.
-        let config = Config::of(&slot.checkout(host)?)?;
-        let steps = config.steps().iter().map(|step| step.get_ref());
-        let once: BTreeSet<_> = steps.filter(|step| step.once).map(|step| &step.name).collect();
-        record.data.passed.retain(|name, _| once.contains(name));
-    } else {
-        return Ok(());
+    if loss >= Loss::SomePrimary {
+        reset_failures(record);
+        record.storage = None;
     }
-    record.storage = None;
     Ok(())
 }
 
-pub(super) async fn has_data(host: &Host, slot: &Slot) -> Result<bool> {
-    if !slot.stack()?.has_project() {
-        return Ok(false);
+/// Whether a sandbox that has lost what `storage` notes may have rows all the same.
+async fn has_rows(host: &Host, slot: &Slot, storage: &DataStorage) -> Result<bool> {
+    let mut contents = contents_of(host, slot).await?;
+    let was_primary =
+        |place: &Place| storage.places.iter().any(|it| it.is_primary && it.place == *place);
+    let mut places = std::mem::take(&mut contents.places);
+    places.retain(|place, _| was_primary(place) || !is_secondary(place, &contents));
+    if owns_data(host, slot, &Contents { places, ..contents })? {
+        return Ok(true);
     }
+
+    // What the config excludes is not among the contents.
+    let excluded = Config::of(&slot.checkout(host)?)?.sandbox().data.exclude.clone();
+    let Some(engine) = slot.engine(host).await? else { return Ok(false) };
+    let volumes = engine.volumes(&slot.labels()).await?;
+    let mut keys = volumes.iter().filter_map(|volume| volume.labels.get(COMPOSE_VOLUME));
+    Ok(keys.any(|key| Place::Volume { name: key.to_owned() }.is_listed_in(&excluded)))
+}
+
+pub(super) async fn has_data(host: &Host, slot: &Slot) -> Result<bool> {
     owns_data(host, slot, &contents_of(host, slot).await?)
 }
 
-/// Notes where the data is, unless the containers of `stack` are those of the last note.
-pub(crate) async fn note_storage(host: &Host, slot: &Slot, stack: &Stack) -> Result<()> {
-    let Some(created) = &stack.created else { return Ok(()) };
-    let noted = SetupRecord::load(&slot.dir)?.and_then(|record| record.storage);
-    if noted.is_some_and(|noted| noted.containers == created.containers) {
-        return Ok(());
+/// Forgets the failures that the steps had on other data.
+fn reset_failures(record: &mut SetupRecord) {
+    for status in record.statuses.iter_mut().filter(|status| status.state.is_failure()) {
+        status.state = SetupState::Pending;
     }
-
-    let mut volumes = BTreeSet::new();
-    for location in contents_of(host, slot).await?.places.into_values() {
-        if let Location::Volume(name) = location {
-            volumes.insert(name);
-        }
-    }
-    let storage = DataStorage { volumes, containers: created.containers.clone() };
-    SetupRecord::update(&slot.dir, |record| record.storage = Some(storage))
 }
 
 /// Takes over the `steps` of the data that has just been copied in from `origin`.
@@ -157,9 +144,7 @@ pub(crate) fn adopt_data_steps(
     SetupRecord::update(&slot.dir, |record| {
         record.data = steps;
         record.storage = None;
-        for status in record.statuses.iter_mut().filter(|status| status.state.is_failure()) {
-            status.state = SetupState::Pending;
-        }
+        reset_failures(record);
     })
 }
 
@@ -177,7 +162,7 @@ pub(crate) fn forbid_once_on_foreign_data(
     if !is_blank || !config.steps().iter().any(|step| step.get_ref().once) {
         return Ok(());
     }
-    if shares_data_volume(project, stack) || has_database_file(host, slot.worktree(), config)? {
+    if shares_data_volume(project, stack) || has_database_file(host, slot, config)? {
         SetupRecord::update(&slot.dir, |record| record.data.once = OnceSteps::Never)?;
     }
     Ok(())
@@ -193,21 +178,13 @@ fn shares_data_volume(project: &Project, stack: &Stack) -> bool {
     })
 }
 
-fn has_database_file(host: &Host, worktree: &Path, config: &Config) -> Result<bool> {
-    let outputs = config.steps().iter().flat_map(|step| &step.get_ref().outputs);
-    let outputs: Vec<_> = outputs.map(|output| worktree.join(output)).collect();
-    let may_hold_one = |entry: &DirEntry| {
-        !entry.file_type().is_dir()
-            || !(outputs.iter().any(|output| output == entry.path())
-                || is_tool_folder(entry.path()))
-    };
-    let entries = WalkDir::new(worktree).min_depth(1).into_iter().filter_entry(may_hold_one);
-    let files = entries.flatten().map(DirEntry::into_path);
-    let databases: Vec<_> = files.filter(|file| is_database(file)).collect();
-    if databases.is_empty() {
-        return Ok(false);
+fn has_database_file(host: &Host, slot: &Slot, config: &Config) -> Result<bool> {
+    for file in database_files(host.env(), slot.worktree(), config)? {
+        if !is_secondary(&file, &Contents::default()) && has_content(host, slot, &file)? {
+            return Ok(true);
+        }
     }
-    Ok(!Git::new(host.env(), worktree).ignored_among(databases)?.is_empty())
+    Ok(false)
 }
 
 /// Whether a first set-up was cut short a moment ago, before its `once` steps had passed, and no

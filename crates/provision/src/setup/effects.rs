@@ -56,8 +56,8 @@ impl Effects {
         container: Option<&str>,
         began: Duration,
     ) -> Result<Self> {
-        if step.once || !slot.stack()?.has_project() {
-            return Ok(Self { is_data_only: step.once, container: None });
+        if step.once {
+            return Ok(Self { is_data_only: true, container: None });
         }
 
         let data = contents_of(host, slot).await?;

@@ -43,14 +43,18 @@ pub(crate) async fn review_data_in_memory(
 }
 
 fn keeps_data_in_memory(service: &Service) -> bool {
+    memory_folders(service).any(is_data_path)
+}
+
+/// The folders that `service` keeps in memory.
+pub(crate) fn memory_folders(service: &Service) -> impl Iterator<Item = &str> {
     let long = service.mounts.iter().filter(|mount| mount.kind == MountKind::Tmpfs);
     let short = match service.attributes.get("tmpfs") {
         Some(Value::List(entries)) => entries.iter().collect(),
         entry => Vec::from_iter(entry),
     };
     let short = short.into_iter().filter_map(|entry| entry.as_str()?.split(':').next());
-    let mut targets = long.map(|mount| mount.target.as_str()).chain(short);
-    targets.any(is_data_path)
+    long.map(|mount| mount.target.as_str()).chain(short)
 }
 
 /// Whether a path of a container is one at which databases keep their files.

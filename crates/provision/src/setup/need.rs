@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::effects::is_filled;
-use crate::config::{Config, SetupStep};
+use crate::config::SetupStep;
 use crate::state::{OnceSteps, SetupRecord};
 
 /// What a step needs.
@@ -18,14 +18,6 @@ pub(crate) enum Need {
     Request,
     /// Empty data, which the sandbox does not have.
     EmptyData,
-}
-
-/// How many of the first steps run before the services: those on the host that have outputs. They
-/// are taken not to touch the data.
-pub(crate) fn early_count(config: &Config) -> usize {
-    let is_early =
-        |step: &&SetupStep| step.service.is_none() && !step.outputs.is_empty() && !step.once;
-    config.steps().iter().map(|step| step.get_ref()).take_while(is_early).count()
 }
 
 /// What `step` needs, now that it has this `digest`, in a sandbox with these `containers`.
@@ -64,6 +56,7 @@ pub(super) fn need_of(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::config::Config;
     use crate::state::{DataPass, LocalPass};
 
     fn need(keys: &str, change: impl FnOnce(&mut SetupRecord)) -> Need {
@@ -73,17 +66,25 @@ mod tests {
         change(&mut record);
         let step = config.steps()[0].get_ref();
         let containers = ["alive".to_owned()].into();
-        need_of(step, early_count(&config) == 1, "new", &record, "/absent".as_ref(), &containers)
+        need_of(
+            step,
+            config.early_steps().count() == 1,
+            "new",
+            &record,
+            "/absent".as_ref(),
+            &containers,
+        )
     }
 
     fn in_data(record: &mut SetupRecord, digest: &str, is_data_only: bool) {
-        record.data.passed.insert("a".into(), DataPass { digest: digest.into(), is_data_only });
+        let pass = DataPass { digest: digest.into(), is_data_only, is_once: false };
+        record.data.passed.insert("a".into(), pass);
     }
 
     fn here(record: &mut SetupRecord, output: Option<&str>, container: Option<&str>) {
         let outputs = output.map(Into::into).into_iter().collect();
-        let pass =
-            LocalPass { digest: "new".into(), outputs, container: container.map(Into::into) };
+        let container = container.map(Into::into);
+        let pass = LocalPass { digest: "new".into(), outputs, container, at: Default::default() };
         record.local.insert("a".into(), pass);
     }
 

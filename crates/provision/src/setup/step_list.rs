@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::digest::step_digests;
 use super::effects::{Effects, filled_outputs};
-use super::need::{Need, early_count, need_of};
+use super::need::{Need, need_of};
+use crate::base::clock::unix_time;
 use crate::config::{Config, SetupStep};
 use crate::model::{Result, SetupState, SetupStatus};
 use crate::state::{DataPass, LocalPass, OnceSteps, SetupRecord, Slot};
@@ -42,7 +43,7 @@ impl StepList {
 
     /// Whether the step comes before the services.
     pub(crate) fn is_early(&self, index: usize) -> bool {
-        index < early_count(&self.config)
+        index < self.config.early_steps().count()
     }
 
     pub(crate) fn record(&self) -> Result<SetupRecord> {
@@ -86,10 +87,12 @@ impl StepList {
         let digest = self.digests[index].clone();
         let outputs = filled_outputs(self.slot.worktree(), step);
         SetupRecord::update(&self.slot.dir, |record| {
-            let mut pass = LocalPass { digest: digest.clone(), outputs, container: None };
+            let mut pass =
+                LocalPass { digest: digest.clone(), outputs, container: None, at: unix_time() };
             if let Some(Effects { is_data_only, container }) = effects {
                 pass.container = container;
-                record.data.passed.insert(step.name.clone(), DataPass { digest, is_data_only });
+                let in_data = DataPass { digest, is_data_only, is_once: step.once };
+                record.data.passed.insert(step.name.clone(), in_data);
             }
             record.local.insert(step.name.clone(), pass);
             record.data.unfinished.remove(&step.name);
@@ -114,6 +117,9 @@ impl StepList {
             (Need::Nothing, _) => SetupState::Passed,
             (Need::EmptyData, _) => SetupState::Skipped,
             (_, Some(SetupState::Running)) => SetupState::Interrupted,
+            (_, Some(state)) if state.is_failure() => state,
+            // The data was brought back with half of its work.
+            _ if record.data.unfinished.contains(name) => SetupState::Failed,
             (_, Some(SetupState::Passed | SetupState::Skipped) | None) => SetupState::Pending,
             (_, Some(state)) => state,
         };

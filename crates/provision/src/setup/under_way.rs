@@ -18,7 +18,7 @@ use crate::state::{Host, Lock, Slot, acquire_lock, try_acquire_lock};
 /// The variable that holds the mark of a job in a container.
 pub(super) const MARK_VARIABLE: &str = "BERTH_STEP_MARK";
 /// The label that holds the mark of a job on a container of its own.
-pub(super) const MARK_LABEL: &str = "berth.step";
+pub(crate) const MARK_LABEL: &str = "berth.step";
 
 /// What finds all that a job has started.
 #[derive(Serialize, Deserialize)]

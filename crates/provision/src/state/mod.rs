@@ -81,7 +81,7 @@ pub(crate) use self::run_lock::{
 pub use self::serve_settings::{ServeLock, ServeSettings};
 pub(crate) use self::serve_settings::{is_serving, lock_for_serve, serve_port};
 pub(crate) use self::setup_record::{
-    DataPass, DataSteps, DataStorage, LocalPass, OnceSteps, SetupRecord,
+    DataPass, DataSteps, DataStorage, LocalPass, NotedPlace, OnceSteps, SetupRecord,
 };
 pub(crate) use self::shell_env_file::ShellEnvFile;
 pub(crate) use self::slot::{Slot, engine_for_all};

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,14 +10,14 @@ use super::slot_dir::SlotDir;
 use crate::base::disk;
 use crate::base::disk::Stored;
 use crate::base::file_error::FileError;
-use crate::model::{Result, SetupStatus};
+use crate::model::{Place, Result, SetupStatus};
 
 /// The content of `setup/record.json`. Steps are known by their names.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct SetupRecord {
     pub(crate) data: DataSteps,
-    /// Where that data was when the stack was last started.
+    /// Where that data was when the stack was last started, or a step last ended.
     pub(crate) storage: Option<DataStorage>,
     /// The steps that have passed in this sandbox, whatever data it had.
     pub(crate) local: BTreeMap<String, LocalPass>,
@@ -46,6 +47,8 @@ pub(crate) struct DataPass {
     pub(crate) digest: String,
     /// Whether it changed nothing else, so that a copy of the data has its whole result.
     pub(crate) is_data_only: bool,
+    #[serde(default)]
+    pub(crate) is_once: bool,
 }
 
 /// Whether `once` steps may run on some data.
@@ -69,13 +72,31 @@ pub(crate) struct LocalPass {
     pub(crate) outputs: Vec<PathBuf>,
     /// The container with which part of its result would be lost.
     pub(crate) container: Option<String>,
+    /// When it passed, since 1970.
+    #[serde(default)]
+    pub(crate) at: Duration,
 }
 
-/// The volumes that hold a stack's data, and the stack's containers at that time.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What holds a stack's data, and the stack's containers at that time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct DataStorage {
-    pub(crate) volumes: BTreeSet<String>,
+    pub(crate) places: Vec<NotedPlace>,
     pub(crate) containers: BTreeSet<String>,
+    /// When this was noted, in seconds since 1970.
+    pub(crate) at: u64,
+}
+
+/// One volume, folder or file that holds data.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct NotedPlace {
+    pub(crate) place: Place,
+    /// The engine's name for it, if it is a volume.
+    pub(crate) volume: Option<String>,
+    /// What tells it from a later one of the same name.
+    pub(crate) identity: String,
+    /// Whether the work of `once` steps is taken to be in it.
+    pub(crate) is_primary: bool,
 }
 
 impl SetupRecord {

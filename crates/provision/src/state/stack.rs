@@ -127,6 +127,11 @@ impl Stack {
         HostNames::new(&record.project, &all.collect(), &self.all_ports(record))
     }
 
+    /// The ids of the containers that Compose last made.
+    pub(crate) fn containers(&self) -> BTreeSet<String> {
+        self.created.clone().map(|created| created.containers).unwrap_or_default()
+    }
+
     /// Whether the sandbox has a Compose project, and is not for processes or an agent alone.
     pub(crate) fn has_project(&self) -> bool {
         !self.files.is_empty()

@@ -22,8 +22,8 @@ impl UntouchedMark {
     }
 
     /// Whether this operation's mark is still there.
-    pub(crate) fn is_set(dir: &SlotDir) -> bool {
-        fs::read_to_string(Self::path(dir)).is_ok_and(|by| by == this_operation())
+    pub(crate) fn is_set(&self) -> bool {
+        fs::read_to_string(&self.0).is_ok_and(|by| by == this_operation())
     }
 
     /// From now on, a berth command that is part of a step leaves the mark. Until then a step could
@@ -32,13 +32,19 @@ impl UntouchedMark {
         Ok(fs::write(self.0.with_extension(FOR_STEPS), "").on("write", &self.0)?)
     }
 
+    /// Whether a step has called berth or its `docker` since steps were last admitted.
+    pub(crate) fn was_used_by_step(&self) -> bool {
+        self.0.with_extension(FOR_STEPS).metadata().is_ok_and(|about| about.len() > 0)
+    }
+
     /// Removes the mark of another operation.
     pub(super) fn spoil(dir: &SlotDir, is_for_step: bool) {
         let path = Self::path(dir);
-        if is_for_step && path.with_extension(FOR_STEPS).exists() {
+        if !fs::read_to_string(&path).is_ok_and(|by| by != this_operation()) {
             return;
         }
-        if fs::read_to_string(&path).is_ok_and(|by| by != this_operation()) {
+        let for_steps = path.with_extension(FOR_STEPS);
+        if !(is_for_step && for_steps.exists() && fs::write(for_steps, "used").is_ok()) {
             let _ = fs::remove_file(path);
         }
     }

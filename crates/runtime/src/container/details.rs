@@ -11,6 +11,9 @@ use crate::engine::QUERY_TIMEOUT;
 use crate::error::none_if_missing;
 use crate::{Engine, Labels, Result};
 
+/// The engine's default for the retries of a health check.
+pub(crate) const DEFAULT_RETRIES: i64 = 3;
+
 /// An inspected container. It has every setting through which the container could reach beyond its
 /// stack: ports, mounts, networks and shared namespaces.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -228,12 +231,15 @@ fn read_ports(raw: &ContainerInspectResponse) -> Vec<PortBinding> {
     ports
 }
 
-/// Whether a container is called unhealthy only because it was paused. The engine does that until
-/// the next check, with no failed check behind it.
+/// Whether a container is called unhealthy only because it was paused. The engine does that until a
+/// check passes, though too few have failed for it, such as one while the service was starting.
 pub(crate) fn is_unhealthy_from_pause(raw: &ContainerInspectResponse) -> bool {
     let health = raw.state.as_ref().and_then(|state| state.health.as_ref());
+    let retries = raw.config.as_ref().and_then(|config| config.healthcheck.as_ref()?.retries);
+    let retries = retries.filter(|retries| *retries > 0).unwrap_or(DEFAULT_RETRIES);
     health.is_some_and(|health| {
-        health.status == Some(HealthStatusEnum::UNHEALTHY) && health.failing_streak == Some(0)
+        health.status == Some(HealthStatusEnum::UNHEALTHY)
+            && health.failing_streak.is_some_and(|streak| streak < retries)
     })
 }
 
@@ -259,5 +265,28 @@ fn read_mount(mount: &MountPoint, binds: &[String]) -> ContainerMount {
         source,
         target: mount.destination.clone().unwrap_or_default(),
         writable: mount.rw.unwrap_or(true),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_as_many_failures_as_there_are_retries_make_a_container_unhealthy() {
+        let health = |failures: u8, retries: u8| {
+            let raw = json!({
+                "Config": {"Healthcheck": {"Retries": retries}},
+                "State": {
+                    "Status": "running",
+                    "Health": {"Status": "unhealthy", "FailingStreak": failures},
+                },
+            });
+            ContainerDetails::read(&serde_json::from_value(raw).unwrap()).health
+        };
+        assert_eq!([health(0, 1), health(9, 10), health(2, 0)], [Some(Health::Starting); 3]);
+        assert_eq!([health(1, 1), health(10, 10), health(3, 0)], [Some(Health::Unhealthy); 3]);
     }
 }

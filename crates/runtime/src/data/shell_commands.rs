@@ -93,6 +93,12 @@ impl Shell {
         self.read(&jobs, kibibytes).await
     }
 
+    /// When each was made, if that is known.
+    pub(super) async fn birth_times(&mut self, mounts: &[Mounted<'_>]) -> Result<Vec<Option<u64>>> {
+        let jobs = jobs("examine", mounts, |mount| Script::new("stat -c %W").args(mount.paths()));
+        self.read(&jobs, |word| Some(word.parse().ok().filter(|seconds| *seconds > 0))).await
+    }
+
     /// The sum of the lengths of all their files.
     pub(super) async fn length(&mut self, mounts: &[Mounted<'_>]) -> Result<u64> {
         let jobs = jobs("measure", mounts, |mount| Script::new("length").args(mount.paths()));

@@ -91,6 +91,20 @@ impl Storage {
         archive.close(sizes).await
     }
 
+    /// When each location was made, in seconds since 1970. `None` where the file system or the
+    /// helper's `stat` cannot say.
+    pub async fn birth_times(&self, locations: &[Location]) -> Result<Vec<Option<u64>>> {
+        let locations = self.resolve(locations, Access::Read).await?;
+        let mut mounts = Mounts::default();
+        let mounted: Vec<_> =
+            locations.iter().map(|each| mounts.add(each, &Part::All, Access::Read)).collect();
+        let Some(mut shell) = self.shell(mounts.host, Purpose::Search).await? else {
+            return Ok(vec![None; locations.len()]);
+        };
+        let times = shell.birth_times(&mounted).await;
+        shell.close(times).await
+    }
+
     /// The free bytes where the engine keeps its volumes. Without a shell there is no way to ask.
     pub async fn free_space(&self) -> Result<Option<u64>> {
         const PATH: &str = "/berth/new";

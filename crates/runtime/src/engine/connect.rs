@@ -9,6 +9,7 @@ use hyper::{Request, header};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, UnixStream};
+use tokio::sync::broadcast;
 use tokio::time::error::Elapsed;
 
 use super::call_log::{CallLog, Outcome};
@@ -18,6 +19,9 @@ use crate::{Endpoint, Error, Result};
 
 const DEADLINE: Duration = Duration::from_secs(20);
 const OLDEST_API: ClientVersion = ClientVersion { major_version: 1, minor_version: 41 };
+
+/// How many execs may be made before a watch has heard of the first.
+const EXECS_AT_ONCE: usize = 256;
 
 impl Engine {
     /// Connects, and settles on the newest API version that both sides speak.
@@ -48,7 +52,11 @@ impl Engine {
         .map_err(|error| no_engine(root_cause(&error).to_string()))?;
 
         let agreed = if newest < *API_DEFAULT_VERSION { newest } else { *API_DEFAULT_VERSION };
-        let engine = Self { docker: pin_api_version(docker, agreed), endpoint: endpoint.clone() };
+        let engine = Self {
+            docker: pin_api_version(docker, agreed),
+            endpoint: endpoint.clone(),
+            own_execs: broadcast::Sender::new(EXECS_AT_ONCE),
+        };
         if newest < OLDEST_API {
             return Err(Error::EngineTooOld { version: engine.version().await? });
         }

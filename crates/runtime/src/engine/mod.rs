@@ -16,6 +16,7 @@ use bollard::Docker;
 use bollard::errors::Error as BollardError;
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream, StreamExt};
+use tokio::sync::broadcast;
 
 pub use image_files::FileReplacement;
 pub use images::ImageDetails;
@@ -39,6 +40,8 @@ pub(crate) const BULK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 pub struct Engine {
     docker: Docker,
     endpoint: Endpoint,
+    /// Tells each [`AccessWatch`](crate::AccessWatch) the ids of the execs that are made here.
+    pub(crate) own_execs: broadcast::Sender<String>,
 }
 
 impl Engine {

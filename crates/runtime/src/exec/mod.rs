@@ -60,6 +60,8 @@ impl Engine {
         let created = self
             .call(operation, CHANGE_TIMEOUT, |docker| docker.create_exec(container, config))
             .await?;
+        // It fails if nobody listens.
+        let _ = self.own_execs.send(created.id.clone());
         let control = ExecControl {
             engine: self.clone(),
             container: container.to_owned(),

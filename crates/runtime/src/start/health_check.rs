@@ -6,10 +6,9 @@ use bollard::models::{ContainerConfig, Health, HealthStatusEnum};
 use tokio::time::timeout;
 
 use super::Failure;
+use crate::container::DEFAULT_RETRIES;
 use crate::{Engine, ExecSpec, Exit};
 
-/// The engine's default for the retries of a health check.
-const DEFAULT_RETRIES: i64 = 3;
 /// The engine's default for the time-out of a health check.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// An early probe that takes longer than this saves no time, and is not tried again.

@@ -79,6 +79,17 @@ impl User {
         format!("berth {words} gave {:?} {error}", ran.code)
     }
 
+    /// Runs `up`, and asks for a seed that was cut short.
+    fn bring_up(&self, dir: &Path) {
+        let ran = self.world.berth(dir, "up").output();
+        if !ran.stderr.contains("may have done part of its work") {
+            return assert_eq!(ran.code, Some(0), "{ran:?}");
+        }
+        write(dir.join("asked.log"), "");
+        self.world.berth(dir, "setup").ok();
+        std::fs::remove_file(dir.join("asked.log")).unwrap();
+    }
+
     fn git(&self, dir: &Path, first: &str, second: &str) -> String {
         let codes = [first, second].map(|words| self.world.git(dir, words).output().code);
         format!("git {first}; git {second} gave {codes:?}")
@@ -106,6 +117,8 @@ impl User {
             name,
             rows: Marks::new(),
         });
+        let rows = marks::rows(&self.world, self.worktrees.last().unwrap()).in_place();
+        assert!(rows.iter().all(|row| row == "mark-main" || row == "mark-folder"), "{rows:?}");
         step
     }
 
@@ -123,13 +136,13 @@ impl User {
 
     fn write_rows(&mut self, index: usize) -> String {
         let marks = [self.unique("mark"), self.unique("mark")];
-        let worktree = &mut self.worktrees[index];
+        let worktree = &self.worktrees[index];
         let touch = format!("exec app -- touch /rows/{} /data/{}", marks[0], marks[1]);
         if self.world.berth(&worktree.dir, &touch).output().code != Some(0) {
-            self.world.berth(&worktree.dir, "up").ok();
+            self.bring_up(&worktree.dir);
             self.world.berth(&worktree.dir, &touch).ok();
         }
-        worktree.rows.extend(marks.clone());
+        self.worktrees[index].rows.extend(marks.clone());
         format!("rows {marks:?}")
     }
 
@@ -162,7 +175,7 @@ impl User {
     /// The undo copy takes what is in place, and gives up what it held.
     fn replace_data(&mut self, index: usize) -> String {
         let dir = self.worktrees[index].dir.clone();
-        self.world.berth(&dir, "up").ok();
+        self.bring_up(&dir);
         let before = marks::rows(&self.world, &self.worktrees[index]).in_place();
         self.worktrees[index].rows.clone_from(&before);
         let all = [

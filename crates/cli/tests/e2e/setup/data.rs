@@ -20,15 +20,40 @@ fn the_record_follows_the_data() {
     world.berth(dir, "compose down").ok();
     world.berth(dir, "up").ok();
     assert_eq!(runs(&world, dir), "migrate seed migrate mine");
-    world.berth(dir, "compose down -v").ok();
+    let plain = |words: &str| world.command(dir, "docker", &format!("compose {words}")).ok();
+    plain("down -v");
+    assert_eq!(states(&world, dir), "provisioned: migrate pending, seed pending");
     world.berth(dir, "up").ok();
     assert_eq!(runs(&world, dir), "migrate seed");
 
     // The volume has its old name, and may have been used.
-    world.berth(dir, "compose down -v").ok();
-    world.berth(dir, "compose up -d").ok();
+    plain("down -v");
+    plain("up -d");
+    assert_eq!(states(&world, dir), "running: migrate pending, seed pending");
     world.berth(dir, "up").ok().says("the step `seed` waits");
     assert_eq!(runs(&world, dir), "migrate");
+}
+
+#[test]
+#[ignore = "slow: it starts a stack four times"]
+fn the_record_goes_with_a_deleted_folder_and_comes_back_with_an_undo() {
+    let world = project("", MIGRATE_AND_SEED);
+    write(world.main.join("compose.yaml"), &super::COMPOSE.replace("data:/", "./data.local:/"));
+    world.commit(&world.main);
+    let dir = &world.sandbox("a").dir;
+    world.berth(dir, "exec db sh -c 'echo mine >> /data/runs'").ok();
+    world.berth(dir, "stop").ok();
+    std::fs::remove_dir_all(dir.join("data.local")).unwrap();
+    assert_eq!(states(&world, dir), "stopped: migrate pending, seed pending");
+    world.berth(dir, "up").ok();
+    assert_eq!(runs(&world, dir), "migrate seed");
+
+    // The copy from before a second try has half of the first.
+    write(dir.join("infra.toml"), &MIGRATE_AND_SEED.replace("echo seed >> /data/runs", "false"));
+    world.berth(dir, "up --from empty --force").exits(1);
+    world.berth(dir, "setup").exits(1);
+    world.berth(dir, "snapshot undo").ok();
+    assert_eq!(states(&world, dir), "degraded: migrate passed, seed failed");
 }
 
 #[test]

@@ -125,18 +125,69 @@ fn what_is_one_sandboxs_own_or_outside_the_data_is_not_handed_on() {
         let ([schema, rows], own) = (data(&world, &first), data(&world, &second));
         assert!(own[0] == schema && own[1] != rows, "{name}: {own:?}");
     }
+}
 
-    // The step waits until the user has been at the data.
-    let waiting = "touch /code/begun.log; until [ -e /data/mine ]; do sleep 0.1; done";
-    branch_with(&world, "used", &[("seed.sh", waiting)]);
-    let mut making = world.berth(&world.main, "new used").spawn();
-    let dir = world.root.join("app-used");
-    while !dir.join("begun.log").exists() {
-        assert_eq!(making.try_wait().unwrap(), None);
-        sleep(Duration::from_millis(20));
-    }
-    sh(&world, &dir, "app", "touch /data/mine");
-    Ran::from(making).says("has been used meanwhile");
+#[test]
+#[ignore = "slow: six sandboxes"]
+fn none_is_made_of_data_that_somebody_has_been_at() {
+    let compose = COMPOSE.replace(":80/udp", ":80").replace(
+        "    volumes: [",
+        "    healthcheck: {test: 'true', interval: 200ms}\n    \
+             post_start: [{command: 'true'}]\n    volumes: [",
+    );
+    let waiting = "touch /code/begun.log; until [ -e /code/end.log ]; do sleep 0.1; done";
+    let world = project(&[
+        ("compose.yaml", &compose),
+        ("seed.sh", waiting),
+        (".gitignore", ".env\n*.log\n"),
+    ]);
+    let new_with_use = |name: &str, line: &str| {
+        let mut making = world.berth(&world.main, "new").arg(name).spawn();
+        let dir = world.root.join(format!("app-{name}"));
+        while !dir.join("begun.log").exists() {
+            assert_eq!(making.try_wait().unwrap(), None);
+            sleep(Duration::from_millis(20));
+        }
+        let shell = world.command(&dir, "bash", "-ec").arg(line);
+        let used = shell.env("BERTH", env!("CARGO_BIN_EXE_berth")).output();
+        write(dir.join("end.log"), "");
+        assert_eq!(used.code, Some(0), "{used:?}");
+        Ran::from(making)
+    };
+
+    new_with_use("berth", "$BERTH exec app true").says("has been used meanwhile");
+    new_with_use("exec", "docker compose exec -T app true").says("through Docker");
+    new_with_use("copy", "docker compose cp seed.sh app:/data/").says("through Docker");
+    new_with_use("run", "docker compose run --rm -T app sleep 3").says("through Docker");
+    let connect = "port=$(docker compose port app 80); : <>/dev/tcp/127.0.0.1/${port##*:}";
+    new_with_use("port", connect).says("through its port");
+    new_with_use("look", "docker compose ps; $BERTH status").says("the step `seed` as a template");
+}
+
+#[test]
+#[ignore = "slow: two sandboxes"]
+fn a_step_on_the_host_may_reach_the_data_through_docker() {
+    let seed = "[[setup]]\nname = 'seed'\nonce = true\n\
+                run = 'docker exec $(docker compose ps -q app) touch /data/rows'\n";
+    let world = project(&[("infra.toml", seed)]);
+    assert_eq!(["a", "b"].map(|name| new(&world, name).1), [false, true]);
+}
+
+#[test]
+#[ignore = "slow: twenty sandboxes"]
+fn twenty_at_once_run_the_steps_once() {
+    let compose =
+        COMPOSE.replace("    ports: ['${SITE_PORT:-15872}:80/udp']", "    network_mode: none");
+    let world = project(&[("compose.yaml", &compose)]);
+    let start = |number| world.berth(&world.main, &format!("new --json b{number}")).spawn();
+    let started: Vec<_> = (0..20).map(start).collect();
+    let all: Vec<_> = started.into_iter().map(|child| made(Ran::from(child))).collect();
+
+    let first = data(&world, &all[0].0);
+    assert_eq!(words(&first), "users ann");
+    assert!(all.iter().all(|(sandbox, _)| data(&world, sandbox) == first));
+    assert_eq!(all.iter().filter(|(_, is_copy)| !is_copy).count(), 1);
+    assert_eq!(templates(&world).len(), 2);
 }
 
 #[test]

@@ -104,6 +104,7 @@ async fn plain_docker(
         return Ok(docker(args));
     }
 
+    slot.record_use();
     let rewritten = rewrite_args(&host, slot, &verb, verb_args, observer).await?;
     if let Some(network) = rewritten.network_left_to_compose {
         return Ok(command_with(host.env(), "echo", &[network.into()]));

@@ -1,21 +1,22 @@
 //! What may be deleted from a removed worktree: files that git or the main checkout has too, the
-//! stack's data folders, and what a build makes again. All else stays in the trash.
+//! stack's data folders, and what a build or a step makes again. All else stays in the trash.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::caches::{TrackedFolders, caches_in, is_rebuilt};
 use crate::base::environment::Environment;
 use crate::base::paths;
+use crate::base::tree::was_touched_after;
 use crate::git::WorktreeFiles;
 use crate::model::Result;
 use crate::project::files::{Ledger, holds_only_the_block};
-use crate::state::Slot;
+use crate::state::{SetupRecord, Slot};
 
 /// How deep in a data folder or a cache a git repository is looked for.
 const REPOSITORY_DEPTH: usize = 3;
@@ -27,6 +28,8 @@ const CLOCK_LAG: Duration = Duration::from_millis(20);
 pub(super) struct SandboxFiles {
     pub(super) ledger: Ledger,
     pub(super) data_folders: BTreeSet<PathBuf>,
+    /// The outputs of the early steps, each with the time at which its step passed.
+    outputs: BTreeMap<PathBuf, Duration>,
 }
 
 impl SandboxFiles {
@@ -35,8 +38,29 @@ impl SandboxFiles {
         for slot in slots {
             written.ledger.merge(Ledger::load(&slot.dir)?);
             written.data_folders.extend(slot.dir.stack()?.unwrap_or_default().disposable_folders);
+            let SetupRecord { local, data, .. } = SetupRecord::load(&slot.dir)?.unwrap_or_default();
+            // What the other steps make may depend on the data, or be a part of it.
+            for (_, pass) in local.into_iter().filter(|(name, _)| !data.passed.contains_key(name)) {
+                written.outputs.extend(pass.outputs.into_iter().map(|output| (output, pass.at)));
+            }
         }
         Ok(written)
+    }
+
+    /// The output folders that are as their steps left them, but for Python's compiled files.
+    fn untouched_outputs(&self, root: &Path) -> Vec<PathBuf> {
+        let is_untouched = |(output, passed): &(&PathBuf, &Duration)| {
+            let path = root.join(output);
+            let entries = WalkDir::new(&path).follow_root_links(false).into_iter();
+            let mut entries = entries.filter_entry(|entry| !entry.path().ends_with("__pycache__"));
+            let is_as_left = |entry: Result<DirEntry, walkdir::Error>| {
+                entry.is_ok_and(|entry| {
+                    entry.file_type().is_dir() || !was_touched_after(entry.path(), **passed)
+                })
+            };
+            path.is_dir() && paths::resolve(&path) == path && entries.all(is_as_left)
+        };
+        self.outputs.iter().filter(is_untouched).map(|(output, _)| output.clone()).collect()
     }
 }
 
@@ -47,9 +71,14 @@ pub(super) fn worth_keeping(
     written: &SandboxFiles,
 ) -> Vec<PathBuf> {
     let tracked = TrackedFolders::of(files);
+    let outputs = written.untouched_outputs(root);
     let is_disposable = |relative: &Path| {
         is_rebuilt(root, relative, &tracked)
-            || written.data_folders.iter().any(|folder| relative.starts_with(folder))
+            || written
+                .data_folders
+                .iter()
+                .chain(&outputs)
+                .any(|folder| relative.starts_with(folder))
             || written.ledger.is_untouched(root, relative)
             || holds_only_the_block(&root.join(relative))
     };
@@ -122,7 +151,7 @@ fn delete_with_empty_parents(root: &Path, paths: &[PathBuf]) {
     }
 }
 
-/// The data folders that hold no `kept` file, and the caches.
+/// The data folders and untouched outputs that hold no `kept` file, and the caches.
 fn disposable_folders(
     root: &Path,
     files: &WorktreeFiles,
@@ -130,7 +159,9 @@ fn disposable_folders(
     kept: &HashSet<&PathBuf>,
 ) -> Vec<PathBuf> {
     let mut folders = Vec::new();
-    for relative in &written.data_folders {
+    let tracked = TrackedFolders::of(files);
+    let outputs = written.untouched_outputs(root);
+    for relative in written.data_folders.iter().chain(&outputs) {
         let path = root.join(relative);
         let holds_kept_file = kept.iter().any(|file| file.starts_with(relative));
         if !holds_kept_file && path.is_dir() && paths::resolve(&path) == path {
@@ -138,7 +169,6 @@ fn disposable_folders(
         }
     }
 
-    let tracked = TrackedFolders::of(files);
     let mut caches = Vec::new();
     for entry in &files.ignored {
         if is_rebuilt(root, entry, &tracked) {
@@ -148,6 +178,7 @@ fn disposable_folders(
         }
     }
 
+    caches.retain(|cache| !folders.iter().any(|folder| cache.starts_with(folder)));
     folders.append(&mut caches);
     folders.retain(|folder| !holds_a_repository(folder));
     folders

@@ -81,6 +81,12 @@ async fn carry_out(
     }
 
     let matching = Matching::new(theirs, &own);
+    if matching.pairs.is_empty() && !matching.unused.is_empty() && is_asked_for(pending, options) {
+        if pending.is_first {
+            remove_pending_copy(host, &slot)?;
+        }
+        return Err(nothing_matches(&pending.origin, &matching).refused());
+    }
     let unmatched = sort_unmatched(provisioned, pending, &matching, theirs, &own);
     if pending.is_first {
         provisioned.stack.copied_from = Some(pending.origin.to_string());
@@ -115,6 +121,23 @@ async fn carry_out(
     drop(from);
     remove_pending_copy(host, &slot)?;
     remove_spent_copies(host, &slot, &pending.origin, observer).await
+}
+
+/// Whether the user has named the copy, as opposed to `[sandbox] from`, a template or a roll-back.
+fn is_asked_for(pending: &PendingCopy, options: &UpOptions) -> bool {
+    let is_named = options.data.from.is_some() || options.data.replace;
+    pending.replacement.is_some() || (pending.is_first && is_named)
+}
+
+fn nothing_matches(origin: &Origin, matching: &Matching) -> Problem {
+    let list =
+        |places: &[&Place]| Vec::from_iter(places.iter().map(ToString::to_string)).join(", ");
+    let own = if matching.unmatched.is_empty() { "none".into() } else { list(&matching.unmatched) };
+    Problem::new(format!(
+        "nothing was copied: {origin} has {}, and this sandbox has {own}",
+        list(&matching.unused)
+    ))
+    .hint("data is matched by its name, or by where a service mounts it")
 }
 
 /// Sorts the places that get no data into those to be emptied and those that keep theirs.

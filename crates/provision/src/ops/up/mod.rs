@@ -179,7 +179,7 @@ async fn run_steps(
     let mut provisioned = provision_slot(host, &checkout, options, &relevant).await?;
     if options.no_start {
         if provisioned.engine_state.is_none() {
-            return status_from(host, &provisioned.slot, &[]);
+            return status_from(host, &provisioned.slot, &[]).await;
         }
         return slot_status(host, &provisioned.slot).await;
     }

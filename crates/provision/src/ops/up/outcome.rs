@@ -15,8 +15,7 @@ use crate::model::{
     StartFailure, Status,
 };
 use crate::ops::status::slot_status;
-use crate::setup::step_statuses;
-use crate::state::{Host, Phase, UpOutcome};
+use crate::state::{Host, Phase, SetupRecord, UpOutcome};
 
 /// The hint for a start that failed before its data was copied.
 const STAYS_DOWN: &str = "the stack stays down until `berth up` has copied its data";
@@ -95,8 +94,9 @@ pub(super) async fn fail_start(
     // The steps have begun, or the stack may lack one that the user can have run.
     let is_lacking =
         |step: &SetupStatus| matches!(step.state, SetupState::Failed | SetupState::Untrusted);
-    let must_stay = provisioned.slot.record.phase != Phase::Claimed
-        || step_statuses(host, &provisioned.slot).is_ok_and(|steps| steps.iter().any(is_lacking));
+    let record = SetupRecord::load(&provisioned.slot.dir).ok().flatten().unwrap_or_default();
+    let must_stay =
+        provisioned.slot.record.phase != Phase::Claimed || record.statuses.iter().any(is_lacking);
     let aftermath = if let Some(cleanup) = cleanup.filter(|_| !must_stay) {
         cleanup.run(host, &mut provisioned, observer).await.map(|()| Aftermath::Removed)
     } else {

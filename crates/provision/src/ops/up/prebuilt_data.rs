@@ -15,7 +15,7 @@ use super::one_shots::{jobs, one_shots};
 use super::options::{SetupRequest, UpOptions};
 use super::provision::Provisioned;
 use super::start::{StartScope, start_containers};
-use crate::config::SetupStep;
+use crate::config::{Config, SetupStep};
 use crate::data::{
     Origin, PendingCopy, contents_of, has_pending_copy, owns_data, remove_saved_copy,
     save_pending_copy,
@@ -78,13 +78,14 @@ impl Prebuilds {
             && engine_state.as_ref().is_some_and(|state| state.own.is_empty())
             && !has_pending_copy(host, slot);
         // The main checkout's folders are its plain stack's too, and no copy may write to them.
-        let shares_folders = checkout.is_main() && !stack.writable_mounts.is_empty();
+        let shares_folders =
+            checkout.is_main() && (!stack.writable_mounts.is_empty() || has_data_on_host(config));
         if options.data.no_template
             || options.setup == SetupRequest::Nested
             || !is_first_start
-            || !stack.has_project()
             || shares_folders
             || keyed_services(provisioned, options).is_empty()
+                && !has_data_steps(provisioned, options)
             || owns_data(host, slot, &contents_of(host, slot).await?)?
         {
             return Ok(prebuilds);
@@ -211,9 +212,15 @@ impl Prebuilds {
     }
 
     /// Gets ready to save the data after each step.
-    pub(super) async fn before_steps(&mut self, host: &Host, provisioned: &Provisioned) {
+    pub(super) async fn before_steps(
+        &mut self,
+        host: &Host,
+        provisioned: &Provisioned,
+        observer: Observer<'_>,
+    ) {
         if self.maker.is_making() {
-            let prepared = self.maker.prepare_for_step(&self.recipe(host, provisioned), None).await;
+            let recipe = self.recipe(host, provisioned);
+            let prepared = self.maker.prepare_for_step(&recipe, None, observer).await;
             self.unless_failed(prepared);
         }
     }
@@ -234,8 +241,8 @@ impl Prebuilds {
             if !recipe.step_digests.is_empty() {
                 recipe.step_digests = step_digests(&provisioned.slot, &provisioned.config)?;
             }
-            self.maker.save_after_step(&recipe, step, observer).await?;
-            self.maker.prepare_for_step(&recipe, Some(&step.name)).await
+            self.maker.save_after_step(&recipe, step, observer).await;
+            self.maker.prepare_for_step(&recipe, Some(&step.name), observer).await
         };
         let saved = Box::pin(save).await;
         self.unless_failed(saved);
@@ -319,6 +326,12 @@ fn keyed_services(provisioned: &Provisioned, options: &UpOptions) -> BTreeSet<St
 fn has_data_steps(provisioned: &Provisioned, options: &UpOptions) -> bool {
     options.setup == SetupRequest::Due
         && provisioned.config.steps().iter().any(|step| is_data_step(step.get_ref()))
+}
+
+/// Whether a step on the host works on the data, and so may keep it in the worktree.
+fn has_data_on_host(config: &Config) -> bool {
+    let mut steps = config.steps().iter().map(|step| step.get_ref());
+    steps.any(|step| step.service.is_none() && is_data_step(step))
 }
 
 /// Whether Compose may replace the local image of `service` with a newer one.

@@ -12,7 +12,6 @@ use super::provision::{Provisioned, provision_slot};
 use crate::data::{begin_roll_back, has_pending_copy, keep_outgoing_for_undo, save_outgoing};
 use crate::git::Checkout;
 use crate::model::{Error, Event, NoticeKind, Observer, Problem, Result, StartCause, Status};
-use crate::processes::stop_every_process;
 use crate::state::{Host, Stack, UpOutcome};
 
 /// Carries out a pending copy that replaces data, and starts the stack.
@@ -26,8 +25,6 @@ pub(super) async fn start_with_replaced_data(
     let slot = provisioned.slot.clone();
     let before = provisioned.stack.clone();
     let attempt = async {
-        // They would go on with what they know of the old data.
-        stop_every_process(&slot.dir).await?;
         save_outgoing(host, &slot, observer).await?;
         Box::pin(start_on_pending_data(host, provisioned, checkout, options, observer)).await
     };

@@ -6,7 +6,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use detect::{MountKind, Project, Service, Value};
+use detect::{Project, Service, Value};
+
+use crate::setup::memory_folders;
 
 /// The last part of an image's name.
 const IMAGES: [&str; 9] = [
@@ -56,14 +58,6 @@ pub(super) fn is_database(service: &Service) -> bool {
         program.starts_with('-') || SERVERS.iter().any(|name| Path::new(program).ends_with(name))
     };
     has_its_files && program.is_none_or(is_server)
-}
-
-/// The folders that `service` keeps in memory.
-pub(super) fn memory_folders(service: &Service) -> impl Iterator<Item = &str> {
-    let listed = service.attributes.get("tmpfs").and_then(Value::as_list).unwrap_or_default();
-    let listed = listed.iter().filter_map(|entry| entry.as_str()?.split(':').next());
-    let mounts = service.mounts.iter().filter(|mount| mount.kind == MountKind::Tmpfs);
-    listed.chain(mounts.map(|mount| mount.target.as_str()))
 }
 
 fn is_data_folder(path: &str) -> bool {

@@ -7,11 +7,9 @@ use runtime::{ContainerDetails, MountKind, StopOptions};
 use super::databases::databases;
 use super::own_values::OwnValues;
 use super::recipe::{Link, Recipe, is_data_step};
-use super::side_effects::written_in_containers;
 use crate::config::SetupStep;
 use crate::data::{Contents, contents_of, is_package_mount, mount_reaches, service_of};
 use crate::model::{Error, Place, Result};
-use crate::setup::early_count;
 use crate::state::{DataSteps, OnceSteps, SetupRecord};
 
 /// Data that is to become a prebuild.
@@ -24,6 +22,7 @@ pub(super) struct Draft {
 }
 
 /// Why a sandbox's data does not become a prebuild.
+#[derive(Clone)]
 pub(super) enum Unfit {
     /// Another sandbox's may.
     ThisTime(String),
@@ -67,13 +66,6 @@ pub(super) async fn first_start_draft(recipe: &Recipe<'_>) -> Result<Draft, Unfi
     if let Some(service) = contents.services().find(has_crashed).and_then(service_of) {
         return Err(Unfit::ThisTime(format!("`{service}` has crashed")));
     }
-    if let Some((service, path)) = written_in_containers(host, &contents.containers).await?.first()
-    {
-        return Err(Unfit::Always(format!(
-            "`{service}` wrote {} outside the data",
-            path.display()
-        )));
-    }
 
     let steps = DataSteps::of_empty_data();
     Ok(Draft { link, contents: Contents { generated: own.secrets(), steps, ..contents }, own })
@@ -89,7 +81,8 @@ pub(super) async fn step_draft(
     let mut steps = SetupRecord::load(&slot.dir)?.unwrap_or_default().data;
     let all = config.steps().iter().map(|each| each.get_ref());
     let count = all.clone().take_while(|each| each.name != step.name).count() + 1;
-    let due: Vec<_> = all.zip(&recipe.step_digests).take(count).skip(early_count(config)).collect();
+    let due: Vec<_> =
+        all.zip(&recipe.step_digests).take(count).skip(config.early_steps().count()).collect();
     let has_passed = |(each, digest): &(&SetupStep, &String)| {
         steps.passed.get(&each.name).is_some_and(|pass| pass.digest == **digest)
     };

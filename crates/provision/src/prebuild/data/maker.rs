@@ -2,16 +2,20 @@
 
 use std::collections::BTreeSet;
 
+use futures_util::FutureExt;
+use futures_util::future::join;
+
 use super::draft::{Draft, Unfit, databases_with_own_data, first_start_draft, step_draft};
+use super::outside_use::UseWatch;
 use super::recipe::{Link, Recipe};
 use super::save::save;
-use super::side_effects::Baseline;
+use super::side_effects::{Baseline, active_containers, check_first_start};
 use super::store::{Content, Entry};
 use crate::config::SetupStep;
 use crate::data::Origin;
 use crate::model::{NoticeKind, Observer, Result};
 use crate::prebuild::{Key, prune};
-use crate::state::{Host, Lock, UntouchedMark, acquire_lock, try_acquire_lock};
+use crate::state::{Host, Lock, acquire_lock, try_acquire_lock};
 
 /// One new sandbox's way along its chain of prebuilds. Other sandboxes that need a link which it
 /// is to make wait until it has, or has given up.
@@ -23,7 +27,7 @@ pub(crate) struct Maker {
     found: Option<Entry>,
     locks: Vec<(Key, Lock)>,
     /// `None` if the sandbox is to make no more prebuilds.
-    mark: Option<UntouchedMark>,
+    watch: Option<UseWatch>,
     /// How things stood before the step whose turn it is.
     baseline: Baseline,
 }
@@ -78,8 +82,8 @@ impl Maker {
         if let Some(entry) = &maker.found {
             entry.record_use();
         }
-        let mark = may_make.then(|| UntouchedMark::set(&recipe.slot.dir)).transpose()?;
-        Ok(Self { chain, mark, ..maker })
+        let watch = if may_make { Some(UseWatch::begin(recipe).await?) } else { None };
+        Ok(Self { chain, watch, ..maker })
     }
 
     /// The prebuild to start from.
@@ -89,13 +93,13 @@ impl Maker {
 
     /// Whether it may still make a prebuild.
     pub(crate) fn is_making(&self) -> bool {
-        self.mark.is_some()
+        self.watch.is_some()
     }
 
     /// Makes no more prebuilds, and lets those go on who wait for one.
     pub(crate) fn stop(&mut self) {
         self.locks.clear();
-        self.mark = None;
+        self.watch = None;
     }
 
     /// Works the chain out anew, when images have become known that were not before.
@@ -120,7 +124,12 @@ impl Maker {
 
     /// Saves the data of the databases, which are ready and have had no client. It stops them.
     pub(crate) async fn save_first_start(&mut self, recipe: &Recipe<'_>, observer: Observer<'_>) {
-        let outcome = self.save(recipe, first_start_draft(recipe).await, observer).await;
+        let save = async {
+            let draft = first_start_draft(recipe).await?;
+            let databases = draft.contents.containers.clone();
+            self.save(recipe, draft, check_first_start(recipe.host, &databases), observer).await
+        };
+        let outcome = save.await;
         self.conclude(recipe, None, outcome, observer).await;
     }
 
@@ -130,18 +139,26 @@ impl Maker {
         &mut self,
         recipe: &Recipe<'_>,
         after: Option<&str>,
+        observer: Observer<'_>,
     ) -> Result<()> {
         let steps = recipe.config.steps().iter().map(|step| step.get_ref().name.as_str());
         let mut any_is_due = false;
         for step in steps.rev().take_while(|step| Some(*step) != after) {
             any_is_due = any_is_due || self.is_due(recipe.host, Some(step)).await?;
         }
-        if let Some(mark) = self.mark.as_ref().filter(|_| any_is_due) {
-            mark.admit_steps()?;
-            self.baseline = Baseline::take(recipe.host, recipe.slot).await?;
-        } else {
+        let Some(watch) = self.watch.as_mut().filter(|_| any_is_due) else {
             self.stop();
+            return Ok(());
+        };
+        if let Err(Unfit::ThisTime(why) | Unfit::Always(why)) =
+            watch.require_none(recipe, None).await
+        {
+            self.stop();
+            observer(NoticeKind::NoTemplate { after: "the steps".to_owned(), why }.into());
+            return Ok(());
         }
+        watch.mark.admit_steps()?;
+        self.baseline = Baseline::take(recipe.host, recipe.slot).await?;
         Ok(())
     }
 
@@ -151,38 +168,56 @@ impl Maker {
         recipe: &Recipe<'_>,
         step: &SetupStep,
         observer: Observer<'_>,
-    ) -> Result<()> {
+    ) {
         let name = Some(step.name.as_str());
-        // What this step has left outside the data is missing from every later link too.
-        let outcome = match self.baseline.require_only_data(recipe.host, recipe.slot, step).await {
-            Ok(()) if self.is_due(recipe.host, name).await? => {
-                match step_draft(recipe, step).await.transpose() {
-                    Some(draft) => self.save(recipe, draft, observer).await,
-                    None => return Ok(()),
-                }
-            }
-            Ok(()) => {
-                self.unlock(name);
-                return Ok(());
-            }
-            Err(unfit) => Err(unfit),
-        };
-        self.conclude(recipe, name, outcome, observer).await;
-        Ok(())
+        let outcome = Box::pin(self.try_after_step(recipe, step, observer)).await;
+        if matches!(outcome, Ok(false)) {
+            self.unlock(name);
+        } else {
+            self.conclude(recipe, name, outcome.map(drop), observer).await;
+        }
     }
 
-    /// Saves `draft`, unless its data may not be what its key said before anything ran.
-    async fn save(
-        &self,
+    /// Returns whether a prebuild was saved. Even where none is due, what the step has left outside
+    /// the data is missing from every later link.
+    async fn try_after_step(
+        &mut self,
         recipe: &Recipe<'_>,
-        draft: Result<Draft, Unfit>,
+        step: &SetupStep,
+        observer: Observer<'_>,
+    ) -> Result<bool, Unfit> {
+        let Recipe { host, slot, .. } = *recipe;
+        let Some(watch) = &mut self.watch else { return Ok(false) };
+        watch.require_none(recipe, Some(step)).await?;
+        let before = std::mem::take(&mut self.baseline);
+        before.check_worktree(host, slot, step).await?;
+
+        let containers = active_containers(host, slot).await?;
+        let check = before.check_containers(host, &containers, step);
+        let is_due = self.is_due(host, Some(&step.name)).await?;
+        match if is_due { step_draft(recipe, step).await? } else { None } {
+            Some(draft) => self.save(recipe, draft, check, observer).await.map(|()| true),
+            None => check.await.map(|()| false),
+        }
+    }
+
+    /// Saves `draft`, unless its data may not be what its key said before anything ran, or it fails
+    /// `check`. That is made during the copy.
+    async fn save(
+        &mut self,
+        recipe: &Recipe<'_>,
+        draft: Draft,
+        check: impl Future<Output = Result<(), Unfit>>,
         observer: Observer<'_>,
     ) -> Result<(), Unfit> {
-        let draft = draft?;
         if self.link(draft.link.step.as_deref()).is_none_or(|link| link.key != draft.link.key) {
             return Err(Unfit::changed());
         }
-        Box::pin(save(recipe.host, recipe.slot, draft, observer)).await
+        let watch = self.watch.as_mut().ok_or_else(Unfit::changed)?;
+        let check = Box::pin(check).shared();
+        let saved = Box::pin(save(recipe, draft, watch, check.clone(), observer));
+        let (saved, checked) = join(saved, check).await;
+        checked.and(saved)
     }
 
     /// Whether a prebuild is to be made after `step`: the chain has such a link, and the store not.

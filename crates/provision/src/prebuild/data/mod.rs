@@ -7,12 +7,14 @@
 //! [`draft`] of it.
 //!
 //! Keys are made of settings and [`mounted`] files, less a sandbox's [`own_values`]. What a step
-//! has done outside the data is found by [`side_effects`].
+//! has done outside the data is found by [`side_effects`], and what others have done to it by
+//! [`outside_use`].
 
 mod databases;
 mod draft;
 mod maker;
 mod mounted;
+mod outside_use;
 mod own_values;
 mod recipe;
 mod save;

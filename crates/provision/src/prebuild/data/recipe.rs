@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use detect::{FileSource, Project, Service, Value};
 use serde_json::json;
 
-use super::databases::{databases, is_database, memory_folders};
+use super::databases::{databases, is_database};
 use super::mounted::{MountReader, Use};
 use super::own_values::{OwnValues, is_long_name, named_variables};
 use crate::config::{Config, SetupStep};
@@ -15,7 +15,7 @@ use crate::model::{Bind, Result};
 use crate::prebuild::Key;
 use crate::project::secrets::Secrets;
 use crate::project::variables::APP_ENV_FILES;
-use crate::setup::is_scratch;
+use crate::setup::{is_scratch, memory_folders};
 use crate::state::{Host, Slot, SlotDir, Stack};
 
 /// The attributes of a service that its programs cannot see, or that another part of the key holds.
@@ -236,10 +236,8 @@ impl Recipe<'_> {
 
     fn reader<'a>(&'a self, own: &'a mut OwnValues) -> MountReader<'a> {
         let worktree = self.slot.worktree();
-        let outputs = self.config.steps().iter().flat_map(|step| &step.get_ref().outputs);
-        let data = self.stack.data_folders.iter();
-        let results =
-            data.chain(outputs).map(|path| worktree.join(detect::clean_path(path))).collect();
+        let data = self.stack.data_folders.iter().cloned();
+        let results = data.chain(self.config.outputs()).map(|path| worktree.join(path)).collect();
         let git = Git::new(self.host.env(), worktree);
         MountReader {
             git,

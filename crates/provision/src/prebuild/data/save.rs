@@ -7,14 +7,14 @@ use runtime::data::{CopyEvent, Location, Postgres};
 use runtime::{ContainerState, Labels};
 
 use super::draft::{Draft, Unfit};
+use super::outside_use::UseWatch;
 use super::own_values::{Found, OwnValues};
+use super::recipe::Recipe;
 use super::store::{Content, Entry};
 use crate::data::{Contents, CopyOwner, Destination, OpenOrigin, save_checked_copy, slot_storage};
 use crate::model::{Error, Event, Observer, Place, Quiesce, Result};
 use crate::prebuild::listing::MOST_BYTES;
-use crate::state::{
-    Host, Manifest, PrebuildFacts, Slot, UntouchedMark, acquire_lock, is_run_under_way,
-};
+use crate::state::{Host, Manifest, PrebuildFacts, Slot, acquire_lock};
 
 /// A PostgreSQL that runs on a volume of the data.
 struct RunningPostgres {
@@ -24,13 +24,15 @@ struct RunningPostgres {
     target: PathBuf,
 }
 
-/// Copies the data of `draft`, and keeps the copy if it is fit for other sandboxes.
+/// Copies the data of `draft`, and keeps the copy if it `is_whole` and fit for other sandboxes.
 pub(super) async fn save(
-    host: &Host,
-    slot: &Slot,
+    recipe: &Recipe<'_>,
     draft: Draft,
+    watch: &mut UseWatch,
+    is_whole: impl Future<Output = Result<(), Unfit>>,
     observer: Observer<'_>,
 ) -> Result<(), Unfit> {
+    let Recipe { host, slot, .. } = *recipe;
     let Draft { link, contents, own } = draft;
     let entry = Entry::new(host, &link.key);
     entry.create_folder()?;
@@ -64,9 +66,8 @@ pub(super) async fn save(
         if let Some(lack) = lack.get() {
             return Err(Unfit::ThisTime(lack.clone()));
         }
-        if !is_untouched(host, slot).await? {
-            return Err(Unfit::ThisTime("the sandbox has been used meanwhile".to_owned()));
-        }
+        watch.require_none(recipe, None).await?;
+        is_whole.await?;
 
         let length = examine(host, slot, manifest, &from.contents, &servers, &own).await?;
         let repository = slot.record.repository.clone();
@@ -139,10 +140,4 @@ async fn checkpoint(host: &Host, contents: &Contents) -> Result<Vec<RunningPostg
         }
     }
     Ok(servers)
-}
-
-/// Whether this operation's mark is still there, and no command or agent runs in the sandbox.
-async fn is_untouched(host: &Host, slot: &Slot) -> Result<bool> {
-    let activity = host.engine().await?.activity(&slot.labels()).await?;
-    Ok(UntouchedMark::is_set(&slot.dir) && !activity.runs_command && !is_run_under_way(slot)?)
 }

@@ -30,44 +30,64 @@ pub(super) struct Baseline {
 
 impl Baseline {
     pub(super) async fn take(host: &Host, slot: &Slot) -> Result<Self> {
-        let mut containers = host.engine().await?.container_details(&slot.labels()).await?;
-        containers.retain(|container| container.state.is_active());
-        let written = written_in_containers(host, &containers).await?;
+        let written = written_in_containers(host, &active_containers(host, slot).await?).await?;
         Ok(Self { time: unix_time(), written })
     }
 
-    /// Fails if `step` has left something that the next sandbox would get neither from a prebuild
-    /// nor by running it again.
-    pub(super) async fn require_only_data(
+    /// Fails if `step` has left something in the worktree that the next sandbox would get neither
+    /// from a prebuild nor by running it again.
+    pub(super) async fn check_worktree(
         &self,
         host: &Host,
         slot: &Slot,
         step: &SetupStep,
     ) -> Result<(), Unfit> {
-        let now = Self::take(host, slot).await?;
-        let is_lost = |(service, _): &&Written| step.once || step.service.as_ref() != Some(service);
-        if let Some((service, path)) = now.written.difference(&self.written).find(is_lost) {
-            return Err(Unfit::ThisTime(format!(
-                "`{service}` wrote {} outside the data",
-                path.display()
-            )));
+        if !step.once {
+            return Ok(());
         }
+        let data = contents_of(host, slot).await?;
+        let Some(path) = changed_worktree_file(slot.worktree(), &data, self.time) else {
+            return Ok(());
+        };
+        Err(Unfit::ThisTime(format!("{} was written, and is no data", path.display())))
+    }
 
-        if step.once {
-            let data = contents_of(host, slot).await?;
-            if let Some(path) = changed_worktree_file(slot.worktree(), &data, self.time) {
-                return Err(Unfit::ThisTime(format!(
-                    "{} was written, and is no data",
-                    path.display()
-                )));
-            }
-        }
-        Ok(())
+    /// Fails if `step` has left such a thing in one of `containers`. The engine is slow to tell, as
+    /// it may compare each file with the image's.
+    pub(super) async fn check_containers(
+        &self,
+        host: &Host,
+        containers: &[ContainerDetails],
+        step: &SetupStep,
+    ) -> Result<(), Unfit> {
+        let now = written_in_containers(host, containers).await?;
+        let is_lost = |(service, _): &&Written| step.once || step.service.as_ref() != Some(service);
+        let lost = now.difference(&self.written).find(is_lost);
+        lost.map_or(Ok(()), |written| Err(Unfit::ThisTime(describe(written))))
     }
 }
 
+/// Fails if one of the `databases` has written outside its data in its first start.
+pub(super) async fn check_first_start(
+    host: &Host,
+    databases: &[ContainerDetails],
+) -> Result<(), Unfit> {
+    let written = written_in_containers(host, databases).await?;
+    written.first().map_or(Ok(()), |written| Err(Unfit::Always(describe(written))))
+}
+
+fn describe((service, path): &Written) -> String {
+    format!("`{service}` wrote {} outside the data", path.display())
+}
+
+pub(super) async fn active_containers(host: &Host, slot: &Slot) -> Result<Vec<ContainerDetails>> {
+    let mut containers = host.engine().await?.container_details(&slot.labels()).await?;
+    containers.retain(|container| container.state.is_active());
+    Ok(containers)
+}
+
 /// What the services among `containers` have written outside their mounts.
-pub(super) async fn written_in_containers(
+async fn written_in_containers(
     host: &Host,
     containers: &[ContainerDetails],
 ) -> Result<BTreeSet<Written>> {

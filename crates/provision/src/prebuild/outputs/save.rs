@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -18,7 +17,7 @@ use super::{DueStep, result_of};
 use crate::base::clock::unix_time;
 use crate::base::environment::Environment;
 use crate::base::file_error::IoContext;
-use crate::base::tree::{TreeEntry, copy_entries};
+use crate::base::tree::{copy_entries, was_touched_after};
 use crate::git::Git;
 use crate::model::{Error, NoticeKind, Observer, Problem, Result};
 use crate::prebuild::listing::{MOST_BYTES, prune};
@@ -36,6 +35,8 @@ pub(crate) struct Saver {
     earlier_doubts: Vec<Doubt>,
     env: Environment,
     worktree: PathBuf,
+    /// The main checkout, unless that is the worktree.
+    main: Option<PathBuf>,
     outputs: Vec<PathBuf>,
     changed_before: BTreeSet<PathBuf>,
     /// The folders that the stack may fill while the step runs.
@@ -89,6 +90,7 @@ impl Saver {
             earlier_doubts,
             env: env.clone(),
             worktree: worktree.to_owned(),
+            main: due.slot.checkout(due.host)?.repository.main.filter(|main| main != worktree),
             outputs: due.outputs(),
             changed_before: changed_paths(&Git::new(env, worktree), worktree)?,
             data_folders: due.slot.stack()?.data_folders,
@@ -166,7 +168,13 @@ impl Saver {
     /// Copies the outputs into `folder`, unless they have traces of this sandbox.
     fn search_and_copy(&self, traces: &Traces, ended: Duration, folder: &Path) -> Result<Content> {
         let made = self.made();
-        let bytes = match search(&self.worktree, &made, traces, &self.earlier_doubts)? {
+        let bytes = match search(
+            &self.worktree,
+            self.main.as_deref(),
+            &made,
+            traces,
+            &self.earlier_doubts,
+        )? {
             Verdict::Clean { bytes } => bytes,
             Verdict::Tied(reason) => return Ok(Content::Refused { reason }),
             Verdict::Doubted(doubts) => return Ok(Content::Doubted { doubts }),
@@ -182,7 +190,7 @@ impl Saver {
         let mut saved = Vec::new();
         for (number, path) in made.iter().enumerate() {
             let copied = copy_entries(&self.worktree.join(path), &folder.join(number.to_string()))?;
-            if copied.iter().any(|entry| was_touched_after(entry, ended)) {
+            if copied.iter().any(|entry| was_touched_after(&entry.path, ended)) {
                 return Err(Problem::new("an output was changed after the step").refused());
             }
             let bytes = copied.iter().map(|entry| entry.metadata.len()).sum();
@@ -190,17 +198,4 @@ impl Saver {
         }
         Ok(Content::Saved(saved))
     }
-}
-
-/// Whether the original of a copy is gone, or has changed since `time`.
-fn was_touched_after(entry: &TreeEntry, time: Duration) -> bool {
-    let Ok(now) = entry.path.symlink_metadata() else { return true };
-    // A package manager's cache shares its files by hard links, and each new link moves the time
-    // of the last change. Only writing moves the other.
-    let (seconds, nanoseconds) = if now.is_file() && now.nlink() > 1 {
-        (now.mtime(), now.mtime_nsec())
-    } else {
-        (now.ctime(), now.ctime_nsec())
-    };
-    i128::from(seconds) * 1_000_000_000 + i128::from(nanoseconds) > time.as_nanos().cast_signed()
 }

@@ -50,9 +50,10 @@ impl From<FileError> for Stop {
 }
 
 /// Searches `outputs`, which are relative to `worktree`. The step's run in another sandbox has
-/// raised the `earlier` doubts.
+/// raised the `earlier` doubts. A number that the `main` checkout has in the same file raises none.
 pub(super) fn search(
     worktree: &Path,
+    main: Option<&Path>,
     outputs: &[PathBuf],
     traces: &Traces,
     earlier: &[Doubt],
@@ -77,7 +78,10 @@ pub(super) fn search(
         Err(Stop::Tied(reason)) => return Ok(Verdict::Tied(reason)),
         Err(Stop::Failed(error)) => return Err(error),
     };
-    let doubts = doubts.concat();
+    let mut doubts = doubts.concat();
+    // A name may be that of the branch which the main checkout had when it made its outputs.
+    let is_port = |doubt: &Doubt| doubt.text.parse::<u16>().is_ok();
+    doubts.retain(|doubt| !(is_port(doubt) && main.is_some_and(|main| doubt.is_also_in(main))));
     if doubts.is_empty() || is_cleared {
         return Ok(Verdict::Clean { bytes: sizes.iter().sum() });
     }
@@ -148,7 +152,7 @@ mod tests {
         fs::create_dir(&out).unwrap();
         fill(&out);
         let traces = Traces::new(&[worktree.path()], vec![(port.to_string(), Trace::Port)]);
-        search(worktree.path(), &["out".into()], &traces.unwrap(), earlier).unwrap()
+        search(worktree.path(), None, &["out".into()], &traces.unwrap(), earlier).unwrap()
     }
 
     #[test]
@@ -168,6 +172,18 @@ mod tests {
                 fs::write(out.join("a.pyc"), text).unwrap();
             });
             assert_eq!(found, Verdict::Tied("out/a.pyc holds the worktree's path".into()));
+        }
+    }
+
+    #[test]
+    fn a_number_that_the_main_checkout_has_too_is_there_by_chance() {
+        let [worktree, main] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let traces = Traces::new(&[], vec![("20001".into(), Trace::Port)]).unwrap();
+        fs::write(worktree.path().join("out"), "x = 20001").unwrap();
+        for (in_main, is_clean) in [("x = 3000", false), ("x = 20001", true)] {
+            fs::write(main.path().join("out"), in_main).unwrap();
+            let found = search(worktree.path(), Some(main.path()), &["out".into()], &traces, &[]);
+            assert_eq!(matches!(found.unwrap(), Verdict::Clean { .. }), is_clean);
         }
     }
 

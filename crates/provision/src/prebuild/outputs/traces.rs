@@ -19,13 +19,21 @@ use crate::state::{Slot, SlotDir};
 const CONTEXT_BYTES: usize = 24;
 /// A shorter name is in every folder of packages.
 const SHORTEST_NAME: usize = 8;
-/// A text with more numbers of five digits is a table, in which a bare number means nothing.
+/// A text with more numbers of five digits is a table, in which a number that is neither assigned
+/// nor passed to a call means nothing.
 const NUMBERS_IN_A_TABLE: usize = 32;
 
 static BEFORE_A_PORT: LazyLock<Regex> = LazyLock::new(|| {
     bytes_pattern(
         r#"(?i-u)((localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1?\])(:|%3A)|port["']?\s*[:=]\s*["']?)$"#,
     )
+});
+/// How a value that a program can use begins: after a key, an operator, a call or a host's name.
+static BEFORE_A_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| bytes_pattern(r#"(?-u)([:=(|?]|["']\s*,|(?i:listen|port))\s*["']?$"#));
+/// What makes a number a fraction's digits, or that of an issue, as change logs have thousands.
+static BEFORE_NO_PORT: LazyLock<Regex> = LazyLock::new(|| {
+    bytes_pattern(r"(?-u)((^|[^0-9.])[0-9]+\.|#|/(bugs?|issues?|pulls?|questions)/|\bgh-)$")
 });
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| bytes_pattern(r"(?-u)\b[0-9]{5}\b"));
 
@@ -109,11 +117,14 @@ impl Traces {
             let before = &bytes[found.start().saturating_sub(CONTEXT_BYTES)..found.start()];
             let follows_on = before.last().is_some_and(u8::is_ascii_alphanumeric);
             let goes_on = bytes.get(found.end()).is_some_and(u8::is_ascii_alphanumeric);
+            let is_fraction = matches!(bytes[found.end()..], [b'.', b'0'..=b'9', ..]);
 
             match self.texts.get(found.as_bytes()) {
                 Some(Trace::Port) if goes_on => {}
                 Some(Trace::Port) if BEFORE_A_PORT.is_match(before) => return Err(Trace::Port),
-                Some(Trace::Port) if follows_on || *is_table => {}
+                Some(Trace::Port) if follows_on || is_fraction => {}
+                Some(Trace::Port) if BEFORE_NO_PORT.is_match(before) => {}
+                Some(Trace::Port) if !BEFORE_A_VALUE.is_match(before) && *is_table => {}
                 Some(Trace::Port | Trace::Name) | None => {
                     doubtful.insert(String::from_utf8_lossy(found.as_bytes()).into_owned());
                 }
@@ -196,5 +207,19 @@ mod tests {
         let table: String = (29_000..29_100).map(|number| format!("{number},")).collect();
         assert_eq!(find(&table), Ok(0));
         assert_eq!(find(&format!("{table}localhost:29043")), Err(Trace::Port));
+    }
+
+    #[test]
+    fn a_number_that_a_program_could_use_as_a_port_is_never_let_through() {
+        let table: String = (10_000..10_100).map(|number| format!("{number},")).collect();
+        for text in ["listen(29043)", "a=29043", "e.P||29043", "('db', 29043)", "db:29043"] {
+            assert_eq!([find(text), find(&format!("{table}{text}"))], [Ok(1); 2], "{text}");
+        }
+        for text in ["-p 29043", "127.0.0.1.29043", "/tmp/.s.PGSQL.29043", "${P:-29043}"] {
+            assert_eq!(find(text), Ok(1), "{text}");
+        }
+        for text in ["(#29043)", "/node/issues/29043", "/pull/29043", "M0.29043", "x=29043.5"] {
+            assert_eq!(find(text), Ok(0), "{text}");
+        }
     }
 }

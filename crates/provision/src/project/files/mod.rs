@@ -4,7 +4,6 @@
 mod block;
 mod builds;
 mod copy;
-mod database;
 mod edited;
 mod extras;
 mod ignore_cache;
@@ -29,7 +28,6 @@ pub(crate) use self::block::{
     block_in, holds_only_the_block, refuse_block_in_main, set_block, with_block, without_block,
 };
 pub(crate) use self::copy::{Copier, ShowsKeys};
-pub(crate) use self::database::is_database;
 pub(crate) use self::edited::EditedCopy;
 pub(crate) use self::in_place::mark_covered;
 pub(crate) use self::ledger::Ledger;

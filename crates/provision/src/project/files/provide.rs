@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use detect::{HostPath, Project, Role, clean_path};
 
 use super::copy::{Copier, ShowsKeys};
-use super::database::is_database;
 use super::ignore_cache::IgnoreCache;
 use super::ledger::{Copied, Ledger};
 use super::setting_names::{is_env_file, is_in_package, is_prose, is_setting};
 use super::settings::LocalSettings;
 use super::used_path::UsedPath;
 use super::{links, mount_points, problem_of, sparse, submodules};
+use crate::base::database_file::is_database;
 use crate::base::disk;
 use crate::base::environment::Environment;
 use crate::base::quote::{shell_path, toml_string};

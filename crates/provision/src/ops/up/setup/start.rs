@@ -18,8 +18,9 @@ use crate::ops::up::outcome::record_started;
 use crate::ops::up::prebuilt_data::Prebuilds;
 use crate::ops::up::provision::Provisioned;
 use crate::ops::up::start::{StartScope, start_services};
+use crate::prebuild::data::databases;
 use crate::setup::{forbid_once_on_foreign_data, note_storage, review_data_in_memory};
-use crate::state::Host;
+use crate::state::{Host, SetupRecord};
 
 /// How long the services that were set aside get once a step has failed. They may well need it.
 const PATIENCE_AFTER_FAILURE: Duration = Duration::from_secs(15);
@@ -47,7 +48,10 @@ pub(in crate::ops::up) async fn start_and_set_up(
         return start_services(host, provisioned, &all, observer).await;
     }
     let Provisioned { slot, config, project, stack, .. } = &*provisioned;
-    note_storage(host, slot, stack).await?;
+    let noted = SetupRecord::load(&slot.dir)?.and_then(|record| record.storage);
+    if noted.is_none_or(|noted| noted.containers != stack.containers()) {
+        note_data(host, provisioned).await?;
+    }
     review_data_in_memory(host, slot, project).await?;
     forbid_once_on_foreign_data(host, slot, config, project, stack)?;
     setup.take_in_stack(provisioned);
@@ -177,8 +181,9 @@ async fn run_steps(
 ) -> Result<()> {
     observer(Event::Step(Step::Setup));
     record_started(host, provisioned)?;
-    prebuilds.before_steps(host, provisioned).await;
+    prebuilds.before_steps(host, provisioned, observer).await;
     while let Some(step) = setup.run_next().await? {
+        note_data(host, provisioned).await?;
         prebuilds.after_step(host, provisioned, step, observer).await;
     }
     prebuilds.stop_making();
@@ -186,7 +191,16 @@ async fn run_steps(
     // A step may have called berth.
     provisioned.slot = provisioned.slot.reloaded(host)?;
     provisioned.stack = provisioned.slot.stack()?;
+    if setup.has_failed() {
+        note_data(host, provisioned).await?;
+    }
     Ok(())
+}
+
+/// Notes what holds the data, which a step may have made.
+async fn note_data(host: &Host, provisioned: &Provisioned) -> Result<()> {
+    let Provisioned { slot, project, stack, .. } = provisioned;
+    note_storage(host, slot, &stack.containers(), &databases(project, &stack.services)).await
 }
 
 /// Whether a service that was ready has crashed while the steps ran.

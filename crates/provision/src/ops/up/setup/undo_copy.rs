@@ -14,7 +14,7 @@ pub(super) async fn keep_data_for_undo(
     is_second_try: bool,
     observer: Observer<'_>,
 ) -> Result<()> {
-    if !slot.stack()?.has_project() {
+    if slot.engine(host).await?.is_none() {
         return Ok(());
     }
     let contents = contents_of(host, slot).await?;

@@ -14,7 +14,7 @@ use crate::ops::up::options::{SetupRequest, UpOptions};
 use crate::ops::up::provision::Provisioned;
 use crate::prebuild::outputs::Saving;
 use crate::processes::active_processes;
-use crate::setup::{Need, StepList, early_count};
+use crate::setup::{Need, StepList};
 use crate::state::{Host, SetupRecord};
 use crate::trust::HostCode;
 
@@ -85,8 +85,7 @@ impl<'a> Setup<'a> {
     pub(super) fn take_in_stack(&mut self, provisioned: &Provisioned) {
         let Provisioned { slot, config, project, stack, enabled, .. } = provisioned;
         self.steps.slot = slot.clone();
-        self.steps.containers =
-            stack.created.clone().map(|made| made.containers).unwrap_or_default();
+        self.steps.containers = stack.containers();
         let up = &(&stack.wanted - &stack.stopped) | enabled;
         let is_whole = self.options.services.is_empty()
             || project.enabled_services(&config.sandbox().profiles, &[]).is_subset(&up);
@@ -95,7 +94,7 @@ impl<'a> Setup<'a> {
 
     /// Runs the steps that come before the services. One that fails keeps its turn.
     pub(in crate::ops::up) async fn run_early(&mut self) -> Result<()> {
-        let early = early_count(&self.steps.config);
+        let early = self.steps.config.early_steps().count();
         while self.next < early && self.take_turn().await?.is_some() {}
         self.is_alone = false;
         Ok(())

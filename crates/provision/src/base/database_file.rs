@@ -10,17 +10,23 @@ const SQLITE_HEADER: &[u8; 16] = b"SQLite format 3\0";
 
 /// Whether `file` exists, and has a database's ending or SQLite's header.
 pub(crate) fn is_database(file: &Path) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
-    if DATABASE_ENDINGS.contains(&ending) {
-        return name != "thumbs.db" && file.is_file();
+    if has_database_name(file) {
+        return file.is_file();
     }
-
     // Hidden files are left out, since tools keep SQLite files too, such as `.coverage`.
-    if name.starts_with('.') || BACKUP_ENDINGS.contains(&ending) {
-        return false;
-    }
-    is_sqlite(file)
+    let is_hidden = file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+    !is_hidden && !has_ending(file, &BACKUP_ENDINGS) && is_sqlite(file)
+}
+
+/// Whether `file`, which need not exist, is named as a database is.
+pub(crate) fn has_database_name(file: &Path) -> bool {
+    let is_thumbnails = file.file_name().is_some_and(|name| name.eq_ignore_ascii_case("thumbs.db"));
+    has_ending(file, &DATABASE_ENDINGS) && !is_thumbnails
+}
+
+fn has_ending(file: &Path, endings: &[&str]) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.rsplit_once('.').is_some_and(|(_, ending)| endings.contains(&ending))
 }
 
 fn is_sqlite(file: &Path) -> bool {
