@@ -32,5 +32,5 @@ pub(crate) use self::memory::{memory_folders, review_data_in_memory};
 pub(crate) use self::need::Need;
 pub(crate) use self::status::{log_file, step_statuses};
 pub(crate) use self::step_list::StepList;
-pub(crate) use self::storage::note_storage;
+pub(crate) use self::storage::{is_secondary, note_storage};
 pub(crate) use self::under_way::{MARK_LABEL, end_abandoned_jobs};

@@ -88,7 +88,7 @@ pub(crate) async fn note_storage(
 }
 
 /// Whether a place of `contents` holds uploads, a cache or the like, and so no rows.
-pub(super) fn is_secondary(place: &Place, contents: &Contents) -> bool {
+pub(crate) fn is_secondary(place: &Place, contents: &Contents) -> bool {
     let is_cache = |image: &str| CACHE_IMAGES.iter().any(|name| image.contains(name));
     let mounts = contents.mounts_of(place);
     place.path().is_some_and(is_passing)

@@ -10,6 +10,7 @@ use super::recipe::{Link, Recipe, is_data_step};
 use crate::config::SetupStep;
 use crate::data::{Contents, contents_of, is_package_mount, mount_reaches, service_of};
 use crate::model::{Error, Place, Result};
+use crate::setup::is_secondary;
 use crate::state::{DataSteps, OnceSteps, SetupRecord};
 
 /// Data that is to become a prebuild.
@@ -99,7 +100,9 @@ pub(super) async fn step_draft(
         return Err(Unfit::Always(format!("`{service}` has ended, and was taken for a server")));
     }
     leave_out_one_shots_volumes(&mut contents);
-    if contents.places.is_empty() {
+    // With neither services nor a database file, the steps have worked on a database elsewhere.
+    let counts = |place| recipe.stack.has_project() || !is_secondary(place, &contents);
+    if !contents.places.keys().any(counts) {
         return Ok(None);
     }
     // Such a step may have done its work anywhere, and so runs in every sandbox.
