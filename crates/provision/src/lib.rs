@@ -48,6 +48,7 @@ pub use model::{
     StartCause, StartFailure, State, Status, Step, StepTime, Stopwatch, Target, Timings,
     TrackedAddress, Unsaved,
 };
+pub use ops::details::Details;
 pub use ops::done::{DoneOptions, Merged, MergedOptions, Removed};
 pub use ops::env::{EnvChanges, Replacement};
 pub use ops::logs::LogLine;

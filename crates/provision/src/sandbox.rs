@@ -22,6 +22,7 @@ use crate::ops::checkpoint::{
 };
 use crate::ops::compose::compose_command;
 use crate::ops::containers::{running_container, service_containers};
+use crate::ops::details::{Details, details};
 use crate::ops::docker::docker_command;
 use crate::ops::done::{DoneOptions, Removed, remove_slot};
 use crate::ops::env::{EnvChanges, env_changes};
@@ -84,6 +85,11 @@ impl Sandbox {
     /// The sandbox's state, services and ports, as the engine has them now.
     pub fn status(&self) -> impl Future<Output = Result<Status>> + Send {
         self.run(&drop, async |host, slot, _| full_status(host, slot).await)
+    }
+
+    /// The work in it, its memory and its agent, which cost more to find out than its status.
+    pub fn details(&self) -> impl Future<Output = Result<Details>> + Send {
+        self.run(&drop, async |host, slot, _| Ok(details(host, slot).await))
     }
 
     /// Brings the sandbox up as [`Berth::up`](crate::Berth::up) does, and runs the `[[setup]]` steps

@@ -30,8 +30,13 @@ pub(crate) fn answer(
     response
 }
 
-/// An error's message, and then its problems and its hints.
+/// An error's message, and then what it lists and its hints.
 pub(crate) fn error_lines(error: &provision::Error) -> Vec<String> {
     let problems = error.problems().iter().map(ToString::to_string);
-    [error.to_string()].into_iter().chain(problems).chain(error.hints()).collect()
+    let mut lines: Vec<_> = [error.to_string()].into_iter().chain(problems).collect();
+    if let provision::Error::UnsavedWork { work, .. } = error {
+        lines.extend(work.iter().map(ToString::to_string));
+    }
+    lines.extend(error.hints());
+    lines
 }

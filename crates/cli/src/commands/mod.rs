@@ -161,10 +161,18 @@ impl ProjectCommand {
     }
 
     fn may_pause_a_stack(&self) -> bool {
-        use ProjectCommand::{Hook, Mcp, New, Sandbox, Setup, Smoke, Snapshot, Up};
+        use ProjectCommand::{Hook, Mcp, New, Sandbox, Serve, Setup, Smoke, Snapshot, Up};
         matches!(
             self,
-            New(_) | Up(_) | Setup(_) | Snapshot(_) | Smoke(_) | Hook(_) | Mcp(_) | Sandbox(_)
+            New(_)
+                | Up(_)
+                | Setup(_)
+                | Snapshot(_)
+                | Smoke(_)
+                | Hook(_)
+                | Mcp(_)
+                | Sandbox(_)
+                | Serve(_)
         )
     }
 

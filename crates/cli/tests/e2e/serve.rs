@@ -1,5 +1,7 @@
-//! `berth serve` with containers, and from another machine.
+//! `berth serve` with containers, in a browser, and from another machine.
 
+mod chromium;
+mod page;
 #[path = "../offline/serve/server.rs"]
 #[allow(dead_code, reason = "the tests without an engine use the rest")]
 mod server;

@@ -9,6 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use self::server::{APP, Serve, name_of, status_of};
 use crate::processes::Project;
+use crate::world::write;
 
 const WEB: &str = "web = { run = 'perl app.pl $PORT', port = 'PORT' }\n";
 
@@ -79,4 +80,15 @@ fn only_the_page_with_the_token_sees_or_starts_anything() {
     serve.call("GET /api/sandboxes", "").is(200, name);
     serve.call(&start, &format!("Origin: http://localhost:{}\r\n", serve.port)).is(200, "running");
     serve.get(name).is(200, "<b>a");
+
+    let call = |method: &str, action: &str| {
+        serve.call(&format!("{method} /api/sandboxes/{}/{action}", sandbox.project), "")
+    };
+    project.commit(&sandbox.dir);
+    write(sandbox.dir.join("draft.txt"), "");
+    let refusal = r#"{"decision":"refused","host":"a.test:443"}"#;
+    write(sandbox.slot_dir.join("network.log"), &format!("{refusal}\n{refusal}\n"));
+    insta::assert_snapshot!(call("GET", "details").body, @r#"{"ahead":1,"unsaved":["untracked: draft.txt"],"memory_bytes":null,"agent_running":false,"refused_hosts":["a.test:443"]}"#);
+    call("POST", "done").is(409, "untracked: draft.txt");
+    call("POST", "stop").is(200, "stopped");
 }

@@ -51,6 +51,7 @@ use self::keys::{Covers, KeyWatch};
 use self::network::give_up_agent_subnet;
 pub(crate) use self::network::{rejoin_agent_network, update_agent_localhost};
 use self::proxy::ProxySettings;
+pub(crate) use self::proxy_log::refused_hosts;
 pub(crate) use self::shared::{default_agent, remove_default_agent};
 pub(crate) use self::workspace::slot_agent;
 pub use crate::config::agent::Network;

@@ -11,10 +11,14 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::base::clock::unix_time;
+use crate::base::disk;
 use crate::base::rotating_log::RotatingLog;
 
 /// How many different refusals of one run become events. The log has them all.
 const EVENT_LIMIT: usize = 100;
+/// How many of the log's last refusals count as recent.
+const RECENT_REFUSALS: usize = 20;
+const FILE_NAME: &str = "network.log";
 
 /// The log of an agent container's connections.
 #[derive(Clone, Debug)]
@@ -26,7 +30,7 @@ pub(super) struct ProxyLog {
 
 impl ProxyLog {
     pub(super) fn in_folder(folder: &Path, redactor: Redactor) -> Self {
-        Self { file: RotatingLog::at(folder.join("network.log")), redactor }
+        Self { file: RotatingLog::at(folder.join(FILE_NAME)), redactor }
     }
 
     /// What takes one run's reports, and where each different refusal among them arrives.
@@ -52,6 +56,15 @@ impl ProxyLog {
         let line = self.redactor.redact(&format!("{entry}\n"));
         self.file.append(line.as_bytes());
     }
+}
+
+/// The hosts of the last refusals in the log that `folder` has.
+pub(crate) fn refused_hosts(folder: &Path) -> BTreeSet<String> {
+    let log = disk::read_text(&folder.join(FILE_NAME)).ok().flatten().unwrap_or_default();
+    let refusals = log.lines().rev().filter(|line| line.contains(r#""decision":"refused""#));
+    let host_of =
+        |line| Some(serde_json::from_str::<Value>(line).ok()?["host"].as_str()?.to_owned());
+    refusals.take(RECENT_REFUSALS).filter_map(host_of).collect()
 }
 
 fn entry(report: &Report) -> Value {

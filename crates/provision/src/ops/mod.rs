@@ -19,6 +19,7 @@ pub(crate) mod admit;
 pub(crate) mod checkpoint;
 pub(crate) mod compose;
 pub(crate) mod containers;
+pub(crate) mod details;
 pub(crate) mod docker;
 mod docker_objects;
 pub mod doctor;

@@ -75,8 +75,8 @@ pub(crate) use self::relayed_ports::claim_relayed_ports;
 pub(crate) use self::reserve::{free_reserved_space, reserve_space};
 pub use self::run_lock::RunLock;
 pub(crate) use self::run_lock::{
-    exclude_runs, has_agent_in, is_run_under_way, lock_for_agent, lock_for_run, require_idle_agent,
-    stop_agent_if_idle,
+    exclude_runs, has_agent_in, is_agent_running, is_run_under_way, lock_for_agent, lock_for_run,
+    require_idle_agent, stop_agent_if_idle,
 };
 pub use self::serve_settings::{ServeLock, ServeSettings};
 pub(crate) use self::serve_settings::{is_serving, lock_for_serve, serve_port};

@@ -65,12 +65,15 @@ pub(crate) fn lock_for_agent(slot: &Slot) -> Result<RunLock> {
     Ok(RunLock { _file: file })
 }
 
+/// Whether a run in the agent container holds [its lock](lock_for_agent) at this moment.
+pub(crate) fn is_agent_running(slot: &Slot) -> bool {
+    File::open(slot.dir.agent_lock_file()).is_ok_and(|lock| lock.try_lock().is_err())
+}
+
 /// Whether a run is under way in an agent container that has `folder` in its worktree.
 pub(crate) fn has_agent_in(host: &Host, folder: &Path) -> Result<bool> {
     let slots = list_slots(host, Scope::All)?;
-    let around = slots.iter().filter(|slot| folder.starts_with(slot.worktree()));
-    let mut locks = around.filter_map(|slot| File::open(slot.dir.agent_lock_file()).ok());
-    Ok(locks.any(|lock| lock.try_lock().is_err()))
+    Ok(slots.iter().filter(|slot| folder.starts_with(slot.worktree())).any(is_agent_running))
 }
 
 /// Ends whatever earlier runs have left running in the agent container, which could go on writing

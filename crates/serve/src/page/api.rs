@@ -1,71 +1,90 @@
 //! The calls that the page makes. Each has passed the guard, and is answered in JSON.
 
-use hyper::body::Incoming;
-use hyper::{Method, Request, StatusCode};
-use provision::{Berth, Scope, Target, UpOptions};
+use bytes::Bytes;
+use futures_util::StreamExt;
+use http_body_util::{BodyExt, Either, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper::{Request, StatusCode};
+use provision::data::SaveOptions;
+use provision::{Berth, DoneOptions, Result, Sandbox, Scope, Target, UpOptions};
+use runtime::LogOptions;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::answer::{Answer, answer, error_lines};
 
 const JSON: &str = "application/json";
+/// How many of each service's earlier lines a log begins with.
+const LOG_TAIL: u32 = 200;
 
-/// Carries out the calls.
-pub(super) struct Api {
-    berth: Berth,
-}
-
-impl Api {
-    pub(super) fn new(berth: Berth) -> Self {
-        Self { berth }
-    }
-
-    pub(super) async fn answer(&self, request: Request<Incoming>) -> Answer {
-        let berth = self.berth.clone();
-        let path: Vec<_> = request.uri().path().split('/').skip(2).collect();
-        match (request.method(), path.as_slice()) {
-            (&Method::GET, ["token"]) => answer(StatusCode::OK, JSON, "true"),
-            (&Method::GET, ["sandboxes"]) => {
-                call(async move { berth.list(Scope::All).await }).await
-            }
-            (&Method::POST, ["sandboxes", project, "start"]) => {
-                let Some(target) = self.target(project) else { return not_found() };
-                call(
-                    async move { berth.up(&target, &UpOptions::default().keep(true), &drop).await },
-                )
-                .await
-            }
-            _ => not_found(),
-        }
-    }
-
-    /// The sandbox of exactly this Compose project. A branch's name could mean several.
-    fn target(&self, project: &str) -> Option<Target> {
-        let all = self.berth.sandboxes(Scope::All).ok()?;
-        let sandbox = all.iter().find(|each| each.project().as_str() == project)?;
-        Some(Target::at(sandbox.worktree()).named(Some(project.to_owned())))
-    }
-}
-
-/// Answers with the result of `operation`. That runs in a task of its own, so that closing the tab
-/// does not cut it short.
-async fn call<T: Serialize + Send + 'static>(
-    operation: impl Future<Output = provision::Result<T>> + Send + 'static,
-) -> Answer {
-    let internal = |error: String| failure(StatusCode::INTERNAL_SERVER_ERROR, &[error]);
-    match tokio::spawn(operation).await {
-        Ok(Ok(result)) => match serde_json::to_vec(&result) {
-            Ok(body) => answer(StatusCode::OK, JSON, body),
-            Err(error) => internal(error.to_string()),
-        },
+/// Carries out a call, in a task of its own, so that closing the tab does not cut it short.
+pub(super) async fn answer_call(berth: Berth, request: Request<Incoming>) -> Answer {
+    match tokio::spawn(async move { call(&berth, request).await }).await {
+        Ok(Ok(answer)) => answer,
         Ok(Err(error)) => failure(StatusCode::CONFLICT, &error_lines(&error)),
-        Err(error) => internal(error.to_string()),
+        Err(error) => failure(StatusCode::INTERNAL_SERVER_ERROR, &[error.to_string()]),
     }
 }
 
 /// An answer whose `error` has the lines of a message.
 pub(super) fn failure(status: StatusCode, lines: &[String]) -> Answer {
     answer(status, JSON, json!({ "error": lines }).to_string())
+}
+
+async fn call(berth: &Berth, request: Request<Incoming>) -> Result<Answer> {
+    let (head, _) = request.into_parts();
+    let method = head.method.as_str();
+    let path: Vec<_> = head.uri.path().split('/').skip(2).collect();
+    let (project, action) = match (method, path.as_slice()) {
+        ("GET", ["token"]) => return Ok(success(true)),
+        ("GET", ["sandboxes"]) => return Ok(success(berth.list(Scope::All).await?)),
+        (_, ["sandboxes", project, action]) => (*project, *action),
+        _ => return Ok(not_found()),
+    };
+
+    // It goes by the Compose project, as a branch's name could mean several.
+    let mut all = berth.sandboxes(Scope::All)?.into_iter();
+    let Some(sandbox) = all.find(|each| each.project().as_str() == project) else {
+        return Ok(not_found());
+    };
+    let target = Target::at(sandbox.worktree()).named(project.to_owned());
+    let mut query = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes());
+    let name = query.find(|(key, _)| key == "name").unwrap_or_default().1;
+
+    Ok(match (method, action) {
+        ("GET", "details") => success(sandbox.details().await?),
+        ("GET", "logs") => follow_logs(&sandbox).await?,
+        ("GET", "snapshots") => success(berth.checked_snapshots(&target, &drop).await?),
+        ("POST", "start") => {
+            success(berth.up(&target, &UpOptions::default().keep(true), &drop).await?)
+        }
+        ("POST", "stop") => success(sandbox.stop(&drop).await?),
+        ("POST", "save") => success(sandbox.save(&name, SaveOptions::default(), &drop).await?),
+        ("POST", "restore") => success(sandbox.restore(&name, &drop).await?),
+        ("POST", "done") => success(sandbox.remove(DoneOptions::default(), &drop).await?),
+        _ => not_found(),
+    })
+}
+
+/// A line of JSON for each line of the sandbox's logs, until its services end or the page leaves.
+async fn follow_logs(sandbox: &Sandbox) -> Result<Answer> {
+    let lines = sandbox.logs(&[], LogOptions::default().follow(true).tail(LOG_TAIL)).await?;
+    let frames = lines.map(|line| {
+        let line = match line {
+            Ok(line) => json!(line),
+            Err(error) => json!({ "service": "berth", "text": error.to_string() }),
+        };
+        Ok(Frame::data(Bytes::from(format!("{line}\n"))))
+    });
+    let head = answer(StatusCode::OK, "application/jsonl", "");
+    Ok(head.map(|_| Either::Right(StreamBody::new(frames).boxed_unsync())))
+}
+
+fn success(result: impl Serialize) -> Answer {
+    match serde_json::to_vec(&result) {
+        Ok(body) => answer(StatusCode::OK, JSON, body),
+        Err(error) => failure(StatusCode::INTERNAL_SERVER_ERROR, &[error.to_string()]),
+    }
 }
 
 fn not_found() -> Answer {

@@ -10,7 +10,6 @@ use hyper::body::Incoming;
 use hyper::{Request, StatusCode};
 use provision::{Berth, ServeSettings};
 
-use self::api::Api;
 use crate::answer::{Answer, HTML, TEXT, answer};
 use crate::host::RequestHost;
 
@@ -25,26 +24,30 @@ const ASSETS: &[(&str, &str, &str)] = &[
     ("/", HTML, include_str!("assets/fleet.html")),
     ("/api.js", SCRIPT, include_str!("assets/api.js")),
     ("/base.css", STYLE, BASE_STYLE),
+    ("/dialogs.js", SCRIPT, include_str!("assets/dialogs.js")),
+    ("/fleet.css", STYLE, include_str!("assets/fleet.css")),
     ("/fleet.js", SCRIPT, include_str!("assets/fleet.js")),
+    ("/format.js", SCRIPT, include_str!("assets/format.js")),
+    ("/row.js", SCRIPT, include_str!("assets/row.js")),
     ("/start", HTML, include_str!("assets/start.html")),
     ("/start.js", SCRIPT, include_str!("assets/start.js")),
 ];
 
 /// Answers the requests for the page's own host.
 pub(crate) struct Page {
-    api: Api,
+    berth: Berth,
     settings: ServeSettings,
 }
 
 impl Page {
     pub(crate) fn new(berth: Berth, settings: ServeSettings) -> Self {
-        Self { api: Api::new(berth), settings }
+        Self { berth, settings }
     }
 
     pub(crate) async fn answer(&self, request: Request<Incoming>, host: &RequestHost) -> Answer {
         let mut response = if request.uri().path().starts_with("/api/") {
             match guard::admit(request.headers(), host, self.settings.token()) {
-                Ok(()) => self.api.answer(request).await,
+                Ok(()) => api::answer_call(self.berth.clone(), request).await,
                 Err(refusal) => api::failure(refusal.status(), &[refusal.to_string()]),
             }
         } else {

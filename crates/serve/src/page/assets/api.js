@@ -3,8 +3,8 @@
 // The token comes in the fragment of the link that `berth serve` prints. It is kept in this
 // origin's storage, which no other port or name of localhost can read.
 
-const send = (method, path, token) =>
-  fetch(`/api/${path}`, { method, headers: { Authorization: `Bearer ${token}` } });
+const send = (method, path, token, signal) =>
+  fetch(`/api/${path}`, { method, signal, headers: { Authorization: `Bearer ${token}` } });
 
 /** Takes the token out of the address. Any page can link here, so a wrong one is not kept. */
 async function takeToken() {
@@ -20,8 +20,8 @@ await takeToken();
 addEventListener("hashchange", async () => (await takeToken()) && location.reload());
 
 /** The response to a call. It throws an error with the server's message if the call fails. */
-export async function call(method, path) {
-  const response = await send(method, path, localStorage.getItem("token"));
+export async function call(method, path, signal) {
+  const response = await send(method, path, localStorage.getItem("token"), signal);
   if (!response.ok) throw new Error((await response.json()).error.join("\n"));
   return response;
 }
