@@ -21,7 +21,8 @@ const TARGET: f64 = 0.9;
 /// Long enough for two looks for idle sandboxes.
 const IDLE_TIME: Duration = Duration::from_secs(125);
 
-const NGINX: &str = "daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
+/// `user` counts only for root, and its default names a group that Debian lacks.
+const NGINX: &str = "user root; daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
 http { access_log off; keepalive_requests 1000000; server { listen 127.0.0.1:PORT; return 200 ok; } }";
 /// By default Traefik too keeps more connections than the load has.
 const TRAEFIK: &str = "[http.routers.web]\nrule = 'PathPrefix(`/`)'\nservice = 'web'
