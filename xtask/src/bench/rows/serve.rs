@@ -84,7 +84,7 @@ pub(in crate::bench) fn proxy(fixture: &Fixture, options: &Options) -> Result<Ve
     let programs = install_programs()?;
     let settings = format!(
         "[sandbox.ports]\nPORT = 18080\n[processes.web]\nport = 'PORT'\n\
-         run = 'sed s/PORT/$PORT/ nginx.in > nginx.conf && exec \"{}\" -e stderr -p . -c nginx.conf'\n",
+         run = 'mkdir -p var/tmp/nginx && sed s/PORT/$PORT/ nginx.in > nginx.conf && exec \"{}\" -e stderr -p . -c nginx.conf'\n",
         programs.join("nginx").display()
     );
     let main = fixture.repository("proxy", &[("infra.toml", &settings), ("nginx.in", NGINX)])?;

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::process::Child;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -24,9 +24,10 @@ pub(super) struct Tab {
 impl Tab {
     pub(super) fn open(world: &World) -> Self {
         let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+        // In the C locale, a page that uses storage hangs if the profile's path has an accent.
         let line = format!(
-            "exec chromium --headless --no-sandbox --remote-debugging-pipe --user-data-dir=profile \
-             --proxy-server={} 3<&0 4>&1 </dev/null >/dev/null 2>&1",
+            "LC_ALL=C.UTF-8 exec chromium --headless --no-sandbox --remote-debugging-pipe \
+             --user-data-dir=profile --proxy-server={} 3<&0 4>&1 </dev/null >/dev/null 2>&1",
             proxy.local_addr().unwrap()
         );
         let mut browser = world.command(&world.root, "sh", "-c").arg(line).spawn();
@@ -61,10 +62,12 @@ impl Tab {
     /// Waits until `script` is true.
     #[track_caller]
     pub(super) fn wait_for(&mut self, script: &str) {
-        let has_held = (0..1200).any(|_| {
-            thread::sleep(Duration::from_millis(100));
-            self.run(script) == true
-        });
+        let began = Instant::now();
+        let has_held =
+            (0..).take_while(|_| began.elapsed() < Duration::from_secs(120)).any(|_: u32| {
+                thread::sleep(Duration::from_millis(100));
+                self.run(script) == true
+            });
         assert!(has_held, "never {script}:\n{}", self.run("document.body.innerText"));
     }
 
@@ -95,7 +98,7 @@ impl Tab {
             call["sessionId"] = json!(session);
         }
         write!(self.browser.stdin.as_ref().unwrap(), "{call}\0").unwrap();
-        // A script may get no answer if its page goes meanwhile.
+        // A page that hangs must fail the test, and not hold it up for ever.
         let patience = Duration::from_secs(if method == "Runtime.evaluate" { 10 } else { 120 });
         loop {
             match self.messages.recv_timeout(patience) {
