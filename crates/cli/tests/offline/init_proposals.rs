@@ -253,6 +253,12 @@ fn a_server_with_no_script_is_proposed_or_the_reason_is_said() {
     assert!(reason("app.listen(process.env.PORT)").contains("no .env beside it sets that"));
     assert!(reason("test ? app.listen(3001) : app.listen(3000)").contains("not clear which port"));
     assert!(!written(&files("module.exports = {}")).contains("processes"));
+
+    let world = World::offline(&[&[IGNORED], &files("app.listen(process.env.PORT)")[..]].concat());
+    init(&world, TOOLS, "--auto").ok();
+    write(world.main.join(".env"), "PORT=4000\n");
+    init(&world, TOOLS, "--auto").ok().says("PORT = 4000");
+    assert!(!read(world.main.join("infra.toml")).contains("# [processes"));
 }
 
 #[test]

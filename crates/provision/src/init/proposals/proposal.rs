@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::candidate::Candidate;
+use crate::base::pattern::pattern;
 use crate::base::quote::toml_string;
 use crate::init::Entry;
 
@@ -77,6 +78,14 @@ impl Proposal {
         lines.map(|line| format!("# {line}\n")).collect()
     }
 
+    /// The comment that an earlier `init` wrote if it did not know the port yet.
+    fn commented_without_port(&self) -> String {
+        let table = pattern(r"(?m)export PORT=\$\w+ && |^port = .*\n")
+            .replace_all(&self.table, "")
+            .into_owned();
+        table.lines().map(|line| format!("# {line}\n")).collect()
+    }
+
     /// `config`, whose lines end with LF, with this proposal at its end or where it was left out.
     pub(in crate::init) fn added_to(&self, config: &str) -> String {
         let mut config = config.to_owned();
@@ -91,8 +100,11 @@ impl Proposal {
 
     /// Where `config` has this proposal as `init` left it out, with the line of its reason.
     fn left_out_in(&self, config: &str) -> Option<Range<usize>> {
-        let commented = self.commented();
-        let start = config.find(&commented)?;
+        let forms = [self.commented(), self.commented_without_port()];
+        let (start, commented) = forms.iter().find_map(|form| {
+            let start = config.find(form.as_str())?;
+            (!config[start + form.len()..].starts_with("# port = ")).then_some((start, form))
+        })?;
         let above = config[..start].strip_suffix('\n')?;
         let reason = above.rfind('\n').map_or(0, |end| end + 1);
         above[reason..].starts_with(LEFT_OUT).then_some(reason..start + commented.len())
