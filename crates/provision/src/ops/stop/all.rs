@@ -57,13 +57,16 @@ pub(super) async fn stop_running(
     observer: Observer<'_>,
 ) -> Result<Vec<Stopped>> {
     let containers = containers_of(host, &slots).await?;
-    slots.retain(|slot| {
+    let is_running = |slot: &Slot| {
         let labels = slot.labels();
         containers.iter().any(|each| each.state.is_active() && each.labels.contains(&labels))
             || !active_processes(&slot.dir).is_empty()
-            // Or else an open tab would start it again.
-            || (idle.is_none() && slot.dir.parked_file().exists())
-    });
+    };
+    let down: Vec<_> = slots.extract_if(.., |slot| !is_running(slot)).collect();
+    // Or else an open tab would start a parked one again.
+    let parked = down.into_iter().filter(|slot| idle.is_none() && slot.dir.parked_file().exists());
+    let running = slots.len();
+    slots.extend(parked);
 
     let stops = stream::iter(slots).map(|slot| async move {
         let outcome = match idle {
@@ -78,7 +81,10 @@ pub(super) async fn stop_running(
             outcome: outcome.unwrap_or_else(StopOutcome::Failed),
         }
     });
-    Ok(stops.buffered(AT_ONCE).collect().await)
+    let mut all: Vec<_> = stops.buffered(AT_ONCE).collect().await;
+    let of_parked = all.split_off(running).into_iter();
+    all.extend(of_parked.filter(|each| matches!(each.outcome, StopOutcome::Failed(_))));
+    Ok(all)
 }
 
 async fn stop_if_idle(
