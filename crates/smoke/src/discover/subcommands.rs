@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::answer::Answer;
-use super::page::{Line, Page, Section, items, speaks_of_commands};
+use super::page::{Line, Page, Section, announces_commands, items, speaks_of_commands};
 use super::rows::{Layout, Row, is_name, rows};
 use super::usage::without_optional;
 use crate::CommandPath;
@@ -61,7 +61,10 @@ pub(super) fn candidates(
         found = reader.under_headings();
     }
     if !any_is_certain(&found) && reader.is_top {
-        found.extend(reader.in_usage());
+        found.extend(reader.of_first_positional().unwrap_or_else(|| reader.in_usage()));
+    }
+    if found.is_empty() && !reader.is_of_a_leaf() {
+        found = reader.in_description(path);
     }
     if !found.is_empty() && reader.is_top {
         found.extend(reader.in_advice(&answer.text));
@@ -134,6 +137,37 @@ impl Reader<'_> {
                 .map(|name| Candidate { words: vec![name.into()], ..Candidate::default() }),
         );
         described
+    }
+
+    /// The choices of argparse's first positional argument, if they are words: `{get,set}`.
+    fn of_first_positional(&self) -> Option<Vec<Candidate>> {
+        let mut terms = self.page.sections.iter().filter_map(|s| s.lines.first().map(Line::term));
+        let choices = terms.find(|term| term.starts_with('{'))?;
+        let (_, arguments) = self.usage.rsplit_once(choices)?;
+        let candidate = |name: &str| Candidate {
+            words: vec![name.into()],
+            arguments: arguments.into(),
+            ..Candidate::default()
+        };
+        Some(alternatives(choices)?.into_iter().map(candidate).collect())
+    }
+
+    /// The subcommands that a description lists under a heading of its own, as `- add: Text`.
+    /// Prose proves little, so the usage must spell each of them out too.
+    fn in_description(&self, path: &CommandPath) -> Vec<Candidate> {
+        let is_heading = |line: &Line| line.text.ends_with(':') && announces_commands(&line.text);
+        let sections = self.page.sections.iter();
+        let lines = sections.flat_map(|s| s.lines.iter().skip_while(|line| !is_heading(line)));
+        let candidate = |line: &Line| {
+            let row = pattern!(r"^(?:[-*] )?(\w[\w-]*)(?:: | - |  )(.*)").captures(&line.text)?;
+            Some(Candidate {
+                words: vec![row[1].into()],
+                summary: row[2].trim().into(),
+                arguments: self.page.usage.arguments(path.child(&row[1]).words())?.into(),
+                ..Candidate::default()
+            })
+        };
+        lines.filter_map(candidate).collect()
     }
 
     /// Whether this is a manual page, or documents the last word of its usage as an argument. It

@@ -296,6 +296,31 @@ fn one_page_for_everything() {
     );
 }
 
+#[test]
+fn a_group_that_lists_its_commands_in_its_description() {
+    let top = "Usage:\n  x <command>\n\nCommands:\n  shelf  Shelves\n  up     Starts";
+    let shelf = "Usage:\n  x shelf [<where>] count\n\n  x shelf [<where>] label row.slot text\n\n\
+        Description:\n  Keeps shelves.\n\n  Subcommands:\n\n  - count: Counts them\n  \
+        - label: Names one\n\n  Beware: slots begin at 1.";
+    let found = discover(|call| match call.split(' ').next() {
+        Some("shelf") => (0, shelf.into()),
+        _ => program(&[("--help", 0, top)], "up")(call),
+    });
+    assert_eq!((&*found.leaves, &*found.notes), ("shelf.count shelf.label up", ""));
+}
+
+#[test]
+fn the_choices_of_the_first_positional_are_commands() {
+    let leaves = |usage: &str, rows: &str| {
+        let page = format!("usage: x [--as {{a,b}}] {usage}\n\npositional arguments:\n  {rows}");
+        discover(|_| (0, page.clone())).leaves
+    };
+    assert_eq!(leaves("[{lock,open}] [door]", "{lock,open}\n  door"), "lock open");
+    assert_eq!(leaves("{lock,open} door KEY", "{lock,open}  What to do\n  door"), "lock open");
+    assert!(leaves("[door] [{red,blue}]", "door\n  {red,blue}").contains("shows none"));
+    assert!(leaves("[{1,2}]", "{1,2}").contains("shows none"));
+}
+
 const WITH_A_NOTE: &str = "Usage: x COMMAND\n\nCommands:\n  add   Adds\n  list  Lists\n\n  \
     Hinweis: erst anmelden\n\n  dann geht es weiter, und zwar\n  ganz von selbst.\n\n  注意";
 
@@ -357,7 +382,9 @@ fn no_word_is_tried_on_a_leaf() {
         "X-RUN(1)   Manual\n\nSYNOPSIS\n    x run <command>\n\nCOMMANDS\n    go\n        Goes.",
         "Usage: x run COMMAND\n\n  Send the COMMAND to all.\n\n  Needs: a broker",
         "usage: x run [-h]\n\nsubcommands:\n  x command to run (by default none)",
-        "Usage:\n  x run all\n  x run none\n\nDescription:\n  Subcommands:\n  - all: Runs all",
+        "Usage:\n  x run all\n  x run none\n\nDescription:\n  Modes:\n  - all: Runs all",
+        "Usage:\n  x run [-q]\n\nDescription:\n  At its prompt, type these commands:\n  - go: Goes",
+        "usage: x run [-h] {fast,slow}\n\npositional arguments:\n  {fast,slow}",
     ] {
         let top = "Usage: x COMMAND\n\nCommands:\n  run  Runs";
         let found = discover(program(&[("--help", 0, top), ("run --help", 0, page)], ""));
@@ -395,7 +422,7 @@ fn a_dangerous_command_keeps_its_name_though_it_is_not_asked() {
 #[test]
 fn a_program_with_no_commands_is_told_of_list() {
     let leaves = |code, page: &str| discover(|_| (code, page.to_owned())).leaves;
-    assert!(leaves(0, "Usage: x FILE").contains("a `list` command"));
+    assert!(leaves(0, "Usage: x FILE").ends_with("list = { exec = ['cat', 'commands.txt'] }"));
     assert!(leaves(0, "usage: x [-h] file").contains("a `list` command"));
     assert_snapshot!(leaves(1, "Error: no settings"), @"cannot list the program's commands: `./x --help` exited 1: Error: no settings");
 }

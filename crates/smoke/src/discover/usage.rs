@@ -61,11 +61,13 @@ impl Usage {
     /// The required arguments of the command that `words` end with.
     pub(super) fn required(&self, words: &[String]) -> Vec<Argument> {
         let last = &words[words.len().saturating_sub(1)..];
-        let rest_after = |words: &[String]| {
-            let mut forms = self.forms.iter().map(|form| after(form, words));
-            forms.find(|(count, _)| *count == words.len()).map(|(_, rest)| rest)
-        };
-        rest_after(words).or_else(|| rest_after(last)).map(required).unwrap_or_default()
+        self.arguments(words).or_else(|| self.arguments(last)).map(required).unwrap_or_default()
+    }
+
+    /// What follows `words` in the first form that has them all.
+    pub(super) fn arguments(&self, words: &[String]) -> Option<&str> {
+        let mut forms = self.forms.iter().map(|form| after(form, words));
+        forms.find(|(count, _)| *count == words.len()).map(|(_, rest)| rest)
     }
 }
 

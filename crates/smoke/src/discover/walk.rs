@@ -82,7 +82,8 @@ pub(super) fn leaves(discovery: &Discovery<'_>) -> Result<Vec<Leaf>, Error> {
     }
 
     if walk.leaves.iter().any(|leaf| leaf.path == CommandPath::ROOT) {
-        let none = "shows none; a `list` command in [program] can name them instead";
+        let none = "shows none; a `list` command in [program] can print them instead, one a line: \
+            list = { exec = ['cat', 'commands.txt'] }";
         return Err(discovery.failure(&call, failure.as_deref().unwrap_or(none)));
     }
     walk.leaves.sort_by(|a, b| a.path.cmp(&b.path));

@@ -1,4 +1,4 @@
-//! Guesses from the names and arguments of commands what they do, and which manage a resource.
+//! Guesses from the help of commands what they do, and which manage a resource.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,8 +14,9 @@ use crate::{Category, Leaf, Matrix};
 const READS: &str = "cat check count describe diff doctor find get health help history info inspect \
     list log logs ls ping ps query search show stats status tree validate version view whoami";
 /// Words in commands that are guessed to be `DANGEROUS`.
-const DESTROYS: &str = "deploy destroy drop flush login logout migrate nuke prune publish purge \
-    reboot release reset restore revoke rollback rotate shutdown truncate uninstall upgrade wipe";
+const DESTROYS: &str = "deploy destroy downgrade drop flush login logout migrate nuke prune \
+    publish purge reboot release reset restore revoke rollback rotate shutdown truncate uninstall \
+    upgrade wipe";
 
 /// The verbs of a resource's commands, each list with the likeliest first.
 const CREATES: &str = "create add new";
@@ -76,13 +77,22 @@ fn category(leaf: &Leaf) -> Category {
     let is_in = |list: &str, word: &str| list.split_whitespace().any(|listed| listed == word);
     // The verb of `cache:list` comes after its namespace.
     let verb = name.iter().filter_map(|name| name.rsplit(':').next()?.split(['-', '_']).next());
-    if parts(name).iter().any(|word| is_in(DESTROYS, word)) {
+    let has = |list: &str| parts(name).iter().any(|word| is_in(list, word));
+    if has(DESTROYS) {
         Category::Dangerous
-    } else if verb.map(str::to_lowercase).any(|verb| is_in(READS, &verb)) {
+    } else if verb.map(str::to_lowercase).any(|verb| is_in(READS, &verb))
+        || (!has(CREATES) && !has(REMOVES) && describes_a_read(&leaf.summary))
+    {
         Category::Safe
     } else {
         Category::WriteSandbox
     }
+}
+
+/// Whether a description begins as `Shows the log` does, with no second verb as in `Show or set`.
+fn describes_a_read(summary: &str) -> bool {
+    let start = pattern!(r"(?i)^(?:describe|display|list|print|show|view)s? (and |or )?");
+    start.captures(summary).is_some_and(|found| found.get(1).is_none())
 }
 
 /// Each part of a command's path as its verb, with the other parts.
@@ -206,5 +216,27 @@ impl Resource<'_> {
         fields.push(("remove", remove));
         let key = self.name.clone();
         Addition { table: "resources", key, fields, comment: String::new(), has_header: true }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_description_decides_where_the_name_says_nothing() {
+        for (name, summary, expected) in [
+            ("tips", "Show the newest ones.", Category::Safe),
+            ("active", "displays which is in use", Category::Safe),
+            ("owner", "Show or set the owner", Category::WriteSandbox),
+            ("tag", "List, add or drop tags", Category::WriteSandbox),
+            ("serve", "Listen on a port", Category::WriteSandbox),
+            ("add", "List an item for sale", Category::WriteSandbox),
+            ("downgrade", "Show the old version again", Category::Dangerous),
+        ] {
+            let (path, summary) = (name.parse().unwrap(), summary.into());
+            let leaf = Leaf { path, summary, flags: None, required: Vec::new() };
+            assert_eq!(category(&leaf), expected, "{name}");
+        }
     }
 }

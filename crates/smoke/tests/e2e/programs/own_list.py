@@ -1,6 +1,7 @@
 """own_list.py METHOD PROGRAM: prints a real program's leaf commands, without reading its help."""
 
 import argparse
+import inspect
 import re
 import runpy
 import shutil
@@ -97,9 +98,13 @@ def of_django(program: str) -> Iterable[str]:
 
 
 def of_pip(_: str) -> Iterable[str]:
-    from pip._internal.commands import commands_dict
+    from pip._internal.commands import commands_dict, create_command
 
-    return commands_dict
+    for name in commands_dict:
+        # A group has a method for each action. `index` has only one, and its help lists none.
+        source = inspect.getsource(type(create_command(name)))
+        actions = re.findall(r'(?m)^ +"(\w+)": self\.\w+,$', source)
+        yield from [f"{name} {action}" for action in actions] if len(actions) > 1 else [name]
 
 
 def of_cobra(program: str) -> Iterable[str]:
