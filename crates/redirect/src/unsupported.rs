@@ -43,6 +43,11 @@ impl Confinement {
     pub fn finish(&self, _: Supervision) -> Vec<String> {
         match *self {}
     }
+
+    /// Is never called.
+    pub fn cut_off_daemons(&self) {
+        match *self {}
+    }
 }
 
 /// Cannot be made on this system.

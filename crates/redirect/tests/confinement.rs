@@ -164,6 +164,25 @@ fn commands_that_run_side_by_side_each_have_their_own_refusals() {
 }
 
 #[test]
+fn what_is_left_running_can_be_cut_off_and_later_commands_are_not() {
+    let own = Server::new();
+    let confinement =
+        Confinement::new(Arc::new(Only { port: own.port, ..Only::default() })).unwrap();
+    let words = format!("tcp 127.0.0.1 {}", own.port);
+    let mut waiting = Command::new("sh");
+    waiting.args(["-c", r#"read -r line; exec python3 "$@""#, "sh"]);
+    waiting.args(client(&words, Path::new("/")).get_args());
+    let (daemon, supervision) =
+        confinement.spawn(waiting.stdin(Stdio::piped()).stdout(Stdio::piped())).unwrap();
+    confinement.finish(supervision);
+
+    confinement.cut_off_daemons();
+    assert_eq!(daemon.wait_with_output().unwrap().stdout, b"ECONNREFUSED\n");
+    assert!(!own.was_reached());
+    assert_eq!(outcome(&confinement, &words, Path::new("/")), "sent");
+}
+
+#[test]
 fn a_write_limit_holds_for_the_command_and_not_for_its_caller() {
     let dir = tempfile::tempdir().unwrap();
     let [cache, kept] = ["cache", "kept"].map(|name| dir.path().join(name));

@@ -42,6 +42,13 @@ impl Host {
         self.writes = WriteLimit::new(&writable.paths).map(|limit| (limit, writable));
     }
 
+    /// Lets no daemon of an earlier call connect again, if programs are confined.
+    pub(crate) fn cut_off_daemons(&self) {
+        if let Some(network) = &self.network {
+            network.cut_off_daemons();
+        }
+    }
+
     fn spawn(&self, command: &mut Command) -> io::Result<(Child, Option<Supervision>)> {
         let Some(network) = &self.network else { return Ok((command.spawn()?, None)) };
         for name in PROXY_VARIABLES {

@@ -135,7 +135,9 @@ impl LocalSandbox {
     async fn into_running(self, journal: &Path) -> Result<Checkpoint> {
         let Self { checkpoint, is_running } = self;
         if checkpoint.sandbox().has_checkpoint() && smoke::awaits_reset(journal)? {
+            let journal = journal.to_owned();
             let finish = move || {
+                smoke::end_daemons(journal)?;
                 checkpoint.save_present_data()?;
                 checkpoint.reset()?;
                 Ok(checkpoint)

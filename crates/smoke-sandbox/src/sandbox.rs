@@ -188,6 +188,11 @@ impl smoke::Sandbox for SmokeSandbox {
 
     fn reset(&self) -> Result<(), SandboxError> {
         let Some(checkpoint) = &self.checkpoint else { return Ok(()) };
+        // The run cannot find a daemon that has dropped its environment. The reset closes that one's
+        // connections, and this keeps it from making others.
+        if let Runner::Host(host) = &self.runner {
+            host.cut_off_daemons();
+        }
         Ok(checkpoint.reset()?)
     }
 

@@ -92,7 +92,7 @@ pub use matrix::{Endpoint, FILE_NAME, Matrix, Place, schema};
 pub use report::{
     CaseResult, Leak, LeakCause, ManualCheck, Report, Status, StatusCounts, Strictness, Transcript,
 };
-pub use run::{Selection, awaits_reset, forget};
+pub use run::{Selection, awaits_reset, end_daemons, forget};
 pub use sandbox::{Exit, Invocation, Output, Sandbox, SandboxError};
 pub use smoke::Smoke;
 pub use variables::Variables;

@@ -65,8 +65,8 @@ impl<'a> Smoke<'a> {
         self
     }
 
-    /// The top folder of the repository, in which a file that appears during a run is a leak. By
-    /// default no folder is watched.
+    /// The top folder of the repository, in which a file that appears during a run is a leak, as
+    /// is a change to one that git tracks. By default no folder is watched.
     #[must_use]
     pub fn repository(mut self, root: impl Into<PathBuf>) -> Self {
         self.repository = Some(root.into());

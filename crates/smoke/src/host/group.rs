@@ -33,7 +33,7 @@ impl Drop for ProcessGroup {
 
 /// Signals `roots` and their descendants, some of which may have made groups of their own, and
 /// returns them all.
-pub(super) fn signal_trees(roots: Vec<Pid>, signal: Signal) -> Vec<Pid> {
+pub(crate) fn signal_trees(roots: Vec<Pid>, signal: Signal) -> Vec<Pid> {
     // Without `ps`, dropping the group still kills every process that stayed in it.
     let listing = Command::new("ps").args(["-A", "-o", "pid=", "-o", "ppid="]).output();
     let listing = listing.map(|output| output.stdout).unwrap_or_default();

@@ -13,13 +13,14 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 
-use self::group::{ProcessGroup, signal_trees};
+use self::group::ProcessGroup;
+pub(crate) use self::group::signal_trees;
 use self::stream::{Stream, read_available};
 use crate::variables::owned;
 use crate::{Address, Exit, Invocation, Output, Sandbox, SandboxError};
 
 /// The time between `SIGTERM` and `SIGKILL`.
-const GRACE_PERIOD: Duration = Duration::from_secs(2);
+pub(crate) const GRACE_PERIOD: Duration = Duration::from_secs(2);
 
 /// Runs commands on this machine, each in a process group that ends with the call.
 ///

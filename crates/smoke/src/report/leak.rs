@@ -40,6 +40,10 @@ pub enum LeakCause {
     Undeclared,
     /// A file or folder appeared in the repository. Its id is its path there.
     StrayFile,
+    /// A file that git tracks was changed or deleted. Its id is its path in the repository.
+    ChangedFile,
+    /// A process on this machine was left running, and was killed. Its id is the process's.
+    StrayProcess,
     /// It was dropped from the journal by [`forget`](crate::forget).
     Forgotten,
 }
@@ -55,7 +59,10 @@ impl Leak {
 
 impl fmt::Display for Leak {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.cause == LeakCause::StrayFile {
+        if matches!(
+            self.cause,
+            LeakCause::StrayFile | LeakCause::ChangedFile | LeakCause::StrayProcess
+        ) {
             return f.write_str(&self.reason);
         }
         f.write_str(self.resource.as_deref().unwrap_or("an undeclared change"))?;

@@ -2,6 +2,7 @@
 
 mod cases;
 mod cleanup;
+mod daemons;
 mod find;
 mod fixtures;
 mod follow;
@@ -19,17 +20,19 @@ use std::path::Path;
 use std::time::Instant;
 
 pub use cleanup::forget;
+pub use daemons::end_daemons;
 pub use journal::awaits_reset;
 pub use plan::Selection;
 pub(crate) use step_runner::{Bindings, StepRunner};
 
 use self::cases::Cases;
 use self::cleanup::Cleaner;
+use self::daemons::Daemons;
 use self::inventory::Inventory;
 use self::journal::Journal;
 use self::plan::{Row, RunPlan};
 use self::proof::{Proof, prove};
-use self::stray_files::Listing;
+use self::stray_files::Snapshot;
 use crate::cancel::StopAt;
 use crate::variables::Environment;
 use crate::{Category, Error, Event, LeakCause, Phase, Place, Report, Smoke};
@@ -54,22 +57,28 @@ pub(crate) fn run(
     }
 
     let journal = Journal::open(state_dir)?;
+    let daemons = Daemons::of(state_dir)?;
+    if matches!(matrix.place(), Place::Host | Place::Remote) {
+        environment.passed.extend([daemons.variable()]);
+    }
     let scratch = state_dir.join("generated");
     let runner = StepRunner::new(smoke, &environment, &scratch);
-    let run = Run { runner: &runner, journal: &journal };
+    let run = Run { runner: &runner, journal: &journal, daemons: &daemons };
     let mut report = Report::new(runner.run.clone(), plan.is_none());
+    let mut files = None;
     let ended = run.recover(&mut report).and_then(|()| {
         let Some(RunPlan { rows, manual }) = plan else { return Ok(()) };
         report.manual = manual;
-        let files = smoke.repository.as_deref().map(Listing::take);
-        run.cases(&rows, &mut report)?;
-        // After the reset, which takes away the files that are a service's data.
-        report.leaks.extend(files.iter().flat_map(|before| before.strays(&runner)));
-        Ok(())
+        files = smoke.repository.as_deref().map(Snapshot::take);
+        run.cases(&rows, &mut report)
     });
+    // However the run ended. Even the inventory after a reset may have started one.
+    report.leaks.extend(daemons.end_as_leaks(&runner));
     // The folder exists only if a case made a file. If it stays, the next run removes it.
     let _ = fs::remove_dir_all(&scratch);
     ended?;
+    // After the reset, which takes away the files that are a service's data.
+    report.leaks.extend(files.iter().flat_map(|before| before.leaks(&runner)));
 
     // Some steps may fail without failing a case, as a `find` does.
     let mut unreported = runner.refused();
@@ -92,12 +101,13 @@ pub(crate) fn run(
 struct Run<'a> {
     runner: &'a StepRunner<'a>,
     journal: &'a Journal,
+    daemons: &'a Daemons,
 }
 
 impl Run<'_> {
     /// Finishes what an earlier run left in the journal.
     fn recover(&self, report: &mut Report) -> Result<(), Error> {
-        let Self { runner, journal } = *self;
+        let Self { runner, journal, daemons } = *self;
         let state = journal.state().clone();
         if state.is_empty() {
             return Ok(());
@@ -113,18 +123,19 @@ impl Run<'_> {
         let cleanup =
             proof.map(|proof| Cleaner { runner, journal, proof: &proof }.clean_up(&names));
         let mut leaks = cleanup.unwrap_or_default().leaks;
+        report.leaks = daemons.end_as_leaks(runner);
         if let Some(run) = &state.checkpoint {
             self.reset(run)?;
             leaks.retain(|leak| !leak.name.as_ref().is_some_and(|name| name.ends_with(run)));
         }
         report.recovered = names.len() - leaks.len();
-        report.leaks = leaks;
+        report.leaks.extend(leaks);
         Ok(())
     }
 
     /// Runs the rows between a checkpoint and a reset, and compares the inventory.
     fn cases(&self, rows: &[Row<'_>], report: &mut Report) -> Result<(), Error> {
-        let Self { runner, journal } = *self;
+        let Self { runner, journal, daemons } = *self;
         runner.emit(Event::Planned { cases: rows.len() });
         let writes = rows.iter().any(|row| row.runs() && row.category != Category::Safe);
         let proof = self.proof_for(rows, writes)?;
@@ -150,6 +161,8 @@ impl Run<'_> {
             Err(error) => report.problems.push(error.to_string()),
         }
         if has_checkpoint {
+            // No sooner, as a `remove` may need a daemon, or be what stops it.
+            let ended = daemons.end_as_leaks(runner);
             match self.reset_to(&before) {
                 Ok(()) => {
                     for leak in &mut report.leaks[earlier_leaks..] {
@@ -158,6 +171,7 @@ impl Run<'_> {
                 }
                 Err(problem) => report.problems.push(problem),
             }
+            report.leaks.extend(ended);
         }
         report.leaks.sort_by_key(|leak| leak.cause != LeakCause::CleanupFailed);
         Ok(())

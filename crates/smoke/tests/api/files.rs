@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use smoke::Strictness::{Lenient, NoLeaks};
 use smoke::{Host, LeakCause, Matrix, Report, Selection, Smoke};
@@ -70,4 +71,28 @@ fn a_stray_file_is_a_leak_and_stays_but_a_cache_is_none() {
     assert!(paths.iter().all(|path| root.path().join(path).exists()));
     assert!(report.succeeded(Lenient));
     assert_eq!(report.why_failed(NoLeaks).unwrap(), "4 things leaked");
+}
+
+#[test]
+fn a_tracked_file_that_is_changed_or_deleted_is_a_leak() {
+    let root = tempfile::tempdir().unwrap();
+    let prepare = "git init -q; mkdir __pycache__
+        touch -t 200001010000 read longer touched 'gone é' absent hidden __pycache__/a
+        git add -f .; git update-index --skip-worktree hidden; rm absent; touch output.txt";
+    let prepared = Command::new("sh").args(["-ec", prepare]).current_dir(&root).status();
+    assert!(prepared.unwrap().success());
+    let tables = r#"safe.sh = ["-ec", """
+        cd ..; cat read; touch touched; rm 'gone é'
+        echo more | tee longer hidden output.txt __pycache__/a; touch -r read longer
+    """]"#;
+    let report = run(root.path(), tables);
+
+    let leaks: Vec<_> = report.leaks.iter().map(ToString::to_string).collect();
+    insta::assert_snapshot!(leaks.join("\n"), @"
+    gone é, which git tracks, was deleted during the run
+    longer, which git tracks, was changed during the run
+    touched, which git tracks, was changed during the run
+    ");
+    assert!(report.leaks.iter().all(|leak| leak.cause == LeakCause::ChangedFile));
+    assert!(report.succeeded(Lenient) && !report.succeeded(NoLeaks));
 }

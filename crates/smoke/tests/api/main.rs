@@ -3,6 +3,7 @@
 
 mod checking;
 mod cleaning;
+mod daemons;
 mod drafting;
 mod files;
 mod following;

@@ -43,6 +43,9 @@ pub(super) struct Judge {
 
 impl Judge {
     pub(super) fn decide(&self, request: &Request, memories: &Memories) -> io::Result<Action> {
+        if lock(&self.refusals).is_cut_off {
+            return Ok(REFUSE);
+        }
         match request.fd {
             // berth, as a part of the command, may ask for other rules or for none. It keeps these.
             REQUEST_FD => return Ok(Action::Reply(nesting::same_tag(request.caller))),

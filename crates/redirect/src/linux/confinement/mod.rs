@@ -97,6 +97,13 @@ impl Confinement {
         });
         refused
     }
+
+    /// Refuses every new connection of the processes that finished commands have left running.
+    pub fn cut_off_daemons(&self) {
+        for refusals in lock(&self.left_running).drain(..) {
+            lock(&refusals).is_cut_off = true;
+        }
+    }
 }
 
 impl fmt::Debug for Confinement {

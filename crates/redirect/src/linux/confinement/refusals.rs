@@ -21,6 +21,8 @@ pub(super) enum Peer {
 pub(super) struct Refusals {
     peers: BTreeSet<Peer>,
     sinks: BTreeMap<SocketAddr, UdpSocket>,
+    /// Whether the command is refused everything from now on, without a mention.
+    pub(super) is_cut_off: bool,
 }
 
 impl Refusals {
