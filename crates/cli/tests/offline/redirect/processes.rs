@@ -42,6 +42,8 @@ fn a_signal_arrives_once_whether_it_is_for_berth_or_for_its_group() {
     let mut shell = Dialogue::start(run);
     let berth = Pid::from_child(&shell.child);
     assert_eq!(shell.next_line(), "ready");
+    // A signal that comes before berth has seen the command start is sent again, lest it be lost.
+    project.shell(&a, "true").ok();
 
     for send in [kill_process_group, kill_process] {
         send(berth, Signal::INT).unwrap();
