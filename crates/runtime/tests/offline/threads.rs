@@ -13,8 +13,9 @@ use runtime::agent::{DefaultContainer, Run, RunRequest, StackNetwork, Workspace}
 use runtime::data::{CopyPlan, Location, Postgres, Storage};
 use runtime::relay::{Publication, RelayImage};
 use runtime::{
-    Compose, ComposeProject, CreateOptions, Engine, Error, Exec, ExecSpec, Labels, LogOptions,
-    ProviderAction, Redactor, Signal, StartPlan, StopOptions, TerminalSize,
+    AccessWatch, Compose, ComposeProject, CreateOptions, Engine, Error, Exec, ExecSpec, Labels,
+    LogOptions, ProviderAction, Redactor, ServiceContainer, Signal, StartPlan, StopOptions,
+    TerminalSize,
 };
 
 fn sendable(_: impl Send) {}
@@ -52,6 +53,11 @@ fn stack_futures(engine: &Engine, plan: &StartPlan, labels: &Labels) {
     sendable(engine.remove_untagged_images(labels));
     sendable(engine.remove_build_step("", SystemTime::now()));
     sendable(engine.remove_build_container("", SystemTime::now()));
+}
+
+fn service_futures(engine: &Engine, service: &ServiceContainer, watch: &mut AccessWatch) {
+    sendable(engine.service_home(service));
+    sendable(watch.take());
 }
 
 fn exec_futures(engine: &Engine, spec: &ExecSpec, mut exec: Exec, size: TerminalSize) {
@@ -101,6 +107,7 @@ fn data_futures(engine: &Engine, storage: &Storage, location: &Location, labels:
     sendable(storage.remove_volume(""));
     sendable(storage.create_folders(location, [""]));
     sendable(storage.measure(&[]));
+    sendable(storage.birth_times(&[]));
     sendable(storage.search(&[], &[]));
     sendable(storage.free_space());
     sendable(storage.empty(&[]));
