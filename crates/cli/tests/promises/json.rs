@@ -67,7 +67,7 @@ const NOTES: &str = r#"case $* in
     printf '  %s  Does that\n' add fail list rm wipe ;;
   *--help) printf 'Usage: notes %s\n\nOptions:\n  --all  All of them\n' "$1" ;;
   add*) touch "/tmp/$2" ;;
-  list) ls /tmp ;;
+  list) wget -qO /dev/null "$API_URL/notes.sh" && ls /tmp ;;
   *) echo broken >&2; exit 1 ;;
 esac
 "#;
