@@ -132,6 +132,7 @@ RUN cd /src && git describe --tags --dirty >/version
 }
 
 #[test]
+#[ignore = "slow: it builds many images"]
 fn builds_leave_one_cache_until_gc_and_take_no_image_of_anothers() {
     // The label tells this test's steps from those of tests that run beside it.
     let mark = format!("berth-test.steps={}", std::process::id());

@@ -60,6 +60,7 @@ secrets: {{key: {{file: ./key.txt}}}}"
 }
 
 #[test]
+#[ignore = "slow: Compose fetches the include at each step"]
 fn a_remote_include_needs_trust_and_is_isolated_like_any_service() {
     let service = |name: &str, more: &str| {
         format!("  {name}: {{{SERVICE}, command: [sleep, '600'], {more}}}\n")

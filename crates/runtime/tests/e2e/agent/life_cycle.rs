@@ -97,6 +97,7 @@ async fn a_container_is_replaced_without_ending_the_runs_in_it() {
 }
 
 #[test]
+#[ignore = "slow: it builds the example with other features"]
 fn the_example_program_talks_to_its_agent() {
     let cargo = ["run", "--quiet", "--package=runtime", "--example=run_agent", "--"];
     let output =

@@ -58,6 +58,9 @@ async fn a_stalled_reader_neither_defeats_a_time_out_nor_causes_one() {
     let held_up = Transcript::read(held_up).await;
     assert_eq!((held_up.ending.outcome, held_up.stdout.len()), (Outcome::Exited, 9_000_000));
 
-    eventually("the flood ends unread", async || owner.run_processes().await.is_empty()).await;
+    // The watchdog stays until the run has been read to its end.
+    let floods = async || owner.run_processes().await.iter().any(|line| line.ends_with(" yes"));
+    eventually("the flood ends unread", async || !floods().await).await;
     assert_eq!(Transcript::read(endless).await.ending.outcome, Outcome::TimedOut);
+    eventually("the watchdog ends", async || owner.run_processes().await.is_empty()).await;
 }
