@@ -167,6 +167,11 @@ impl Git<'_> {
         Ok(())
     }
 
+    /// Fetches from every remote.
+    pub(crate) fn fetch_all(&self) -> Result<()> {
+        self.online().run(&["fetch", "--all", "--quiet"]).map(drop)
+    }
+
     /// Deletes a local branch, merged or not.
     pub(crate) fn delete_branch(&self, branch: &str) -> Result<()> {
         self.run(&["branch", "--quiet", "-D", branch]).map(drop)

@@ -17,11 +17,6 @@ const USUAL_DEFAULTS: [&str; 3] = ["main", "master", "trunk"];
 type Change = [u8; 32];
 
 impl Git<'_> {
-    /// Fetches from every remote.
-    pub(crate) fn fetch_all(&self) -> Result<()> {
-        self.online().run(&["fetch", "--all", "--quiet"]).map(drop)
-    }
-
     /// The branch that work is merged into: `asked`, or else the default one. It is given as its
     /// local name, with the names of those of its copies that exist, such as `origin/main`.
     pub(crate) fn merge_targets(&self, asked: Option<&str>) -> Result<(String, Vec<String>)> {
