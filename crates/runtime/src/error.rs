@@ -256,7 +256,9 @@ pub(crate) fn none_if_missing<T>(result: Result<T>) -> Result<Option<T>> {
 /// that.
 pub(crate) fn mentions_subnet_overlap(message: &str) -> bool {
     let message = message.to_lowercase();
-    ["pool overlaps", "networks have overlapping ip"].iter().any(|words| message.contains(words))
+    ["pool overlaps", "networks have overlapping ip", "is already used on the host"]
+        .iter()
+        .any(|words| message.contains(words))
 }
 
 /// A colon and `lines`, indented, to end a message with. It is empty if there are no lines.

@@ -1,9 +1,7 @@
 //! Everything on the engine that carries a set of labels.
 
-use bollard::query_parameters::{ListNetworksOptions, ListVolumesOptions};
 use ipnet::IpNet;
 
-use crate::engine::QUERY_TIMEOUT;
 use crate::{ContainerDetails, Engine, Labels, Result};
 
 /// The objects that carry a set of labels, each kind ordered by name.
@@ -67,10 +65,7 @@ impl Engine {
 
     /// The networks that carry `labels`, ordered by name.
     pub async fn networks(&self, labels: &Labels) -> Result<Vec<Network>> {
-        let options = ListNetworksOptions { filters: labels.filters() };
-        let listed = self
-            .call("list networks", QUERY_TIMEOUT, |docker| docker.list_networks(Some(options)))
-            .await?;
+        let listed = self.list_networks(labels).await?;
         let read = |network: bollard::models::Network| {
             let pools = network.ipam.and_then(|ipam| ipam.config).unwrap_or_default();
             Network {
@@ -88,11 +83,7 @@ impl Engine {
 
     /// The volumes that carry `labels`, ordered by name.
     pub async fn volumes(&self, labels: &Labels) -> Result<Vec<Volume>> {
-        let options = ListVolumesOptions { filters: labels.filters() };
-        let listed = self
-            .call("list volumes", QUERY_TIMEOUT, |docker| docker.list_volumes(Some(options)))
-            .await?;
-        let mut volumes: Vec<_> = (listed.volumes.into_iter().flatten())
+        let mut volumes: Vec<_> = (self.list_volumes(labels).await?.into_iter())
             .map(|volume| Volume {
                 name: volume.name,
                 labels: volume.labels.into_iter().collect(),

@@ -76,7 +76,7 @@ pub use container::{
     Protocol, ServiceContainer,
 };
 pub use endpoint::Endpoint;
-pub use engine::{Engine, FileReplacement, ImageDetails};
+pub use engine::{Engine, EngineDescription, EngineKind, FileReplacement, IdMapping, ImageDetails};
 pub use error::{Error, Result};
 pub use exec::{Exec, ExecControl, ExecInput, ExecOutput, ExecSpec, Exit, Signal, TerminalSize};
 pub use inventory::{Inventory, Network, Volume};

@@ -3,11 +3,11 @@
 use std::time::SystemTime;
 
 use bollard::models::{ContainerInspectResponse, ProcessConfig};
-use bollard::query_parameters::{ListContainersOptions, StatsOptions};
+use bollard::query_parameters::StatsOptions;
 use futures_util::TryStreamExt;
 use futures_util::future::try_join_all;
 
-use crate::engine::{BULK_TIMEOUT, QUERY_TIMEOUT};
+use crate::engine::QUERY_TIMEOUT;
 use crate::error::none_if_missing;
 use crate::relay::NESTED_LABEL;
 use crate::{Container, Engine, Labels, Result};
@@ -47,11 +47,7 @@ impl Engine {
 
     /// The bytes that the containers with `labels` have written over their images.
     pub async fn written_bytes(&self, labels: &Labels) -> Result<u64> {
-        let filters = labels.filters();
-        let options = ListContainersOptions { all: true, size: true, filters, limit: None };
-        let listed = self.call("measure containers", BULK_TIMEOUT, |docker| {
-            docker.list_containers(Some(options))
-        });
+        let listed = self.measure_containers(labels);
         Ok(listed.await?.iter().filter_map(|each| u64::try_from(each.size_rw?).ok()).sum())
     }
 

@@ -215,7 +215,7 @@ pub(super) async fn drop_dead_route(
     labels: &Labels,
     container: &str,
 ) {
-    if !engine.version().await.is_ok_and(|version| version.starts_with("20.")) {
+    if !engine.describe().await.is_ok_and(|it| it.major_version() == Some(20)) {
         return;
     }
     let script = "ip route del default || route del default || busybox ip route del default";

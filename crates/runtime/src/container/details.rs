@@ -7,8 +7,6 @@ use futures_util::future::try_join_all;
 use serde::Serialize;
 
 use super::{ContainerState, Health};
-use crate::engine::QUERY_TIMEOUT;
-use crate::error::none_if_missing;
 use crate::{Engine, Labels, Result};
 
 /// The engine's default for the retries of a health check.
@@ -123,14 +121,6 @@ pub enum MountKind {
 }
 
 impl Engine {
-    /// Inspects a container by name or id; `None` if there is none.
-    pub(crate) async fn inspect(&self, id: &str) -> Result<Option<ContainerInspectResponse>> {
-        let operation = format!("inspect container {id}");
-        none_if_missing(
-            self.call(operation, QUERY_TIMEOUT, |docker| docker.inspect_container(id, None)).await,
-        )
-    }
-
     /// The containers that carry `labels`, in any state, each inspected.
     pub async fn container_details(&self, labels: &Labels) -> Result<Vec<ContainerDetails>> {
         let listed = self.containers(labels).await?;

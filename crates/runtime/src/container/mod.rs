@@ -42,7 +42,7 @@ impl ContainerState {
         matches!(self, Self::Running | Self::Paused | Self::Restarting)
     }
 
-    fn from_engine(state: Option<impl AsRef<str>>) -> Self {
+    pub(crate) fn from_engine(state: Option<impl AsRef<str>>) -> Self {
         match state.as_ref().map(AsRef::as_ref) {
             Some("created") => Self::Created,
             Some("running") => Self::Running,

@@ -1,10 +1,9 @@
 //! A container as the engine lists it.
 
 use bollard::models::ContainerSummary;
-use bollard::query_parameters::ListContainersOptions;
+use futures_util::future::try_join_all;
 
-use super::{ContainerState, Health, is_unhealthy_from_pause};
-use crate::engine::QUERY_TIMEOUT;
+use super::{ContainerDetails, ContainerState, Health};
 use crate::{Engine, Labels, Result};
 
 /// A container as `docker ps` lists it. [`ContainerDetails`](crate::ContainerDetails) has more.
@@ -35,22 +34,29 @@ pub struct Container {
 
 impl Engine {
     /// The containers that carry `labels`, in any state, ordered by name. It takes one request,
-    /// and one more for each that is listed as unhealthy.
+    /// and one more for each whose health the listing leaves in doubt.
     pub async fn containers(&self, labels: &Labels) -> Result<Vec<Container>> {
-        let options =
-            ListContainersOptions { all: true, filters: labels.filters(), ..Default::default() };
-        let list = self
-            .call("list containers", QUERY_TIMEOUT, |docker| docker.list_containers(Some(options)));
-        let mut containers: Vec<_> = list.await?.into_iter().map(Container::read).collect();
+        let listed = self.list_containers(labels).await?;
+        let mut containers: Vec<_> = listed.into_iter().map(Container::read).collect();
         containers.sort_by(|a, b| a.name.cmp(&b.name));
 
-        let is_unhealthy = |container: &&mut Container| container.health == Some(Health::Unhealthy);
-        for container in containers.iter_mut().filter(is_unhealthy) {
-            if self.inspect(&container.id).await?.is_some_and(|raw| is_unhealthy_from_pause(&raw)) {
-                container.health = Some(Health::Starting);
+        // A pause makes a container unhealthy, and Podman lists no health at all.
+        let is_in_doubt = |each: &&mut Container| match each.health {
+            Some(health) => health == Health::Unhealthy,
+            None => {
+                self.is_podman() && each.service.is_some() && each.state == ContainerState::Running
             }
-        }
+        };
+        let doubted = containers.iter_mut().filter(is_in_doubt);
+        try_join_all(doubted.map(|container| self.read_health(container))).await?;
         Ok(containers)
+    }
+
+    async fn read_health(&self, container: &mut Container) -> Result<()> {
+        if let Some(raw) = self.inspect(&container.id).await? {
+            container.health = ContainerDetails::read(&raw).health;
+        }
+        Ok(())
     }
 }
 

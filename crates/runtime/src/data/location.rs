@@ -8,10 +8,8 @@ use bollard::models::{
 };
 
 use super::error::{DataError, Result, invalid};
-use crate::engine::QUERY_TIMEOUT;
-use crate::error::none_if_missing;
 use crate::path::clean;
-use crate::{Engine, Error, blocking};
+use crate::{ContainerState, Engine, Error, Labels, blocking};
 
 /// A place that holds data.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -107,10 +105,7 @@ impl Engine {
                 if !name.starts_with(char::is_alphanumeric) || !name.chars().all(is_legal) {
                     return Err(unusable("that is not a volume's name"));
                 }
-                let volume = self.call(format!("inspect {location}"), QUERY_TIMEOUT, |docker| {
-                    docker.inspect_volume(name)
-                });
-                none_if_missing(volume.await)?.map(|_| location.clone()).ok_or_else(missing)
+                self.inspect_volume(name).await?.map(|_| location.clone()).ok_or_else(missing)
             }
             Location::Folder(_) if !self.endpoint().is_local() => {
                 Err(unusable("the engine is on another machine"))
@@ -132,9 +127,8 @@ impl Engine {
 
     /// Refuses to go on while a running or paused container has one of `targets` mounted.
     pub(super) async fn require_idle(&self, targets: &[&Location]) -> Result<()> {
-        let containers = self
-            .call("list containers", QUERY_TIMEOUT, |docker| docker.list_containers(None))
-            .await?;
+        let mut containers = self.list_containers(&Labels::new()).await?;
+        containers.retain(|each| ContainerState::from_engine(each.state).is_active());
         let targets: Vec<Location> = targets.iter().copied().cloned().collect();
         // It resolves the source of every mount on the engine, and any of those disks can be slow.
         blocking::run(move || require_unmounted(&targets, containers)).await?

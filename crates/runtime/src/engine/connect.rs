@@ -23,12 +23,19 @@ const OLDEST_API: ClientVersion = ClientVersion { major_version: 1, minor_versio
 /// How many execs may be made before a watch has heard of the first.
 const EXECS_AT_ONCE: usize = 256;
 
+/// What the answer to a ping tells.
+struct Greeting {
+    /// The newest API version that the engine speaks.
+    newest: ClientVersion,
+    is_podman: bool,
+}
+
 impl Engine {
     /// Connects, and settles on the newest API version that both sides speak.
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
         let no_engine = |reason: String| Error::NoEngine { endpoint: endpoint.clone(), reason };
-        let newest = match ping_with_deadline(endpoint).await {
-            Ok(Ok(Some(version))) => version,
+        let Greeting { newest, is_podman } = match ping_with_deadline(endpoint).await {
+            Ok(Ok(Some(greeting))) => greeting,
             Ok(Ok(None)) => return Err(no_engine("the answer names no API version".to_owned())),
             Ok(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => {
                 return Err(Error::NoPermission { endpoint: endpoint.clone() });
@@ -55,6 +62,9 @@ impl Engine {
         let engine = Self {
             docker: pin_api_version(docker, agreed),
             endpoint: endpoint.clone(),
+            api: agreed,
+            is_podman,
+            description: Default::default(),
             own_execs: broadcast::Sender::new(EXECS_AT_ONCE),
         };
         if newest < OLDEST_API {
@@ -64,9 +74,7 @@ impl Engine {
     }
 }
 
-async fn ping_with_deadline(
-    endpoint: &Endpoint,
-) -> Result<io::Result<Option<ClientVersion>>, Elapsed> {
+async fn ping_with_deadline(endpoint: &Endpoint) -> Result<io::Result<Option<Greeting>>, Elapsed> {
     let mut log = CallLog::begin(format!("connect to {endpoint}"));
     let answer = tokio::time::timeout(DEADLINE, newest_api(&endpoint.0)).await;
     log.end(match answer {
@@ -81,7 +89,7 @@ async fn ping_with_deadline(
 ///
 /// bollard would ask `/version`, for which the engine runs two programs and which then takes a
 /// sixth of a whole exec. A ping names the version in a header, which bollard does not show.
-async fn newest_api(address: &Address) -> io::Result<Option<ClientVersion>> {
+async fn newest_api(address: &Address) -> io::Result<Option<Greeting>> {
     match address {
         Address::Unix(path) => ping(UnixStream::connect(path).await?).await,
         Address::Tcp { host, port } => {
@@ -93,7 +101,7 @@ async fn newest_api(address: &Address) -> io::Result<Option<ClientVersion>> {
 /// Sends `GET /_ping`, and returns the API version that the answer names.
 async fn ping(
     stream: impl AsyncRead + AsyncWrite + Send + Unpin + 'static,
-) -> io::Result<Option<ClientVersion>> {
+) -> io::Result<Option<Greeting>> {
     let request = Request::get("/_ping").header(header::HOST, "docker").body(String::new());
     let (mut sender, connection) =
         http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
@@ -101,7 +109,10 @@ async fn ping(
     tokio::spawn(connection);
     let answer = sender.send_request(request.map_err(io::Error::other)?).await;
     let answer = answer.map_err(io::Error::other)?;
-    Ok(answer.headers().get("api-version").and_then(|text| parse_version(text.to_str().ok()?)))
+    let newest =
+        answer.headers().get("api-version").and_then(|it| parse_version(it.to_str().ok()?));
+    let is_podman = answer.headers().contains_key("libpod-api-version");
+    Ok(newest.map(|newest| Greeting { newest, is_podman }))
 }
 
 fn parse_version(text: &str) -> Option<ClientVersion> {

@@ -4,10 +4,10 @@ use std::io;
 use std::time::SystemTime;
 
 use bollard::models::ImageSummary;
-use bollard::query_parameters::{CreateImageOptions, ListImagesOptions, TagImageOptions};
+use bollard::query_parameters::{CreateImageOptions, TagImageOptions};
 use futures_util::TryStreamExt;
 
-use super::{BULK_TIMEOUT, CHANGE_TIMEOUT, Engine, QUERY_TIMEOUT};
+use super::{BULK_TIMEOUT, CHANGE_TIMEOUT, Engine};
 use crate::error::none_if_missing;
 use crate::{Error, Labels, Result};
 
@@ -62,12 +62,6 @@ impl Engine {
             tags(image).map(|tag| (tag.clone(), Labels::from_iter(&image.labels)))
         });
         Ok(tagged.collect())
-    }
-
-    /// The images that carry `labels`.
-    pub(crate) async fn images(&self, labels: &Labels) -> Result<Vec<ImageSummary>> {
-        let options = ListImagesOptions { filters: labels.filters(), ..Default::default() };
-        self.call("list images", QUERY_TIMEOUT, |docker| docker.list_images(Some(options))).await
     }
 
     /// The id of `image`, which is pulled, without credentials, if it is not on the engine.

@@ -3,21 +3,26 @@
 
 mod call_log;
 mod connect;
+mod description;
 mod image_files;
 mod images;
-mod info;
+mod lenient;
+mod podman;
+mod queries;
 mod requests;
 mod task;
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
-use bollard::Docker;
 use bollard::errors::Error as BollardError;
+use bollard::{ClientVersion, Docker};
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream, StreamExt};
-use tokio::sync::broadcast;
+use tokio::sync::{OnceCell, broadcast};
 
+pub use description::{EngineDescription, EngineKind, IdMapping};
 pub use image_files::FileReplacement;
 pub use images::ImageDetails;
 pub(crate) use images::tags;
@@ -40,6 +45,10 @@ pub(crate) const BULK_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 pub struct Engine {
     docker: Docker,
     endpoint: Endpoint,
+    /// The version of the API that was agreed on.
+    api: ClientVersion,
+    is_podman: bool,
+    description: Arc<OnceCell<EngineDescription>>,
     /// Tells each [`AccessWatch`](crate::AccessWatch) the ids of the execs that are made here.
     pub(crate) own_execs: broadcast::Sender<String>,
 }
@@ -122,7 +131,8 @@ pub(crate) fn request_error(operation: impl Display, error: BollardError) -> Err
         {
             Error::SubnetOverlap { message }
         }
-        BollardError::DockerResponseServerError { status_code: status, message } => {
+        BollardError::DockerResponseServerError { status_code, message } => {
+            let status = podman::docker_status(status_code, &message);
             Error::Refused { operation, status, message: message.trim().to_owned() }
         }
         // An error inside a stream comes after the HTTP status, which said 200.

@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use bollard::models::{
-    ContainerCreateBody, ContainerTopResponse, HealthConfig, ImageInspect, VolumeCreateRequest,
+    ContainerCreateBody, ContainerTopResponse, HealthConfig, VolumeCreateRequest,
 };
 use bollard::query_parameters::{
     CreateContainerOptions, StopContainerOptions, UploadToContainerOptions,
 };
 
 use super::{CHANGE_TIMEOUT, Engine, QUERY_TIMEOUT};
-use crate::error::none_if_missing;
 use crate::{Labels, Result};
 
 impl Engine {
@@ -79,16 +78,6 @@ impl Engine {
         let volume =
             self.call(operation, CHANGE_TIMEOUT, |docker| docker.create_volume(request)).await?;
         Ok(Labels::from_iter(volume.labels).contains(labels))
-    }
-
-    /// Inspects an image by name or id; `None` if there is none.
-    pub(crate) async fn inspect_image(&self, image: &str) -> Result<Option<ImageInspect>> {
-        none_if_missing(
-            self.call(format!("inspect image {image}"), QUERY_TIMEOUT, |docker| {
-                docker.inspect_image(image)
-            })
-            .await,
-        )
     }
 }
 

@@ -10,7 +10,6 @@ use super::TerminalSize;
 use super::signal::Mark;
 use crate::backoff::Backoff;
 use crate::engine::QUERY_TIMEOUT;
-use crate::error::none_if_missing;
 use crate::{Engine, Result};
 
 /// How long after the end of its output a command's exit code may take to show.
@@ -111,15 +110,6 @@ impl ExecControl {
                 _ => return Ok(None),
             }
         }
-    }
-}
-
-impl Engine {
-    /// Inspects an exec; `None` if there is none.
-    pub(crate) async fn inspect_exec(&self, id: &str) -> Result<Option<ExecInspectResponse>> {
-        none_if_missing(
-            self.call("inspect a command", QUERY_TIMEOUT, |docker| docker.inspect_exec(id)).await,
-        )
     }
 }
 

@@ -1,8 +1,8 @@
 //! Removes a stack's own images, and keeps the layers that other builds can use.
 
-use bollard::query_parameters::{ListImagesOptions, RemoveImageOptions};
+use bollard::query_parameters::RemoveImageOptions;
 
-use crate::engine::{CHANGE_TIMEOUT, QUERY_TIMEOUT, tags};
+use crate::engine::{CHANGE_TIMEOUT, tags};
 use crate::error::none_if_missing;
 use crate::{Engine, Labels, Result};
 
@@ -62,9 +62,7 @@ impl Engine {
         if top.is_empty() {
             return Ok(());
         }
-        let all = ListImagesOptions { all: true, ..Default::default() };
-        let images =
-            self.call("list images", QUERY_TIMEOUT, |docker| docker.list_images(Some(all))).await?;
+        let images = self.images_and_steps().await?;
         let by_id = |id: &str| images.iter().find(|image| image.id == id);
         let mut next = by_id(top);
         while let Some(step) = next

@@ -11,7 +11,7 @@ use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use crate::backoff::Backoff;
-use crate::engine::{BULK_TIMEOUT, CHANGE_TIMEOUT, QUERY_TIMEOUT};
+use crate::engine::{BULK_TIMEOUT, CHANGE_TIMEOUT};
 use crate::error::none_if_missing;
 use crate::{ContainerDetails, Engine, Error, Inventory, Labels, Network, Result};
 
@@ -115,10 +115,7 @@ impl Engine {
     /// Detaches every container from a network, and removes it.
     async fn remove_network(&self, network: &Network) -> Result<()> {
         let Network { id, name, .. } = network;
-        let inspect = self.call(format!("inspect network {name}"), QUERY_TIMEOUT, |docker| {
-            docker.inspect_network(id, None)
-        });
-        let Some(details) = none_if_missing(inspect.await)? else { return Ok(()) };
+        let Some(details) = self.inspect_network(id, name).await? else { return Ok(()) };
         for (container, endpoint) in details.containers.unwrap_or_default() {
             // An endpoint whose container has vanished can be detached only by its name.
             let container = endpoint.name.unwrap_or(container);

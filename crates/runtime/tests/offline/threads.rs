@@ -22,6 +22,7 @@ fn sendable(_: impl Send) {}
 
 fn stack_futures(engine: &Engine, plan: &StartPlan, labels: &Labels) {
     sendable(Engine::connect(engine.endpoint()));
+    sendable(engine.describe());
     sendable(engine.version());
     sendable(engine.data_root());
     sendable(engine.containers(labels));
