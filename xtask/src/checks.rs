@@ -4,7 +4,9 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::Result;
+use serde_json::json;
 
+use crate::engines::{Engine, TestHost};
 use crate::process::{self, Run};
 use crate::workspace;
 
@@ -19,25 +21,33 @@ pub(crate) fn all() -> Result<()> {
     run_step(&mut cargo("check --locked --workspace"))?;
     run_step(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
     run_step(&mut cargo(TEST_ARGUMENTS))?;
-    end_to_end(&[])
+    end_to_end(None, false, &[])
 }
 
-/// Runs every crate's tests that need the engine. `arguments` go to the test programs.
-pub(crate) fn end_to_end(arguments: &[String]) -> Result<()> {
+/// Runs every crate's tests that need an engine, on the machine's unless `engine` names another.
+/// `arguments` go to the test programs.
+///
+/// The `slow` tests of every target come last, as their builds would take processor time from the
+/// others.
+pub(crate) fn end_to_end(engine: Option<Engine>, slow: bool, arguments: &[String]) -> Result<()> {
+    let host = engine.map(TestHost::start).transpose()?;
+    let tests = |target: &str| {
+        let mut command = cargo(TEST_ARGUMENTS);
+        // Cargo stays on the machine, where it can download, and only the tests run on the host.
+        if let Some(host) = &host {
+            let runner = json!(host.runner().map(|word| word.to_string_lossy().into_owned()));
+            command.arg("--config").arg(format!("target.'cfg(all())'.runner={runner}"));
+        }
+        command.args(["--test", target, "--"]).args(arguments);
+        command
+    };
+
     // They mostly wait for the engine, so the number of cores is no guide.
-    run_step(
-        cargo(TEST_ARGUMENTS)
-            .env("RUST_TEST_THREADS", "4")
-            .args(["--test", "e2e", "--"])
-            .args(arguments),
-    )
-}
-
-/// Runs the end-to-end tests, and then the slow tests of every target. Those come last, as their
-/// builds would take processor time from the others.
-pub(crate) fn with_slow(arguments: &[String]) -> Result<()> {
-    end_to_end(arguments)?;
-    run_step(cargo(TEST_ARGUMENTS).args(["--test", "*", "--", "--ignored"]).args(arguments))
+    run_step(tests("e2e").env("RUST_TEST_THREADS", "4"))?;
+    if slow {
+        run_step(tests("*").arg("--ignored"))?;
+    }
+    Ok(())
 }
 
 fn cargo(words: &str) -> Command {

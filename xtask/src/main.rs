@@ -7,8 +7,10 @@ mod berth;
 mod checks;
 mod demo;
 mod dist;
+mod engines;
 mod example;
 mod generate;
+mod interrupt;
 mod parallel;
 mod process;
 mod setup;
@@ -20,6 +22,7 @@ use anyhow::Result;
 use clap::Parser;
 
 use crate::demo::Demo;
+use crate::engines::{Engine, TestHost};
 
 /// Sets up, demonstrates, tests, measures and packs berth. A task that needs Docker begins with
 /// `setup`.
@@ -41,6 +44,9 @@ enum Task {
         /// Also run the slow tests, which install programs and build a release
         #[arg(long)]
         slow: bool,
+        /// Run them on an engine of their own, which is removed afterwards. This needs root
+        #[arg(long, value_name = "NAME")]
+        engine: Option<Engine>,
         /// Parts of the names of the tests to run, and options for the test programs
         #[arg(allow_hyphen_values = true)]
         filter: Vec<String>,
@@ -67,7 +73,8 @@ fn main() -> ExitCode {
 }
 
 fn run(task: Task) -> Result<()> {
-    if !matches!(task, Task::Generate | Task::Dist(_) | Task::Connect { .. }) {
+    let needs_docker = !matches!(task, Task::Generate | Task::Dist(_) | Task::Connect { .. });
+    if needs_docker && !TestHost::is_here() {
         setup::run()?;
     }
     match task {
@@ -75,8 +82,7 @@ fn run(task: Task) -> Result<()> {
         Task::Demo { clean: false } => Demo::new()?.run(),
         Task::Demo { clean: true } => Demo::new()?.clean(),
         Task::Test => checks::all(),
-        Task::E2e { slow: false, filter } => checks::end_to_end(&filter),
-        Task::E2e { slow: true, filter } => checks::with_slow(&filter),
+        Task::E2e { slow, engine, filter } => checks::end_to_end(engine, slow, &filter),
         Task::Bench(options) => bench::run(&options),
         Task::Generate => generate::run(),
         Task::Dist(options) => dist::run(&options),

@@ -31,6 +31,13 @@ pub(super) fn describe() -> Result<String> {
     Ok(format!("{engine}, Compose {}.", docker("compose version --short").read()?))
 }
 
+/// Whether health checks can have a `start_interval`, which came with version 1.44 of the API.
+pub(super) fn has_start_interval() -> Result<bool> {
+    let version = docker("version --format {{.Server.APIVersion}}").read()?;
+    let numbers: Vec<u32> = version.split('.').map(str::parse).collect::<Result<_, _>>()?;
+    Ok(numbers[..] >= [1, 44][..])
+}
+
 /// The ids of all objects, or of those with `label`.
 pub(super) fn objects(label: Option<&str>) -> Result<BTreeSet<String>> {
     let mut all = BTreeSet::new();

@@ -3,34 +3,19 @@
 use std::io::{self, Write};
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use signal_hook::consts::{SIGINT, SIGTERM};
 
+use crate::interrupt;
 use crate::process::{self, Run};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
-static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
-
-/// Makes Ctrl-C fail the current row at its next step, so that its fixture is still removed.
-pub(super) fn catch_interruptions() -> io::Result<()> {
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, INTERRUPTED.clone())?;
-    }
-    Ok(())
-}
-
-pub(super) fn is_interrupted() -> bool {
-    INTERRUPTED.load(Ordering::Relaxed)
-}
-
 /// How many seconds `job` takes.
 pub(super) fn time<T>(job: impl FnOnce() -> Result<T>) -> Result<f64> {
-    ensure!(!is_interrupted(), "interrupted");
+    ensure!(!interrupt::has_come(), "interrupted");
     let started = Instant::now();
     job()?;
     Ok(started.elapsed().as_secs_f64())
@@ -75,7 +60,7 @@ pub(super) struct Usage {
 pub(super) fn measure_usage(mut command: Command, output: &mut impl Write) -> Result<Usage> {
     let errors = tempfile::NamedTempFile::new()?;
     command.stdout(Stdio::piped()).stderr(errors.reopen()?);
-    ensure!(!is_interrupted(), "interrupted");
+    ensure!(!interrupt::has_come(), "interrupted");
 
     let started = Instant::now();
     let mut child = command.spawn()?;

@@ -13,17 +13,22 @@ mod rows;
 mod table;
 mod wtenv;
 
+use std::env;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use self::fixture::Fixture;
 pub(crate) use self::rows::shell::connect;
 use self::table::Line;
 use crate::berth::Berth;
+use crate::engines::{Engine, TestHost};
+use crate::interrupt;
+use crate::process::Run;
 
 /// A job of milliseconds is run this many times for each run of a slow one.
 const QUICK_RUNS_PER_SLOW_RUN: usize = 5;
@@ -40,6 +45,9 @@ pub(crate) struct Options {
     /// Measure this program instead of building a release
     #[arg(long, value_name = "PATH")]
     berth: Option<PathBuf>,
+    /// Measure on an engine of its own, which is removed afterwards. This needs root
+    #[arg(long, value_name = "NAME")]
+    engine: Option<Engine>,
     /// How many sandboxes there are [default: 50 for ls, 100 for fleet, 20 for burst, 200 for parked]
     #[arg(long, value_name = "N")]
     sandboxes: Option<NonZeroUsize>,
@@ -167,8 +175,18 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         Some(path) => Berth::at(path)?,
         None => Berth::build_release()?,
     };
+    if let Some(engine) = options.engine.filter(|_| !TestHost::is_here()) {
+        // The same command again, on the engine's host and with the program that is built by now.
+        let host = TestHost::start(engine)?;
+        let mut again = host.command(env::current_exe()?);
+        again.args(env::args_os().skip(1));
+        if options.berth.is_none() {
+            again.arg("--berth").arg(berth.path());
+        }
+        return again.run();
+    }
     let machine = engine::describe()?;
-    measure::catch_interruptions()?;
+    interrupt::catch(&[SIGINT, SIGTERM])?;
 
     let mut lines = Vec::new();
     let mut failed = Vec::new();
@@ -176,7 +194,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         let wanted = rows.iter().filter(|row| options.wants(**row));
         let names = wanted.filter_map(|row| Some(row.to_possible_value()?.get_name().to_owned()));
         let names = names.collect::<Vec<_>>().join(", ");
-        if names.is_empty() || measure::is_interrupted() {
+        if names.is_empty() || interrupt::has_come() {
             continue;
         }
 
@@ -193,7 +211,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
 
     println!("{}\n{machine} Each figure is a median, with its range.", table::markdown(&lines));
-    ensure!(!measure::is_interrupted(), "interrupted");
+    ensure!(!interrupt::has_come(), "interrupted");
     ensure!(failed.is_empty(), "could not measure {}", failed.join(", "));
     Ok(())
 }

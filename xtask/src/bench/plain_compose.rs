@@ -34,6 +34,35 @@ pub(super) fn check_out_shop(fixture: &Fixture) -> Result<PathBuf> {
     Ok(main)
 }
 
+/// Health checks that come sooner than the example says.
+#[derive(Clone, Copy)]
+pub(super) enum QuickChecks {
+    /// This often, for as long as the container runs.
+    Interval(&'static str),
+    /// This often, until the first one passes. It needs Engine 25.
+    StartInterval(&'static str),
+}
+
+impl QuickChecks {
+    /// The key and the value in a `healthcheck`.
+    pub(super) fn setting(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Interval(every) => ("interval", every),
+            Self::StartInterval(every) => ("start_interval", every),
+        }
+    }
+
+    fn yaml(self) -> String {
+        let (key, every) = self.setting();
+        let patience = match self {
+            // The example's ten retries would run out in a moment.
+            Self::Interval(_) => "retries: 600",
+            Self::StartInterval(_) => "start_period: 2m",
+        };
+        format!("healthcheck: {{{key}: {every}, {patience}}}")
+    }
+}
+
 /// One worktree's stack, run by Docker Compose alone.
 pub(super) struct PlainStack {
     main: PathBuf,
@@ -44,17 +73,15 @@ pub(super) struct PlainStack {
 
 impl PlainStack {
     /// Writes the stack's override file, and starts nothing.
-    ///
-    /// With an `interval`, the health checks run that often instead of as the example says.
     pub(super) fn new(
         fixture: &Fixture,
         main: &Path,
         name: &str,
-        interval: Option<&str>,
+        checks: Option<QuickChecks>,
     ) -> Result<Self> {
         let project = fixture.unique_name(name);
         let override_file = fixture.path(&format!("{project}.yaml"));
-        fs::write(&override_file, stack_yaml(&fixture.label(), interval))?;
+        fs::write(&override_file, stack_yaml(&fixture.label(), checks))?;
         Ok(Self { main: main.to_owned(), worktree: fixture.path(&project), project, override_file })
     }
 
@@ -108,9 +135,8 @@ pub(super) fn labels_yaml(label: &str) -> String {
 }
 
 /// What [`labels_yaml`] gives, with any free ports in place of the fixed ones.
-fn stack_yaml(label: &str, interval: Option<&str>) -> String {
-    // The example's ten retries would run out in a moment at a short interval.
-    let health = interval.map(|every| format!("healthcheck: {{interval: {every}, retries: 600}}"));
+fn stack_yaml(label: &str, checks: Option<QuickChecks>) -> String {
+    let health = checks.map(QuickChecks::yaml);
     override_yaml(label, |port| {
         let ports = format!("ports: !override ['127.0.0.1::{port}']");
         [ports].into_iter().chain(health.clone()).collect()

@@ -13,6 +13,11 @@ use anyhow::{Context, Result};
 use crate::process::Run;
 use crate::workspace;
 
+/// The tags of the example's base images.
+pub(crate) fn image_tags() -> impl Iterator<Item = String> {
+    std::iter::once(&recipe::BASE).chain(recipe::DERIVED).map(recipe::Recipe::tag)
+}
+
 /// Checks for an engine, and installs Compose and builds the images where they are missing.
 pub(crate) fn run() -> Result<()> {
     Command::new("docker")

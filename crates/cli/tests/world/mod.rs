@@ -2,6 +2,8 @@
 
 mod main_stack;
 mod run;
+#[path = "../../../runtime/tests/test_engine/mod.rs"]
+mod test_engine;
 mod tools;
 
 use std::ffi::{OsStr, OsString};
@@ -14,6 +16,7 @@ pub use main_stack::MainStack;
 pub use run::{Ran, Run};
 use serde_json::Value;
 use tempfile::TempDir;
+pub use test_engine::TestEngine;
 pub use tools::conda_forge;
 
 /// The only variables of the tests' own environment that reach the programs under test.

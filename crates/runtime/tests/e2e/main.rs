@@ -2,6 +2,9 @@
 
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a fixture fails its test by panicking")]
 
+#[path = "../test_engine/mod.rs"]
+pub mod test_engine;
+
 mod agent;
 mod compose;
 mod data;

@@ -1,0 +1,45 @@
+//! Which engine the end-to-end tests run on, and what it can do.
+//!
+//! A test of something that an engine lacks asks here, and then asserts berth's refusal. It never
+//! skips. The answers do not come from berth, as berth's own view of the engine is under test.
+
+use std::env;
+
+/// The engine that `cargo xtask e2e --engine NAME` has started, and named in `BERTH_TEST_ENGINE`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TestEngine {
+    /// The machine's own, which is taken for Docker that root runs on Linux.
+    Machine,
+    /// Current Docker, with BuildKit and the containerd image store.
+    Docker,
+    /// Rootless Docker without control groups. The tests run as its user.
+    Rootless,
+    /// Podman, through its Docker socket.
+    Podman,
+    /// Docker in a network and a process namespace of its own, as in the VM of a Mac.
+    Vm,
+}
+
+impl TestEngine {
+    /// The engine of this run.
+    pub fn current() -> Self {
+        match env::var("BERTH_TEST_ENGINE").unwrap_or_default().as_str() {
+            "" => Self::Machine,
+            "docker" => Self::Docker,
+            "rootless" => Self::Rootless,
+            "podman" => Self::Podman,
+            "vm" => Self::Vm,
+            other => panic!("BERTH_TEST_ENGINE names no engine: {other}"),
+        }
+    }
+
+    /// Whether it can pause a container and limit its resources.
+    pub fn has_control_groups(self) -> bool {
+        self != Self::Rootless
+    }
+
+    /// Whether the tests can connect to a container's own address.
+    pub fn has_reachable_containers(self) -> bool {
+        !matches!(self, Self::Rootless | Self::Vm)
+    }
+}

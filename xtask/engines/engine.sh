@@ -1,0 +1,89 @@
+#!/bin/bash
+# Moves into a throwaway copy of SYSTEM, and becomes the engine. host.sh sets the variables.
+set -euo pipefail
+
+root=$STATE/root
+mkdir "$STATE"/{root,changes,work}
+mount -t overlay -o "lowerdir=$SYSTEM,upperdir=$STATE/changes,workdir=$STATE/work" overlay "$root"
+# Keeps the copy out of the shared folders that hold it.
+mount --make-unbindable "$root"
+
+share() {
+    mkdir -p "$root${2:-$1}"
+    mount --rbind "$1" "$root${2:-$1}"
+}
+mount -t proc proc "$root/proc"
+for folder in /sys /dev /tmp "${TMPDIR:-/tmp}" "$WORKSPACE"; do share "$folder"; done
+if [ "$ENGINE" = vm ]; then
+    share "$STATE/run" /run
+    share "$STATE/data" /var/lib/vm
+    install "$SCRIPTS/publish-port.sh" "$root/usr/local/bin/publish-port"
+else
+    for folder in /run /home "$HOME" "$STATE"; do share "$folder"; done
+fi
+
+mount --make-private "$root"
+cd "$root"
+pivot_root . mnt
+export PATH=/usr/sbin:/usr/bin
+hash -r
+umount --lazy /mnt
+mount --make-rshared /
+update-alternatives --quiet --set iptables /usr/sbin/iptables-legacy
+update-alternatives --quiet --set ip6tables /usr/sbin/ip6tables-legacy
+unset DOCKER_HOST DOCKER_CONFIG
+
+# Rootless Docker does not read this, and so stands for the older image store too.
+mkdir -p /etc/docker
+echo '{"features": {"containerd-snapshotter": true}}' >/etc/docker/daemon.json
+
+# Does what Podman leaves to a timer of systemd: runs a container's health check until it stops.
+check_health() {
+    local interval
+    interval=$(podman inspect --format '{{.Config.Healthcheck.Interval.Seconds}}' "$1") || return
+    # A failed check exits 1, and one that cannot run 125.
+    while podman healthcheck run "$1" &>/dev/null || (($? == 1)); do sleep "$interval"; done
+}
+
+case $ENGINE in
+docker)
+    exec dockerd --data-root "$STATE/data"
+    ;;
+vm)
+    exec dockerd --data-root /var/lib/vm --userland-proxy-path /usr/local/bin/publish-port \
+        --host-gateway-ip 192.168.65.1
+    ;;
+rootless)
+    useradd --uid 1000 --user-group --home-dir "$STATE/home" tester
+    # A machine without udev leaves this device to root, so the engine gets a node of its own.
+    mount --make-rslave /dev
+    mount -t tmpfs -o mode=755 tmpfs /dev/net
+    mknod -m 666 /dev/net/tun c 10 200
+    exec setpriv --reuid 1000 --regid 1000 --clear-groups \
+        env "HOME=$STATE/home" XDG_RUNTIME_DIR=/run/user/1000 \
+        /usr/share/docker.io/contrib/dockerd-rootless.sh --data-root "$STATE/data"
+    ;;
+podman)
+    # A container's clean-up calls Podman too, so flags would not do. Its default limits may be
+    # more than this machine grants.
+    cat >/etc/containers/containers.conf <<END
+[containers]
+default_ulimits = ["nofile=$(ulimit -Hn)", "nproc=$(ulimit -Hu | sed s/unlimited/-1/)"]
+[engine]
+runtime = "runc"
+cgroup_manager = "cgroupfs"
+events_logger = "file"
+lock_type = "file"
+END
+    cat >/etc/containers/storage.conf <<END
+[storage]
+driver = "overlay"
+runroot = "/run/containers/storage"
+graphroot = "$STATE/data"
+END
+    podman info >/dev/null
+    podman events --filter event=start --format '{{.ID}}' |
+        while read -r container; do check_health "$container" 2>/dev/null & done &
+    exec podman system service --time 0 unix:///run/podman/podman.sock
+    ;;
+esac
