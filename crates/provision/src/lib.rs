@@ -51,6 +51,7 @@ pub use model::{
 pub use ops::details::Details;
 pub use ops::done::{DoneOptions, Merged, MergedOptions, Removed};
 pub use ops::env::{EnvChanges, Replacement};
+pub use ops::listener::OwnListener;
 pub use ops::logs::LogLine;
 pub use ops::ls::{MeasuredStatus, Measures};
 pub use ops::new::{NewOptions, NewWorktree};

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 
@@ -27,6 +28,7 @@ use crate::ops::docker::docker_command;
 use crate::ops::done::{DoneOptions, Removed, remove_slot};
 use crate::ops::env::{EnvChanges, env_changes};
 use crate::ops::exec::host_command;
+use crate::ops::listener::{OwnListener, own_listener};
 use crate::ops::logs::{LogLine, container_log, service_logs};
 use crate::ops::open::{BrowserLaunch, OpenOptions, browser_launch};
 use crate::ops::restart::restart_services;
@@ -294,6 +296,15 @@ impl Sandbox {
     /// picked, and with what has been started or has ended without berth.
     pub fn confirm_route(&self, route: Route) -> impl Future<Output = Result<Route>> + Send {
         self.run(&drop, async |host, slot, _| confirm_route(host, slot, route).await)
+    }
+
+    /// What listens at `address`, if that is the sandbox, and not a program that has taken the port
+    /// of a service that is down.
+    pub fn listener(
+        &self,
+        address: SocketAddr,
+    ) -> impl Future<Output = Result<Option<OwnListener>>> + Send {
+        self.run(&drop, async move |host, slot, _| own_listener(host, slot, address).await)
     }
 
     /// Records that it has a request now, and so is not idle.

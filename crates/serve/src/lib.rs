@@ -6,6 +6,7 @@
 //! It keeps nothing that other commands need, so it can be killed at any instant.
 
 mod answer;
+mod connector;
 mod host;
 mod listen;
 mod page;

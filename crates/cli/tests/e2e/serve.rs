@@ -10,7 +10,7 @@ mod ssh;
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use self::server::{Serve, name_of, park, status_of};
+use self::server::{Serve, Stranger, name_of, park, status_of};
 use crate::fleet::proxy::Proxy as EngineProxy;
 use crate::world::{World, read, write};
 
@@ -73,6 +73,13 @@ fn a_parked_stack_wakes_once_and_as_it_was_whatever_the_engine_does() {
 
     assert_eq!(serve.kill().matches("woke ").count(), 1);
     assert_eq!(status_of(&world, &sandbox)["state"], "running");
+
+    let serve = Serve::start(&world, "");
+    serve.get(web).is(200, "start");
+    world.docker(&format!("kill {}-web-1", sandbox.project)).ok();
+    let stranger = Stranger::at(&sandbox, "web");
+    serve.get(web).is(503, "is not running (exited)");
+    stranger.has_had_no_connection();
 }
 
 #[test]

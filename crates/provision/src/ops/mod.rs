@@ -27,6 +27,7 @@ pub(crate) mod done;
 pub(crate) mod env;
 pub(crate) mod exec;
 pub mod gc;
+pub(crate) mod listener;
 pub(crate) mod logs;
 pub(crate) mod ls;
 pub(crate) mod new;

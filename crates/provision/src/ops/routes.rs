@@ -14,7 +14,7 @@ pub struct Route {
     pub host: String,
     /// The port.
     pub port: PublishedPort,
-    /// Whether it is a process on the host, which may listen on either address of `localhost`.
+    /// Whether it is a process on the host.
     pub is_process: bool,
     /// What a request to it should do.
     pub state: RouteState,

@@ -41,7 +41,7 @@ pub(crate) fn held_ports(slot: &Slot, ports: &BTreeSet<u16>) -> HeldPorts {
         return held;
     }
     held.by_processes.extend(folders.iter().flat_map(listening_ports));
-    for Listener { pid, port } in system::listeners(&started_in_sandbox(&slot.dir)) {
+    for Listener { pid, port, .. } in server_listeners(&slot.dir) {
         if busy.contains(&port) && !held.contains(port) {
             held.by_servers.insert(port, pid);
         }
@@ -51,10 +51,24 @@ pub(crate) fn held_ports(slot: &Slot, ports: &BTreeSet<u16>) -> HeldPorts {
 
 /// The ports on which the tree of one process listens.
 pub(super) fn listening_ports(folder: &ProcessFolder) -> BTreeSet<u16> {
+    tree_listeners(folder).iter().map(|listener| listener.port).collect()
+}
+
+/// Where the sandbox's processes listen.
+pub(crate) fn process_listeners(slot: &SlotDir) -> Vec<Listener> {
+    ProcessFolder::all(slot).iter().flat_map(tree_listeners).collect()
+}
+
+/// Where the programs with the sandbox's variables listen, such as a server in `berth shell`.
+pub(crate) fn server_listeners(slot: &SlotDir) -> Vec<Listener> {
+    system::listeners(&started_in_sandbox(slot))
+}
+
+fn tree_listeners(folder: &ProcessFolder) -> Vec<Listener> {
     let members = Tree::new(folder.tag()).members().unwrap_or_default();
     let programs = members.iter().filter(|member| !member.is_helper);
     let pids: Vec<_> = programs.map(|member| member.identity.pid).collect();
-    system::listeners(&pids).iter().map(|listener| listener.port).collect()
+    system::listeners(&pids)
 }
 
 /// The programs that have the sandbox's variables, and their descendants, as a program can write

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::net::{Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -15,8 +15,9 @@ use hyper::body::{Body, Incoming};
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
-use provision::Route;
-use tokio::net::TcpStream;
+
+use super::sites::Site;
+use crate::connector::Connector;
 
 /// How long an unused connection is kept. While it is, its sandbox does not count as idle, and
 /// many servers close theirs after 5 seconds, which could cross a request.
@@ -37,7 +38,10 @@ pub(super) struct SendFailure {
 
 /// The open connections to each address. Some may still be busy with a response.
 #[derive(Default)]
-pub(super) struct Backends(Mutex<HashMap<SocketAddr, Vec<Kept>>>);
+pub(super) struct Backends {
+    connector: Connector,
+    kept: Mutex<HashMap<SocketAddr, Vec<Kept>>>,
+}
 
 struct Kept {
     sender: Sender,
@@ -54,10 +58,10 @@ impl Backends {
     /// Sends `request`, and returns once the head of the response is there. Both bodies stream.
     pub(super) async fn send(
         &self,
-        route: &Route,
+        site: &Site,
         mut request: Outgoing,
     ) -> Result<Response<Incoming>, SendFailure> {
-        let Some(address) = route.port.address() else {
+        let Some(address) = site.route.port.address() else {
             return Err(SendFailure {
                 reason: "it has no port".to_owned(),
                 request: Some(request.into()),
@@ -70,7 +74,7 @@ impl Backends {
                 outcome => return outcome,
             }
         }
-        match Box::pin(connect(address, route.is_process)).await {
+        match Box::pin(self.connect(site, address)).await {
             Ok(sender) => self.send_over(sender, address, request).await,
             Err(error) => {
                 Err(SendFailure { reason: error.to_string(), request: Some(request.into()) })
@@ -84,6 +88,15 @@ impl Backends {
             kept.retain(|each| each.since.elapsed() < KEPT_FOR);
             !kept.is_empty()
         });
+    }
+
+    async fn connect(&self, site: &Site, address: SocketAddr) -> io::Result<Sender> {
+        let stream = self.connector.connect(&site.sandbox, address).await?;
+        let (sender, connection) =
+            http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
+        // It ends once the sender and the response are dropped.
+        tokio::spawn(connection.with_upgrades());
+        Ok(sender)
     }
 
     async fn send_over(
@@ -111,7 +124,7 @@ impl Backends {
     }
 
     fn connections(&self) -> MutexGuard<'_, HashMap<SocketAddr, Vec<Kept>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -124,19 +137,4 @@ fn copy_if_repeatable(request: &Outgoing) -> Option<Outgoing> {
     copy.uri_mut().clone_from(request.uri());
     copy.headers_mut().clone_from(request.headers());
     Some(copy)
-}
-
-async fn connect(address: SocketAddr, may_be_ipv6: bool) -> io::Result<Sender> {
-    let stream = match TcpStream::connect(address).await {
-        Err(error) if may_be_ipv6 => {
-            TcpStream::connect((Ipv6Addr::LOCALHOST, address.port())).await.or(Err(error))?
-        }
-        connected => connected?,
-    };
-    stream.set_nodelay(true)?;
-    let (sender, connection) =
-        http1::handshake(TokioIo::new(stream)).await.map_err(io::Error::other)?;
-    // It ends once the sender and the response are dropped.
-    tokio::spawn(connection.with_upgrades());
-    Ok(sender)
 }

@@ -85,7 +85,7 @@ impl Proxy {
         is_browser: bool,
     ) -> Result<(Response<Incoming>, Arc<Site>), Notice> {
         let site = self.open_site(host, Check::Recent, is_browser).await?;
-        let failure = match self.backends.send(&site.route, request).await {
+        let failure = match self.backends.send(&site, request).await {
             Ok(response) => return Ok((response, site)),
             Err(failure) => failure,
         };
@@ -93,7 +93,7 @@ impl Proxy {
         // It may have been parked, stopped, moved or removed just now.
         let site = self.open_site(host, Check::Engine, is_browser).await?;
         let failure = match failure.request {
-            Some(request) => match self.backends.send(&site.route, *request).await {
+            Some(request) => match self.backends.send(&site, *request).await {
                 Ok(response) => return Ok((response, site)),
                 Err(failure) => failure.reason,
             },

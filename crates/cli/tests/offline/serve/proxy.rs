@@ -5,8 +5,9 @@ use std::net::TcpStream;
 use std::thread;
 
 use super::WEB;
-use super::server::{APP, Reply, Serve, name_of, read_through};
+use super::server::{APP, Reply, Serve, Stranger, name_of, read_through};
 use crate::processes::Project;
+use crate::world::write;
 
 #[test]
 fn each_name_leads_to_its_sandbox_with_the_right_headers() {
@@ -71,6 +72,36 @@ fn each_name_leads_to_its_sandbox_with_the_right_headers() {
         let moved = serve.request(short, "GET /a", "").is(307, "");
         assert_eq!(moved.header("location").unwrap(), format!("{origin}/a"));
     }
+}
+
+#[test]
+fn a_program_that_takes_the_port_of_a_process_gets_nothing() {
+    // It stays without its server, as a watcher does while the code does not compile.
+    let run = "perl app.pl $PORT; exec sleep 600";
+    let project = Project::new(&format!("web = {{ run = '{run}', port = 'PORT' }}"), &[APP]);
+    let sandbox = project.start("a");
+    let name = name_of(&sandbox, "web");
+    let serve = Serve::start(&project, "");
+    let reply = serve.request(name, "GET /?Connection:close", "").is(200, "a ");
+    project.command(&sandbox.dir, "kill", reply.body.split(' ').nth(1).unwrap()).ok();
+
+    let stranger = Stranger::at(&sandbox, "web");
+    serve.get(name).is(502, "nothing of the sandbox has port");
+    stranger.has_had_no_connection();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_process_on_ipv6_is_not_mistaken_for_a_program_on_ipv4() {
+    let project = Project::new(WEB, &[APP]);
+    let on_ipv6 = APP.1.replace("::INET", "::IP").replace("127.0.0.1", "[::1]");
+    write(project.main.join(APP.0), &on_ipv6);
+    project.git(&project.main, "commit -qam IPv6").ok();
+    let sandbox = project.start("a");
+
+    let stranger = Stranger::at(&sandbox, "web");
+    Serve::start(&project, "").get(name_of(&sandbox, "web")).is(200, "a ");
+    stranger.has_had_no_connection();
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A running `berth serve`, and a client for it. The tests with and without an engine share this.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::process::Child;
 use std::thread;
 use std::time::Duration;
@@ -143,6 +143,28 @@ pub(crate) fn name_of<'a>(sandbox: &'a Sandbox, service: &str) -> &'a str {
 
 pub(crate) fn status_of(world: &World, sandbox: &Sandbox) -> Value {
     world.berth(&sandbox.dir, "status --json").ok().json()
+}
+
+/// Another program, which has taken a port of a sandbox.
+pub(crate) struct Stranger(TcpListener);
+
+impl Stranger {
+    /// Takes the port of `service` as soon as it is free.
+    pub(crate) fn at(sandbox: &Sandbox, service: &str) -> Self {
+        let mut ports = sandbox.status["ports"].as_array().unwrap().iter();
+        let port = &ports.find(|port| port["service"] == service).unwrap()["published"];
+        let mut tries = (0..6000).filter_map(|_| {
+            thread::sleep(Duration::from_millis(10));
+            TcpListener::bind(format!("127.0.0.1:{port}")).ok()
+        });
+        Self(tries.next().unwrap())
+    }
+
+    #[track_caller]
+    pub(crate) fn has_had_no_connection(self) {
+        self.0.set_nonblocking(true).unwrap();
+        assert!(self.0.accept().is_err());
+    }
 }
 
 /// Parks `sandbox`, and the others with it, once the proxy has let go of its connections.

@@ -7,7 +7,7 @@ use rustix::process::{
     self, PidfdFlags, Resource, Rlimit, Signal, getrlimit, pidfd_open, pidfd_send_signal,
 };
 
-use super::{Entry, Identity, Listener, as_pid};
+use super::{Entry, Identity, Listener, SocketId, as_pid};
 use crate::processes::tag::Tag;
 
 /// The tables of sockets, each with the state of one that waits for clients.
@@ -69,7 +69,8 @@ pub(in crate::processes) fn listeners(pids: &[u32]) -> Vec<Listener> {
             // A program with capabilities, such as one that may bind port 80, hides its files.
             let is_users = || socket.user == process::geteuid().as_raw();
             if inodes.as_ref().map_or_else(is_users, |inodes| inodes.contains(inode)) {
-                found.push(Listener { pid, port: socket.port });
+                let id = inode.parse().ok().map(SocketId);
+                found.push(Listener { pid, port: socket.port, socket: id });
             }
         }
     }

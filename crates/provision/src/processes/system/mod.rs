@@ -5,6 +5,7 @@
 mod linux;
 #[cfg(any(test, not(target_os = "linux")))]
 mod portable;
+mod socket_id;
 
 use rustix::process::Pid;
 
@@ -16,6 +17,7 @@ pub(super) use self::linux::{
 pub(super) use self::portable::{
     all, become_root_of_tree, command_of, environment_of, find, listeners, signal,
 };
+pub(crate) use self::socket_id::SocketId;
 use super::tag::Tag;
 
 /// A process that has not ended.
@@ -42,9 +44,11 @@ impl Identity {
 
 /// A port on which a process takes connections or datagrams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Listener {
+pub(crate) struct Listener {
     pub(super) pid: u32,
-    pub(super) port: u16,
+    pub(crate) port: u16,
+    /// Its socket, where the system tells.
+    pub(crate) socket: Option<SocketId>,
 }
 
 /// The id to signal. `None` for process 1, and for a number that would mean a group of processes.
@@ -101,6 +105,6 @@ mod tests {
         let found = listeners(&[child.id()]);
         child.kill().unwrap();
         child.wait().unwrap();
-        assert!(found.contains(&Listener { pid: child.id(), port }), "{found:?}");
+        assert!(found.iter().any(|each| (each.pid, each.port) == (child.id(), port)), "{found:?}");
     }
 }

@@ -97,7 +97,7 @@ fn parse_listeners(listing: &str) -> Vec<Listener> {
         if let Some(pid) = line.strip_prefix('p') {
             process = pid.parse().ok();
         } else if let (Some(pid), Some((_, port))) = (process, line.rsplit_once(':')) {
-            found.extend(port.parse().ok().map(|port| Listener { pid, port }));
+            found.extend(port.parse().ok().map(|port| Listener { pid, port, socket: None }));
         }
     }
     found
@@ -111,7 +111,7 @@ mod tests {
     fn a_connection_is_no_listener() {
         let listing =
             "p7\nf3\nn[::1]:3000\nf4\nn127.0.0.1:5->127.0.0.1:5432\np8\nf3\nn*:80\nn*:*\n";
-        let expected = [Listener { pid: 7, port: 3000 }, Listener { pid: 8, port: 80 }];
+        let expected = [(7, 3000), (8, 80)].map(|(pid, port)| Listener { pid, port, socket: None });
         assert_eq!(parse_listeners(listing), expected);
     }
 }
