@@ -7,6 +7,7 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::{Duration, Instant};
 
+use runtime::ContainerState::{Paused, Running};
 use runtime::{PortBinding, Protocol};
 use tokio::net::TcpStream;
 
@@ -86,7 +87,8 @@ pub(crate) async fn own_listener(
             port.protocol == Protocol::Tcp && port.live_port == Some(address.port())
         };
         let containers = engine.container_details(&slot.labels()).await?;
-        if containers.iter().any(|each| each.state.is_active() && each.ports.iter().any(is_it)) {
+        let mut up = containers.iter().filter(|each| matches!(each.state, Running | Paused));
+        if up.any(|each| each.ports.iter().any(is_it)) {
             return Ok(Some(OwnListener { seen_at: Instant::now(), ..listener }));
         }
     }
