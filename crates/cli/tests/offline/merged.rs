@@ -48,6 +48,39 @@ fn a_branch_is_merged_when_all_of_its_own_commits_are() {
 }
 
 #[test]
+fn work_that_was_reverted_or_never_arrived_is_not_merged() {
+    let world = World::offline(&[FILES[0], ("twins", "a\noff\nb\nc\nd\noff\ne\n")]);
+    let undone = "ff merge squash rebase part dropped twin evil";
+    let merged_still = ["again", "own-revert", "rebased", "caught-up"];
+    for branch in undone.split(' ').chain(merged_still) {
+        world.sandbox(branch);
+    }
+    sh(
+        &world,
+        r#"two() { edit $1 $1.txt '1\n'; edit $1 $1.txt '2\n'; }
+        on() { branch=$1; shift; git -C ../app-$branch "$@"; }
+        squash() { git merge -q --squash $1; git commit -qm x; }
+        undo() { git revert -n "$@"; git commit -qm x; }
+        two ff; git merge -q ff; undo HEAD HEAD~
+        two merge; git merge -q --no-edit merge; undo -m1 HEAD; on merge merge -q main
+        two squash; squash squash; undo HEAD
+        two rebase; git cherry-pick rebase~ rebase; undo HEAD HEAD~
+        two part; git merge -q --no-edit part; undo part
+        edit dropped a 1; on dropped rebase -q --onto main HEAD
+        sed -i.old 2s/off/on/ ../app-twin/twins; rm ../app-twin/twins.old; on twin commit -qam x
+        sed -i.old 6s/off/on/ twins; rm twins.old; git commit -qam x
+        edit evil b 1; on evil merge -q --no-commit main; edit evil c 1; git cherry-pick evil~
+
+        two again; squash again; undo HEAD; undo HEAD
+        two own-revert; on own-revert revert --no-edit HEAD; git cherry-pick ..own-revert
+        two rebased; on rebased rebase -q main; git merge -q rebased
+        two caught-up; squash caught-up; on caught-up merge -q --no-edit main
+        on rebased rebase -q main"#,
+    );
+    assert_eq!(merged(&world, ""), merged_still.map(|branch| format!("{branch} in main")));
+}
+
+#[test]
 fn merges_on_the_remote_count_once_they_are_fetched() {
     let world = World::offline(&FILES);
     sh(

@@ -2,19 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use sha2::{Digest, Sha256};
-
 use super::catch_up::CREATED;
-use super::command::{Git, records};
-use super::exchange::is_object_id;
+use super::changes::Change;
+use super::command::Git;
+use super::references::Move;
 use super::upstream::PullRequest;
 use crate::model::{Problem, Result};
 
 /// The usual names of a default branch, for a repository whose `origin` names none.
 const USUAL_DEFAULTS: [&str; 3] = ["main", "master", "trunk"];
-
-/// The digest of what a commit changes, without the places and the lines around them.
-type Change = [u8; 32];
 
 impl Git<'_> {
     /// The branch that work is merged into: `asked`, or else the default one. It is given as its
@@ -45,87 +41,130 @@ impl Git<'_> {
     }
 
     /// Whether `branch`, which is at the commit `tip`, has commits of its own, and `target` has all
-    /// that they change.
+    /// that they change and has reverted none.
     pub(crate) fn is_merged(&self, branch: &str, tip: &str, target: &str) -> Result<bool> {
         let Some(target) = self.object(target)? else { return Ok(false) };
-        let Some(fork) = self.ask(&["merge-base", tip, &target])? else { return Ok(false) };
+        let Some(fork) = self.merge_base(tip, &target)? else { return Ok(false) };
 
         // History alone cannot tell a branch that was merged from one that has only followed others.
-        let reflog = self.reflog(branch)?;
-        let is_worked_on = has_commit_since_reset(&reflog);
-        if !is_worked_on && !reflog.last().is_some_and(|first| is_copy_of_remote(branch, first)) {
+        let moves = self.moves_of(branch)?;
+        let work = Work::since_reset(&moves);
+        let is_copy = moves.last().is_some_and(|first| is_copy_of_remote(branch, &first.message));
+        if work.is_none() && !is_copy {
             return Ok(false);
         }
-        if fork == tip {
+        // One that has caught up with the target since goes by the last commit that was made on it.
+        let has_caught_up = self.changes_of(&[format!("{tip} {fork}")])?.is_empty();
+        let tip = work.filter(|_| has_caught_up).map_or(tip, |work| work.last);
+
+        let is_in_target = self.is_in_history(tip, &target)?;
+        let before = if !is_in_target {
+            target.clone()
+        } else if let Some(before) = self.before_merge_of(tip, &target)? {
+            before
+        } else if let Some(work) = work {
+            // After a fast-forward, only the reflog tells where its own commits begin.
+            let Some(before) = self.object(&format!("{tip}~{}", work.count))? else {
+                return Ok(true);
+            };
+            before
+        } else {
             // A remote's branch with no commits yet is somewhere on the target's own line.
-            return Ok(is_worked_on || !self.is_on_first_parent_line(tip, &target)?);
-        }
+            return Ok(false);
+        };
 
-        let own = self.commits(&["--no-merges", tip, "--not", &target])?;
-        let theirs = self.changes_of(&self.commits_to_same_files(&own, tip, &target)?)?;
-        let has_all = |changes: BTreeSet<Change>| !changes.is_empty() && changes.is_subset(&theirs);
-        Ok(has_all(self.changes_of(&[format!("{tip} {fork}")])?) || has_all(self.changes_of(&own)?))
+        let Some(fork) = self.merge_base(tip, &before)? else { return Ok(is_in_target) };
+        let commits = self.commits(&["--no-merges", tip, "--not", &before])?;
+        let whole = self.patches(&[format!("{tip} {fork}")])?;
+        let own = self.patches(&commits)?;
+        let theirs = self.changes_of(&self.commits_to_same_files(&commits, tip, &target)?)?;
+
+        let merges = self.commits(&["--merges", tip, "--not", &before])?;
+        let has_landed = is_in_target
+            || has_all(&theirs, &whole)
+            || (has_all(&theirs, &own) && !self.adds_to_parents(&merges)?);
+        Ok(has_landed && !is_reverted(&theirs, whole.first(), &own))
     }
 
-    /// Whether `target` leads to its ancestor `commit` through first parents alone.
-    fn is_on_first_parent_line(&self, commit: &str, target: &str) -> Result<bool> {
-        let later = self.commits(&["--first-parent", target, "--not", commit])?;
-        let Some(oldest) = later.last() else { return Ok(true) };
-        Ok(self.object(&format!("{oldest}^"))?.is_some_and(|parent| parent == commit))
+    fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
+        self.ask(&["merge-base", one, other])
     }
 
-    /// The commits of `target` that `tip` lacks, and that change a file which one of `own` changes.
-    fn commits_to_same_files(
-        &self,
-        own: &[String],
-        tip: &str,
-        target: &str,
-    ) -> Result<Vec<String>> {
-        let names = self.diff_tree(own, &["--name-only", "--no-commit-id", "-z"])?;
-        let paths: BTreeSet<_> = records(&names).filter(|path| !path.contains(&b'\n')).collect();
-        if paths.is_empty() {
-            return Ok(Vec::new());
-        }
-
-        let mut query = format!("{target}\n^{tip}\n--\n").into_bytes();
-        query.extend(Vec::from_iter(paths).join(&b'\n'));
-        let args = ["--literal-pathspecs", "rev-list", "--no-merges", "--full-history", "--stdin"];
-        let listed = self.run_with_input(&query, &args)?;
-        Ok(String::from_utf8_lossy(&listed).lines().map(str::to_owned).collect())
+    /// Where `target` was before the merge that brought it `commit`. `None` after a fast-forward.
+    fn before_merge_of(&self, commit: &str, target: &str) -> Result<Option<String>> {
+        let descendants = self.commits(&["--ancestry-path", target, "--not", commit])?;
+        let descendants = BTreeSet::from_iter(descendants);
+        let line = self.commits(&["--first-parent", target, "--not", commit])?;
+        let Some(merge) = line.iter().rfind(|each| descendants.contains(*each)) else {
+            return Ok(None);
+        };
+        Ok(self.object(&format!("{merge}^"))?.filter(|parent| parent != commit))
     }
 
-    /// What each of `commits` changes. `git patch-id` would take a change of indentation for none.
-    fn changes_of(&self, commits: &[String]) -> Result<BTreeSet<Change>> {
-        let patches = self.diff_tree(commits, &["--patch", "--unified=0", "--full-index"])?;
-        let mut digests: Vec<Sha256> = Vec::new();
-        let mut blobs: &[u8] = &[];
-        for line in patches.split_inclusive(|byte| *byte == b'\n') {
-            if str::from_utf8(line).is_ok_and(|line| is_object_id(line.trim_end())) {
-                digests.push(Sha256::new());
-            } else if line.starts_with(b"index ") {
-                blobs = line;
-            } else if let Some(digest) = digests.last_mut().filter(|_| !line.starts_with(b"@@")) {
-                digest.update(if line.starts_with(b"Binary files ") { blobs } else { line });
-            }
-        }
-        Ok(digests.into_iter().map(|digest| digest.finalize().into()).collect())
-    }
-
-    /// Compares each of `commits` with its parent, or with the commit that follows it in its line.
-    fn diff_tree(&self, commits: &[String], format: &[&str]) -> Result<Vec<u8>> {
-        let input: String = commits.iter().map(|commit| format!("{commit}\n")).collect();
-        let args = ["diff-tree", "--stdin", "-r", "--no-renames", "--ignore-submodules=none"];
-        self.run_with_input(input.as_bytes(), &[&args, format].concat())
+    fn patches(&self, commits: &[String]) -> Result<Vec<Patch>> {
+        let pairs = self.changes_of(commits)?.into_iter().zip(self.reverts_of(commits)?);
+        Ok(pairs.map(|(change, revert)| Patch { change, revert }).collect())
     }
 }
 
-/// Whether a branch's `reflog`, latest first, shows a commit that no reset has dropped again.
-fn has_commit_since_reset(reflog: &[String]) -> bool {
-    let is_commit = |entry: &String| {
-        ["commit", "cherry-pick", "revert", "am:"].iter().any(|verb| entry.starts_with(verb))
+/// One of a branch's changes, and the change that undoes it.
+struct Patch {
+    change: Change,
+    revert: Change,
+}
+
+/// The commits that were made on a branch, and that no reset has dropped again.
+#[derive(Clone, Copy)]
+struct Work<'a> {
+    last: &'a str,
+    count: usize,
+}
+
+impl<'a> Work<'a> {
+    /// Reads a branch's `moves`, of which the latest is first.
+    fn since_reset(moves: &'a [Move]) -> Option<Self> {
+        let begins =
+            |each: &Move, verbs: &[&str]| verbs.iter().any(|verb| each.message.starts_with(verb));
+        let is_commit = |each: &&Move| begins(each, &["commit", "cherry-pick", "revert", "am:"]);
+        // A rebase that has left no commit ends on the one that it names.
+        let is_rebase = |each: &&Move| {
+            each.message.contains("(finish): ") && !each.message.ends_with(&each.commit)
+        };
+
+        let mut moves = moves.iter().take_while(|each| !begins(each, &["reset:", "branch:"]));
+        let commits = moves.clone().filter(is_commit);
+        commits.clone().next()?;
+        let count = commits.filter(|each| !begins(each, &["commit (amend)"])).count().max(1);
+        Some(Self { last: &moves.find(|each| is_commit(each) || is_rebase(each))?.commit, count })
+    }
+}
+
+/// Whether there are `wanted` changes, and each has one of `theirs` to itself.
+fn has_all(theirs: &[Change], wanted: &[Patch]) -> bool {
+    let mut unused = theirs.to_vec();
+    let is_found = |patch: &Patch| {
+        let index = unused.iter().position(|each| *each == patch.change);
+        index.map(|index| unused.swap_remove(index)).is_some()
     };
-    let is_reset = |entry: &&String| entry.starts_with("reset:") || entry.starts_with("branch:");
-    reflog.iter().take_while(|entry| !is_reset(entry)).any(is_commit)
+    !wanted.is_empty() && wanted.iter().all(is_found)
+}
+
+/// Whether one of `theirs`, of which the latest is first, undoes the `whole` of a branch or one of
+/// its `own` commits, and none brings that back.
+fn is_reverted(theirs: &[Change], whole: Option<&Patch>, own: &[Patch]) -> bool {
+    let mut open: Vec<_> = own.iter().collect();
+    for Change { lines, .. } in theirs {
+        if open.is_empty() || whole.is_some_and(|whole| whole.change.lines == *lines) {
+            return false;
+        }
+        // A branch may revert a commit of its own.
+        if own.iter().any(|each| each.change.lines == *lines) {
+            open.retain(|each| each.change.lines != *lines);
+        } else if open.iter().copied().chain(whole).any(|each| each.revert.lines == *lines) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Whether `entry`, the first of its reflog, made `branch` from a remote's of that name or from a

@@ -5,6 +5,7 @@ mod add_worktree;
 mod authors;
 mod branches;
 mod catch_up;
+mod changes;
 mod checkout;
 mod command;
 mod content;

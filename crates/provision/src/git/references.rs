@@ -5,6 +5,13 @@ use std::time::{Duration, SystemTime};
 use super::command::Git;
 use crate::model::Result;
 
+/// An entry of a branch's reflog.
+pub(super) struct Move {
+    /// Where the branch was afterwards.
+    pub(super) commit: String,
+    pub(super) message: String,
+}
+
 impl Git<'_> {
     /// The local branches, and the remotes' without the remote's name.
     pub(crate) fn branch_names(&self) -> Result<Vec<String>> {
@@ -65,9 +72,19 @@ impl Git<'_> {
 
     /// The messages of the branch's reflog, latest first.
     pub(super) fn reflog(&self, branch: &str) -> Result<Vec<String>> {
+        Ok(self.moves_of(branch)?.into_iter().map(|each| each.message).collect())
+    }
+
+    /// The entries of the branch's reflog, latest first.
+    pub(super) fn moves_of(&self, branch: &str) -> Result<Vec<Move>> {
         let branch = format!("refs/heads/{branch}");
-        let query = ["log", "--walk-reflogs", "--no-show-signature", "--format=%gs", &branch, "--"];
-        Ok(self.ask(&query)?.unwrap_or_default().lines().map(str::to_owned).collect())
+        let query =
+            ["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", &branch, "--"];
+        let read = |line: &str| {
+            let (commit, message) = line.split_once(' ').unwrap_or((line, ""));
+            Move { commit: commit.to_owned(), message: message.to_owned() }
+        };
+        Ok(self.ask(&query)?.unwrap_or_default().lines().map(read).collect())
     }
 
     fn formatted_refs(&self, format: &str, under: &[&str]) -> Result<Vec<String>> {
