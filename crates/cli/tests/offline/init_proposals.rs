@@ -140,6 +140,30 @@ fn files_as_people_save_them_give_the_same_rails_and_prisma_proposals() {
 }
 
 #[test]
+fn an_app_that_would_refuse_the_names_of_serve_is_told_its_setting() {
+    let told = |files: &[(&str, &str)]| {
+        let world = World::offline(&[&[("compose.yaml", POSTGRES)], files].concat());
+        init(&world, TOOLS, "--check").ok().stderr
+    };
+    let rails = |settings| told(&[("bin/rails", ""), ("config/application.rb", settings)]);
+    let setting = r"config.hosts << /.+\.localhost/";
+    for settings in ["", "config.hosts << '.localhost'", "# config.hosts.clear"] {
+        assert!(rails(settings).contains(setting), "{settings}");
+    }
+    for settings in [setting, "config.hosts.clear"] {
+        assert_eq!(rails(settings), "");
+    }
+
+    let django = |list| told(&[MANAGE, (SETTINGS.0, &format!("ALLOWED_HOSTS = {list}\n"))]);
+    for list in ["['localhost']", "[]\nASGI_APPLICATION = 'site.asgi.application'"] {
+        assert!(django(list).contains(r#"add ".localhost""#), "{list}");
+    }
+    for list in ["[]", "['*']", "[\r\n  'a.test',\r\n  \".localhost\",\r\n]"] {
+        assert_eq!(django(list), "", "{list}");
+    }
+}
+
+#[test]
 fn only_a_database_of_the_sandbox_is_migrated_or_served_from() {
     let foreign = "leads to a database that is not the sandbox's";
     let local = "add a Compose service that publishes that port";

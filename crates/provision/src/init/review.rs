@@ -105,7 +105,7 @@ pub(crate) fn review_project(host: &Host, dir: &Path) -> Result<Review> {
         }
         survey => (survey?, None),
     };
-    let proposals = propose(host.env(), &survey)?;
+    let (proposals, app_warnings) = propose(host.env(), &survey)?;
     let mut warnings: Vec<_> = project_warnings(&survey).collect();
     if let Some(error) = no_stack {
         // The file may have them as comments.
@@ -127,6 +127,7 @@ pub(crate) fn review_project(host: &Host, dir: &Path) -> Result<Review> {
     gaps.extend(variables);
     gaps.extend(files.copies);
     warnings.extend(files.warnings);
+    warnings.extend(app_warnings);
     Ok(Review {
         config: survey.config.path.clone(),
         gaps,

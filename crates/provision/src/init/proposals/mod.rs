@@ -9,6 +9,7 @@ mod database;
 mod dev_servers;
 mod devcontainer;
 mod frameworks;
+mod host_checks;
 mod language;
 mod migrations;
 mod node;
@@ -38,7 +39,7 @@ use crate::base::names::first_unused;
 use crate::base::pattern::pattern;
 use crate::base::quote::shell_path;
 use crate::config::Config;
-use crate::model::Result;
+use crate::model::{Problem, Result};
 
 /// A repository with more lock files is a collection of projects, which nobody needs all of.
 const MOST_LOCK_FILES: usize = 8;
@@ -66,8 +67,9 @@ pub(super) fn app_service(env: &Environment, survey: &Survey) -> Option<AppServi
     Some(AppService { name: app.service.name.clone(), has_apt: app.has_apt() })
 }
 
-/// The proposals that would change the project's `infra.toml`, with the steps in their order.
-pub(super) fn propose(env: &Environment, survey: &Survey) -> Result<Vec<Proposal>> {
+/// The proposals that would change the project's `infra.toml`, with the steps in their order, and
+/// warnings about its apps' own settings.
+pub(super) fn propose(env: &Environment, survey: &Survey) -> Result<(Vec<Proposal>, Vec<Problem>)> {
     let mut sources = Sources::of(env, survey)?;
     if packages::find(&sources).len() > MOST_LOCK_FILES {
         sources.keep_to_the_project();
@@ -90,7 +92,8 @@ pub(super) fn propose(env: &Environment, survey: &Survey) -> Result<Vec<Proposal
 
     name_apart(&mut candidates, survey);
     ports::assign(&mut candidates, &facts);
-    Ok(hold_against(&survey.config, candidates))
+    let warnings = host_checks::warnings(sources, &facts.apps, &survey.config.text);
+    Ok((hold_against(&survey.config, candidates), warnings))
 }
 
 impl Facts<'_> {
