@@ -20,7 +20,7 @@ mod save;
 mod selection;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use detect::Project;
 use runtime::Redactor;
@@ -100,7 +100,18 @@ pub(crate) async fn provision_slot(
     observer: Observer<'_>,
 ) -> Result<Provisioned> {
     observer(Event::Step(Step::Provision));
-    let outcome = run_steps(host, checkout, options, observer).await;
+    // Several steps may try to copy one file, and fail alike.
+    let warned = Mutex::new(Vec::new());
+    let warn_once = |event: Event| {
+        if let (Event::Warning(problem), Ok(mut warned)) = (&event, warned.lock()) {
+            if warned.contains(problem) {
+                return;
+            }
+            warned.push(problem.clone());
+        }
+        observer(event);
+    };
+    let outcome = run_steps(host, checkout, options, &warn_once).await;
     if outcome.is_err() {
         plain_compose::guard_after_failed_up(host.env(), checkout);
     }
