@@ -247,23 +247,37 @@ fn runs_are_briefed_and_end_truthfully() {
     sh("", "ps -o args | grep -x 'sleep 600'").exits(1);
 
     // Either watchdog is enough: the one in the container, and the one on the host.
+    nothing_outlives_a_killed_run(&sh, ":", true);
+    nothing_outlives_a_killed_run(&sh, KILL_WATCHDOG, false);
+    sh("", "exec tail /dev/zero").exits(137).says("64 MiB").says("[agent]");
+}
+
+#[test]
+#[ignore = "slow: waits 20 s twice"]
+fn a_command_ends_itself_only_if_it_has_no_watchdog() {
+    let world = World::new(&[("infra.toml", AGENT)]);
+    let sh = |flags: &str, script: &str| sh(&world, &world.main, flags, script);
+    sh("", "sleep 23").ok();
+    nothing_outlives_a_killed_run(&sh, KILL_WATCHDOG, true);
+}
+
+const KILL_WATCHDOG: &str = "dog=${dog#/proc/}; kill -9 ${dog%/*}";
+
+/// Kills berth once its command has found the watchdog in the container, and has run `then`.
+fn nothing_outlives_a_killed_run(sh: &dyn Fn(&str, &str) -> Run, then: &str, with_children: bool) {
     let find = "until dog=$(echo $BERTH_EXEC_MARK | grep -lsf - /proc/[0-9]*/cmdline); [ $dog ]
                 do sleep 0.1; done";
-    let kill_it = "dog=${dog#/proc/}; kill -9 ${dog%/*}";
-    for (then, with_children) in [(":", true), (kill_it, false)] {
-        let script = format!("{find}; {then}; setsid sleep 601 & trap '' TERM; echo; sleep 601");
-        let mut run = sh("--timeout 60s", &script).spawn();
-        BufReader::new(run.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-        let children = read(format!("/proc/{0}/task/{0}/children", run.id()));
-        assert_ne!(children, "");
-        for child in children.split_whitespace().filter(|_| with_children) {
-            let _ = kill_process(Pid::from_raw(child.parse().unwrap()).unwrap(), Signal::KILL);
-        }
-        run.kill().unwrap();
-        run.wait().unwrap();
-        sh("--timeout 60s", "while ps -o args | grep -qx 'sleep 601'; do sleep 0.1; done").ok();
+    let script = format!("{find}; {then}; setsid sleep 601 & trap '' TERM; echo; sleep 601");
+    let mut run = sh("--timeout 60s", &script).spawn();
+    BufReader::new(run.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    let children = read(format!("/proc/{0}/task/{0}/children", run.id()));
+    assert_ne!(children, "");
+    for child in children.split_whitespace().filter(|_| with_children) {
+        let _ = kill_process(Pid::from_raw(child.parse().unwrap()).unwrap(), Signal::KILL);
     }
-    sh("", "exec tail /dev/zero").exits(137).says("64 MiB").says("[agent]");
+    run.kill().unwrap();
+    run.wait().unwrap();
+    sh("--timeout 60s", "while ps -o args | grep -qx 'sleep 601'; do sleep 0.1; done").ok();
 }
 
 /// The shared container is no sandbox's, so the world would leave it.

@@ -12,11 +12,13 @@ carries() {
 
 signal_marked() {
     mark=$1 signal=$2 round=0
+    # In a subshell, that is not $$.
+    read -r own_id _ </proc/self/stat
     while [ $((round += 1)) -le 200 ]; do
         targets=' '
         for process in /proc/[0-9]*; do
             pid=${process#/proc/}
-            [ "$pid" != $$ ] || continue
+            [ "$pid" != $$ ] && [ "$pid" != "$own_id" ] || continue
             carries "$process/limits" "$mark" || carries "$process/environ" "$mark" || continue
             read -r stat <"$process/stat" || continue
             # After the name come the state, the parent and the group.

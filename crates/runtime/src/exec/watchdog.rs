@@ -5,7 +5,8 @@
 //!
 //! - One on the host, which costs next to nothing, and which the command cannot kill.
 //! - One in the container, for when this process is killed along with its children. That is a
-//!   second exec, which costs as much as a short command, so it is started a moment later.
+//!   second exec, which costs as much as a short command, so it is started a moment later. Should
+//!   all be killed within that moment, `agent/run.sh` finds no such shell and ends the command.
 
 use std::process::{Command, Stdio};
 use std::time::Duration;
