@@ -1,6 +1,7 @@
 //! `network = "allow"`: an agent reaches the listed hosts, with keys that it never sees.
 
 mod clients;
+mod exposure;
 mod mock_host;
 mod whole_job;
 

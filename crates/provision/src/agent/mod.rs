@@ -146,6 +146,7 @@ impl Agent {
         }
         if let Container::Own { watch, .. } = &self.container {
             watch.check().await?;
+            request = request.guard(watch.clone());
         }
         let git = self.git.as_ref().map(AgentGit::begin_run).transpose()?;
         let run = match &self.container {

@@ -37,10 +37,10 @@ impl Git<'_> {
         Ok(records(&self.run(&["ls-files", "-z"])?).map(path).collect())
     }
 
-    /// Whether a tracked file has this line of text in it. A failure counts as no.
-    pub(crate) fn tracked_files_contain(&self, line: &str) -> bool {
-        self.run_with_input(line.as_bytes(), &["grep", "--quiet", "--fixed-strings", "-f", "-"])
-            .is_ok()
+    /// Whether a file in the index has this line of text in it. A failure counts as no.
+    pub(crate) fn index_contains(&self, line: &str) -> bool {
+        let search = ["grep", "--cached", "--quiet", "--fixed-strings", "-f", "-"];
+        self.run_with_input(line.as_bytes(), &search).is_ok()
     }
 
     /// Whether the index has this file. Outside a worktree, nothing is tracked.

@@ -123,7 +123,8 @@ pub enum Outcome {
     Idle,
     /// The caller ended it.
     Cancelled,
-    /// It was killed, because a change on the host let it reach a file that it must not.
+    /// It could reach a file that it must not, so it was killed. Nothing that it sent after that
+    /// change was passed on.
     Exposed,
     /// Its container or the engine went away, so how it ended is not known.
     Lost,

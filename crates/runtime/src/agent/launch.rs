@@ -1,14 +1,14 @@
 //! Starts a run in either kind of agent container.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
+use super::barrier::Barrier;
 use super::container_spec::ContainerSpec;
-use super::event::{Event, Outcome, Started, Warning};
+use super::event::{Event, Outcome, Started};
 use super::oom::OomWatch;
 use super::proxy::RunProxy;
 use super::request::{RunOptions, RunRequest};
@@ -25,8 +25,6 @@ use crate::{Engine, Error, Exec, Result};
 const QUEUED_EVENTS: usize = 2;
 /// How long a start is retried while other processes keep changing the container.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
-/// How often the guarded files are looked at. The kill itself takes about as long.
-const GUARD_INTERVAL: Duration = Duration::from_millis(50);
 
 /// A command that has just been started.
 struct Launched {
@@ -85,11 +83,7 @@ async fn start_and_supervise(
 
     // If the caller has gone, these sends fail and the supervisor finds the channel closed.
     let (events, receiver) = mpsc::channel(QUEUED_EVENTS);
-    let control = RunControl {
-        exec: exec.control.clone(),
-        cancelled: Arc::default(),
-        exposed: Arc::default(),
-    };
+    let control = RunControl { exec: exec.control.clone(), cancelled: Arc::default() };
     let _ = reply.send(Ok(Run { events: receiver, control: control.clone() }));
     let started = Started {
         container: container.name.clone(),
@@ -99,44 +93,31 @@ async fn start_and_supervise(
     let _ = events.send(Event::Started(started)).await;
 
     let memory = spec.settings.limits.memory;
-    let supervisor =
-        Supervisor { options: &request.options, control: &control, events: &events, memory };
+    let options = &request.options;
+    let barrier = Barrier::new(spec.mounts.guarded_paths(), request.guard, options.given_text());
+    let barrier = &Arc::new(barrier);
+    let supervisor = Supervisor { options, control: &control, events: &events, barrier, memory };
     let running = async {
         tokio::select! {
             ending = supervisor.run_to_end(exec, input, oom) => ending,
             never = network::keep_joined(&engine, &spec) => match never {},
-            never = kill_if_unguarded(&spec, &control) => match never {},
+            never = barrier.keep_checking() => match never {},
         }
     };
     let ending = match request.proxy.zip(line) {
-        Some((proxy, line)) => proxy.serve_during(line, running, &events).await,
+        Some((proxy, line)) => proxy.serve_during(line, barrier, running, &events).await,
         None => running.await,
     };
     watchdog.end().await;
-    if ending.outcome != Outcome::Exposed
-        && let Some(reason) = spec.mounts.lost_guard()
-    {
-        let _ = events.send(Event::Warning(Warning::new(reason, None))).await;
-    }
 
     // A container that ran out of memory is replaced: what filled it may be in /tmp or /dev/shm,
-    // where it would starve the next run too. Errors in tidying up are not this run's, and the next
-    // run tidies again.
-    if ending.outcome == Outcome::OutOfMemory {
+    // where it would starve the next run too. So is one that may have a key there. Errors in tidying
+    // up are not this run's, and the next run tidies again.
+    if matches!(ending.outcome, Outcome::OutOfMemory | Outcome::Exposed) {
         let _ = replace::mark_for_removal(&engine, &spec, &container.id).await;
     }
     let _ = replace::remove_idle(&engine, &spec).await;
     let _ = events.send(Event::Exit(ending)).await;
-}
-
-/// Kills the run once one of the mounts that guard the host's files is gone.
-async fn kill_if_unguarded(spec: &ContainerSpec, control: &RunControl) -> Infallible {
-    loop {
-        tokio::time::sleep(GUARD_INTERVAL).await;
-        if let Some(reason) = spec.mounts.lost_guard() {
-            control.kill_exposed(reason);
-        }
-    }
 }
 
 /// Tries once to start the command. `None` if its container was marked for removal meanwhile.

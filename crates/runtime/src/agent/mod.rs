@@ -30,6 +30,7 @@
 //! ```
 
 mod adapt_image;
+mod barrier;
 mod container_spec;
 mod event;
 mod framing;
@@ -49,6 +50,7 @@ mod start_container;
 mod supervise;
 mod workspace;
 
+pub use barrier::Guard;
 pub use event::{Ending, Event, JsonLine, Outcome, Refused, Started, Warning};
 pub use mounts::Mount;
 pub use prompt::Prompt;

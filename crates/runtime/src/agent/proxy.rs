@@ -10,6 +10,7 @@ use futures_util::FutureExt;
 use tokio::io::{AsyncWriteExt, DuplexStream};
 use tokio::sync::{mpsc, oneshot};
 
+use super::barrier::Barrier;
 use super::container_spec::ContainerSpec;
 use super::event::{Event, Refused};
 use super::home::Account;
@@ -89,15 +90,18 @@ impl RunProxy {
     }
 
     /// Serves `line` for as long as `run` takes, and reports each refusal before it returns.
+    /// Only what passes `barrier` reaches the proxy.
     pub(super) async fn serve_during<T>(
         mut self,
         line: Line,
+        barrier: &Arc<Barrier>,
         run: impl Future<Output = T>,
         events: &mpsc::Sender<Event>,
     ) -> T {
         // It is a task of its own, so that the network goes on while nobody reads the events.
         let serve = self.serve;
-        let serving = tokio::spawn(async move { line.run(&*serve).await });
+        let barrier = barrier.clone();
+        let serving = tokio::spawn(async move { line.run(&*serve, || barrier.is_open()).await });
         let (end, mut ended) = oneshot::channel();
         let run = async {
             let outcome = run.await;

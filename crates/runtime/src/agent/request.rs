@@ -3,11 +3,13 @@
 use std::fmt;
 use std::io::Cursor;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 use tokio::io::AsyncRead;
 
+use super::barrier::Guard;
 use super::container_spec::{ContainerSpec, require_plain_name};
 use super::home::Account;
 use super::prompt::{Definitions, Prompt};
@@ -30,6 +32,7 @@ pub(super) type Reader = Pin<Box<dyn AsyncRead + Send>>;
 pub struct RunRequest {
     pub(super) options: RunOptions,
     pub(super) proxy: Option<RunProxy>,
+    pub(super) guard: Option<Arc<dyn Guard>>,
     input: Input,
 }
 
@@ -72,7 +75,7 @@ impl RunRequest {
             timeout: Duration::MAX,
             idle_timeout: Duration::MAX,
         };
-        Self { options, proxy: None, input: Input::Nothing }
+        Self { options, proxy: None, guard: None, input: Input::Nothing }
     }
 
     /// Names the session, in letters, digits, `_`, `.` and `-`. In the shared container this picks
@@ -158,6 +161,13 @@ impl RunRequest {
         Self { proxy: Some(proxy), ..self }
     }
 
+    /// Asks `guard` before any output, or any data for the proxy, is passed on. Once it gives a
+    /// reason, nothing more passes, and the run ends as [`Exposed`](super::Outcome::Exposed).
+    #[must_use]
+    pub fn guard(self, guard: Arc<dyn Guard>) -> Self {
+        Self { guard: Some(guard), ..self }
+    }
+
     /// Gives the command a terminal, whose output is [raw](Self::raw_output).
     #[must_use]
     pub fn tty(mut self, size: impl Into<Option<TerminalSize>>) -> Self {
@@ -214,6 +224,13 @@ impl RunRequest {
 }
 
 impl RunOptions {
+    /// The command's arguments and the values of its variables, a line for each.
+    pub(super) fn given_text(&self) -> String {
+        let values = self.env.iter().map(|(_, value)| value);
+        let words = self.command.iter().map(String::as_str).chain(values);
+        words.flat_map(|word| [word, "\n"]).collect()
+    }
+
     /// The exec that runs the command, inside the script `run.sh`. Its own variables override
     /// `defaults`.
     pub(super) fn exec_spec(

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::Stream;
-use tokio::sync::{Notify, SetOnce, mpsc};
+use tokio::sync::{Notify, mpsc};
 
-use super::event::{Event, Warning};
+use super::event::{Event, Outcome, Warning};
 use crate::{ExecControl, Result, TerminalSize};
 
 /// A running command, as a stream of its events. The command waits while they are not read.
@@ -27,28 +27,29 @@ impl Run {
         self.control.clone()
     }
 
-    /// Awaits `last_step` once the command has ended, and reports its warnings ahead of the exit.
-    /// If the run is dropped first, so is `last_step`.
+    /// Calls `last_step` with the outcome once the command has ended, and reports its warnings ahead
+    /// of the exit. If the run is dropped first, so is `last_step`.
     #[must_use]
-    pub fn before_exit(
+    pub fn before_exit<F: Future<Output = Vec<Warning>> + Send>(
         self,
-        last_step: impl Future<Output = Vec<Warning>> + Send + 'static,
+        last_step: impl FnOnce(Outcome) -> F + Send + 'static,
     ) -> Self {
         let Self { events: mut received, control } = self;
         let (sender, events) = mpsc::channel(1);
         tokio::spawn(async move {
-            let exit = loop {
+            let ending = loop {
                 let next = tokio::select! {
                     next = received.recv() => next,
                     () = sender.closed() => None,
                 };
                 match next {
-                    Some(exit @ Event::Exit(_)) => break exit,
+                    Some(Event::Exit(ending)) => break ending,
                     Some(event) => drop(sender.send(event).await),
                     None => return,
                 }
             };
-            for event in last_step.await.into_iter().map(Event::Warning).chain([exit]) {
+            let warnings = last_step(ending.outcome).await.into_iter().map(Event::Warning);
+            for event in warnings.chain([Event::Exit(ending)]) {
                 let _ = sender.send(event).await;
             }
         });
@@ -69,7 +70,6 @@ impl Stream for Run {
 pub struct RunControl {
     pub(super) exec: ExecControl,
     pub(super) cancelled: Arc<Notify>,
-    pub(super) exposed: Arc<SetOnce<String>>,
 }
 
 impl RunControl {
@@ -77,12 +77,6 @@ impl RunControl {
     /// on to an exit with [`Outcome::Cancelled`](super::Outcome::Cancelled).
     pub fn cancel(&self) {
         self.cancelled.notify_one();
-    }
-
-    /// Kills the command and its children at once, as they can reach what they must not. The events
-    /// go on to an exit with [`Outcome::Exposed`](super::Outcome::Exposed), which gives `reason`.
-    pub fn kill_exposed(&self, reason: String) {
-        let _ = self.exposed.set(reason);
     }
 
     /// Tells the command that its terminal has a new size.

@@ -2,12 +2,14 @@
 //! reports how it ended.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{FutureExt, Stream, StreamExt, stream};
 use tokio::sync::{Notify, mpsc};
 use tokio::time::{sleep, timeout};
 
+use super::barrier::Barrier;
 use super::event::{Ending, Event, Outcome};
 use super::framing::Framer;
 use super::oom::OomWatch;
@@ -18,6 +20,8 @@ use crate::{Chunk, Exec, ExecOutput, Exit, Result, Signal};
 
 /// The time between `SIGTERM` and `SIGKILL`.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
+/// The most chunks of output that pass the barrier with one check.
+const CHUNKS_PER_CHECK: usize = 16;
 /// Death by a signal gives this code plus the signal's number.
 const SIGNALLED: i32 = 128;
 /// The exit code after `SIGKILL`.
@@ -28,6 +32,7 @@ pub(super) struct Supervisor<'a> {
     pub(super) options: &'a RunOptions,
     pub(super) control: &'a RunControl,
     pub(super) events: &'a mpsc::Sender<Event>,
+    pub(super) barrier: &'a Arc<Barrier>,
     /// The container's limit, in bytes.
     pub(super) memory: u64,
 }
@@ -46,7 +51,7 @@ impl Supervisor<'_> {
                 () = sleep(self.options.timeout) => Outcome::TimedOut,
                 () = idle.notified() => Outcome::Idle,
                 () = self.control.cancelled.notified() => Outcome::Cancelled,
-                _ = self.control.exposed.wait() => Outcome::Exposed,
+                () = self.barrier.closed() => Outcome::Exposed,
                 () = self.events.closed() => Outcome::Cancelled,
             };
             // The command may be long over, with only its output still on the way.
@@ -59,7 +64,9 @@ impl Supervisor<'_> {
         };
 
         match ending.await {
-            Ok(ending) => ending,
+            Ok(ending) if ending.outcome == Outcome::Lost || self.barrier.is_open().await => ending,
+            // The command chooses its exit code, so that does not pass either.
+            Ok(_) => self.ending(Outcome::Exposed, None),
             Err(error) => {
                 let state = match self.control.exec.kill().await {
                     Ok(()) => "the command is no longer running",
@@ -77,6 +84,7 @@ impl Supervisor<'_> {
         let is_raw = self.options.raw_output || has_terminal;
         let after_input = if has_terminal { AfterInput::KeepOpen } else { AfterInput::Close };
         let output = notify_when_idle(exec.output, self.options.idle_timeout, idle);
+        let output = through_barrier(output, self.barrier);
 
         let mut framer = Framer::default();
         let on_output = |chunk| {
@@ -154,7 +162,7 @@ impl Supervisor<'_> {
             )),
             Outcome::Cancelled => Some("the command was cancelled".to_owned()),
             Outcome::Exposed => {
-                self.control.exposed.get().map(|reason| format!("the command was killed: {reason}"))
+                self.barrier.exposure().map(|reason| format!("the command was killed: {reason}"))
             }
             Outcome::Lost => Some(
                 "the command's container was stopped or removed, or cut off from it".to_owned(),
@@ -162,6 +170,20 @@ impl Supervisor<'_> {
         };
         Ending { code, outcome, message }
     }
+}
+
+/// Passes `output` on while `barrier` is open, and reads the rest to its end.
+fn through_barrier(
+    output: impl Stream<Item = Result<Chunk>>,
+    barrier: &Arc<Barrier>,
+) -> impl Stream<Item = Result<Chunk>> {
+    let check = move |mut batch: Vec<Result<Chunk>>| async move {
+        if !barrier.lets_out(batch.iter().flatten().cloned().collect()).await {
+            batch.retain(Result::is_err);
+        }
+        stream::iter(batch)
+    };
+    output.ready_chunks(CHUNKS_PER_CHECK).then(check).flatten()
 }
 
 /// Passes `output` on, and notifies `idle` when a wait for the next chunk takes longer than

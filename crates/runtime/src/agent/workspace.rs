@@ -58,10 +58,11 @@ impl Workspace {
     }
 
     /// Makes a file or folder of the host look empty wherever a mount would show it. The path is
-    /// absolute, or relative to the worktree. One that does not exist is passed over.
+    /// absolute, or relative to the worktree. It need not exist.
     ///
-    /// If the host replaces the file, as editors do on saving, the runs then under way are killed.
-    /// It is hidden from the next.
+    /// If the file appears or goes, or the host replaces it as editors do on saving, the runs then
+    /// under way are killed, and no more of their output or traffic passes. It is hidden from the
+    /// next.
     #[must_use]
     pub fn hide(mut self, path: impl Into<PathBuf>) -> Self {
         self.overlays.hidden.push(path.into());

@@ -68,19 +68,25 @@ impl Line {
     pub(crate) async fn open(engine: &Engine, container: &str) -> Result<Self> {
         let Exec { input, output, .. } =
             engine.exec(container, &ExecSpec::new(["/relay", "proxy"])).await?;
-        let mut frames = FrameReader { output, buffer: BytesMut::new() };
+        let mut frames =
+            FrameReader { output, buffer: BytesMut::new(), has_unchecked_bytes: false };
         match frames.next().await {
             Some(Frame { kind: LISTENING, id, .. }) => Ok(Self { port: id as u16, input, frames }),
             _ => Err(Error::RelayFailed { reason: "it opened no port for the proxy".to_owned() }),
         }
     }
 
-    /// Hands each connection to `serve`. It returns only if the relay has gone.
-    pub(crate) async fn run(self, serve: &Serve) {
+    /// Hands each connection to `serve`. A client's data waits for a call of `may_pass` that begins
+    /// after its arrival. It returns only if that says no, or the relay has gone.
+    pub(crate) async fn run<F: Future<Output = bool>>(
+        self,
+        serve: &Serve,
+        may_pass: impl Fn() -> F,
+    ) {
         let (outgoing, queued) = channel(QUEUED_FRAMES);
         tokio::select! {
             () = write_frames(self.input, queued) => {}
-            () = read_frames(self.frames, &outgoing, serve) => {}
+            () = read_frames(self.frames, &outgoing, serve, may_pass) => {}
         }
     }
 }
@@ -102,10 +108,23 @@ async fn write_frames(mut input: ExecInput, mut queued: Receiver<Frame>) {
     }
 }
 
-async fn read_frames(mut frames: FrameReader, outgoing: &Sender<Frame>, serve: &Serve) {
+async fn read_frames<F: Future<Output = bool>>(
+    mut frames: FrameReader,
+    outgoing: &Sender<Frame>,
+    serve: &Serve,
+    may_pass: impl Fn() -> F,
+) {
     let mut connections = HashMap::<u32, Connection>::new();
     let mut tasks = JoinSet::new();
     while let Some(Frame { kind, id, data }) = frames.next().await {
+        if kind == DATA && frames.has_unchecked_bytes {
+            // One check does for all that has arrived.
+            frames.take_in_ready();
+            if !may_pass().await {
+                return;
+            }
+            frames.has_unchecked_bytes = false;
+        }
         while let Some(ended) = tasks.try_join_next() {
             ended.ok().and_then(|id| connections.remove(&id));
         }
@@ -204,6 +223,8 @@ async fn next_data<'a>(
 struct FrameReader {
     output: ExecOutput,
     buffer: BytesMut,
+    /// Whether bytes have arrived since the last check.
+    has_unchecked_bytes: bool,
 }
 
 impl FrameReader {
@@ -219,10 +240,25 @@ impl FrameReader {
 
     async fn take(&mut self, length: usize) -> Option<Bytes> {
         while self.buffer.len() < length {
-            if let Chunk::Stdout(bytes) = self.output.next().await?.ok()? {
-                self.buffer.put(bytes);
-            }
+            let chunk = self.output.next().await?.ok()?;
+            self.take_in(chunk);
         }
         Some(self.buffer.split_to(length).freeze())
+    }
+
+    /// Adds to the buffer what can be had without waiting.
+    fn take_in_ready(&mut self) {
+        while self.buffer.len() < WINDOW * DATA_LIMIT
+            && let Some(Some(Ok(chunk))) = self.output.next().now_or_never()
+        {
+            self.take_in(chunk);
+        }
+    }
+
+    fn take_in(&mut self, chunk: Chunk) {
+        if let Chunk::Stdout(bytes) = chunk {
+            self.buffer.put(bytes);
+            self.has_unchecked_bytes = true;
+        }
     }
 }

@@ -216,7 +216,8 @@ fn report_ending(Ending { code, outcome, message, .. }: Ending) -> Outcome {
             Ok(ExitCode::from(TIMED_OUT))
         }
         RunOutcome::Exposed => {
-            let hint = "run it again, and that file is guarded as it is now";
+            let hint = "run it again, and that file is guarded as it is now; if it is the agent's \
+                        own, list it or its folder under [agent] secrets";
             Err(Failure::failed(message).hint(hint))
         }
         _ => Err(Failure::failed(message)),

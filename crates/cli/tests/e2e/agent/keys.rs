@@ -60,12 +60,14 @@ fn keys_are_replaced_and_outlast_what_the_agent_writes() {
     assert_eq!(run(SEARCH).ok().stdout, own);
 
     // An editor saves by putting another file in its place.
-    let waiting = under_way(run(WAIT));
-    write(sandbox.dir.join("draft"), &after.replace("LEVEL=2", "LEVEL=3"));
-    fs::rename(sandbox.dir.join("draft"), &env).unwrap();
+    let copy = "echo; until grep -q theirs .env; do :; done; cp .env notes.md; sleep 120";
+    let waiting = under_way(run(copy));
+    write(world.root.join("draft"), &after.replace("LEVEL=2", "LEVEL=3"));
+    fs::rename(world.root.join("draft"), &env).unwrap();
     let killed = Ran::from(waiting).says(".env was replaced on the host");
     assert_eq!(killed.code, Some(125), "{killed:?}");
-    run("grep -c theirs .env; grep LEVEL .env").ok().prints("0\nLEVEL=3");
+    run("cat .env notes.md | grep -c theirs; grep LEVEL .env").ok().prints("0\nLEVEL=3");
+    let _ = fs::remove_file(sandbox.dir.join("notes.md"));
 
     write(
         sandbox.dir.join("infra.toml"),
@@ -91,9 +93,14 @@ fn berth_brings_no_keys_to_a_run_and_those_that_the_user_brings_end_it() {
     let up = || world.berth(&dir, "up --no-start").ok();
 
     // What a command writes itself does not end it.
-    let own = "echo A_TOKEN=made-up >.env.test; mkdir build; cp prod.yml build; echo ready";
-    let mut waiting =
-        under_way(run(&format!("{own}; read go; sleep 1; {SEARCH}; grep LEVEL .env")));
+    let own = r#"random() { od -An -N16 -tx1 /dev/urandom | tr -d ' '; }
+        echo A_TOKEN=given0in1the2arguments3 >.env.a; echo A_TOKEN=fake-$$ >.env.b
+        echo SECRET_KEY=$(random) >.env.c; cp prod.yml app-prod.local.toml
+        mkdir build; random >build/signing.key; echo "password: $(random)" >>prod.yml
+        said=$(random); echo "$said""#;
+    let mut waiting = under_way(run(&format!(
+        "{own}; read go; echo A_TOKEN=$said >.env.d; {SEARCH}; grep LEVEL .env"
+    )));
     write(main.join(".env"), &ENV.replace("LEVEL=1", "ADDED_TOKEN=theirs-added"));
     write(main.join(".env.local"), "A_TOKEN=theirs-local\n");
     write(main.join("app.local.toml"), "level = 2\n");
@@ -103,13 +110,13 @@ fn berth_brings_no_keys_to_a_run_and_those_that_the_user_brings_end_it() {
     // With another mode, the copy would take the place of the covered file.
     write(main.join(".env"), ENV);
     fs::set_permissions(main.join(".env"), fs::Permissions::from_mode(0o700)).unwrap();
-    up().says(".env is not written, as the agent");
+    assert_eq!(up().stderr.matches(".env is not written, as the agent").count(), 1);
     drop(waiting.stdin.take());
     let seen = Ran::from(waiting).prints("own-cache").prints("LEVEL=1");
-    assert!(!seen.stdout.contains("theirs"), "{seen:?}");
+    assert!(seen.code == Some(0) && !seen.stdout.contains("theirs"), "{seen:?}");
     up().says("copied .env.local");
 
-    for (file, text) in [(".env.bak", ENV), (".env.new", "NEW=ghp_theirs0123456789abcdefghij\n")] {
+    for (file, text) in [(".env.bak", ENV), ("build/a.json", "ghp_theirs0123456789abcdefghij")] {
         let waiting = under_way(run(WAIT));
         write(dir.join(file), text);
         Ran::from(waiting).says(&format!("killed: {file} has keys that are new"));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use runtime::agent::{Run, Warning};
+use runtime::agent::{Outcome, Run, Warning};
 use tempfile::NamedTempFile;
 
 use super::AgentGit;
@@ -65,9 +65,15 @@ impl GitRun {
             });
             warnings.collect()
         });
-        run.before_exit(async move {
+        run.before_exit(async move |outcome| {
             drop(ended);
-            following.await.unwrap_or_default()
+            let warnings: Vec<_> = following.await.unwrap_or_default();
+            if outcome != Outcome::Exposed || warnings.is_empty() {
+                return warnings;
+            }
+            // They quote names that the command chose.
+            let message = "not all of the command's work in git is on its branch".to_owned();
+            vec![Warning::new(message, Some("see `git for-each-ref refs/berth`".to_owned()))]
         })
     }
 

@@ -49,7 +49,7 @@ impl Covers {
             return run;
         }
         let (host, slot) = (host.clone(), slot.clone());
-        run.before_exit(async move {
+        run.before_exit(async move |_| {
             let problems = tokio::task::spawn_blocking(move || after_run(&host, &slot));
             let problems = problems.await.unwrap_or_default();
             problems.into_iter().map(|it| Warning::new(it.message, it.hint)).collect()

@@ -1,6 +1,6 @@
 //! Finding the git-ignored files of a worktree that may hold keys.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -23,8 +23,8 @@ const CODE_ENDINGS: &str = "cjs edn exs js lua mjs php py rb ts";
 /// What editors and people put after the name of a file that they keep a copy of.
 const BACKUP_ENDINGS: [&str; 5] = ["~", ".backup", ".bak", ".old", ".orig"];
 /// How deep, and through how many entries, a folder that git ignores as a whole is searched.
-const DEEPEST: usize = 3;
-const MOST_ENTRIES: usize = 2000;
+pub(super) const DEEPEST: usize = 3;
+pub(super) const MOST_ENTRIES: usize = 2000;
 
 /// How a file holds its keys.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,16 +76,31 @@ impl Format {
         };
         Some(format)
     }
+
+    /// The format of a file that Compose reads, which may have any name.
+    pub(super) fn of_input(file: &Path) -> Self {
+        Self::of(file).filter(|format| *format == Self::Settings).unwrap_or(Self::Env)
+    }
 }
 
-/// The files by their paths in the worktree, with no link among them. Those of submodules, and of
-/// other worktrees inside this one, are included.
+/// The files that may hold keys, and where they were looked for. Paths are relative to the worktree.
+#[derive(Default)]
+pub(super) struct Candidates {
+    /// There is no link among them.
+    pub(super) files: BTreeMap<PathBuf, Format>,
+    /// The worktree, and after it its submodules and the other worktrees inside it.
+    pub(super) checkouts: Vec<PathBuf>,
+    /// The folders that git ignores as a whole.
+    pub(super) ignored_folders: BTreeSet<PathBuf>,
+}
+
+/// Finds the candidates in `checkout`, its submodules, and the other worktrees inside it.
 pub(super) fn find(
     env: &Environment,
     checkout: &Checkout,
     submodules: &[PathBuf],
     stack: &Stack,
-) -> Result<BTreeMap<PathBuf, Format>> {
+) -> Result<Candidates> {
     let root = &checkout.root;
     let worktrees = checkout.repository.common_dir.join("worktrees");
     let others = disk::readable_entries(&worktrees).filter_map(|it| Checkout::root_of(&it.path()));
@@ -96,16 +111,19 @@ pub(super) fn find(
             && dir.join(".git").exists()
     });
 
-    let mut found = BTreeMap::new();
+    let mut found = Candidates::default();
     for dir in inner.chain([root.clone()]) {
         let ignored = Git::new(env, &dir).ignored()?;
+        let inside = dir.strip_prefix(root).unwrap_or(&dir);
+        found.checkouts.push(inside.to_owned());
+        found.ignored_folders.extend(ignored.folders.iter().map(|folder| inside.join(folder)));
         let mut add = |path: &Path, format| {
             // A link is followed to a file that git ignores too.
             let real = paths::resolve(path);
             if real.strip_prefix(&dir).is_ok_and(|inside| ignored.covers(inside))
                 && let Ok(relative) = real.strip_prefix(root)
             {
-                found.entry(relative.to_owned()).or_insert(format);
+                found.files.entry(relative.to_owned()).or_insert(format);
             }
         };
 
@@ -119,12 +137,11 @@ pub(super) fn find(
                 add(&file, format);
             }
         }
-        // What Compose reads may have any name.
         for file in stack.inputs.keys() {
-            let format = Format::of(file).filter(|format| *format == Format::Settings);
-            add(file, format.unwrap_or(Format::Env));
+            add(file, Format::of_input(file));
         }
     }
+    found.checkouts.sort();
     Ok(found)
 }
 

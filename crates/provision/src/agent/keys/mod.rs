@@ -2,11 +2,16 @@
 //! git-ignored files and in a service's variables. What opens only the sandbox stays.
 //!
 //! `files` finds the files, `entries` and `scan` the secrets in them, `replace` decides which are
-//! keys, `covers` mounts the result, and `watch` looks for new keys during a run.
+//! keys, `covers` mounts the result, and `watch` checks during a run, through `changes` and
+//! `new_keys`, that no key has come within reach.
 
+mod changes;
 mod covers;
+mod editors;
 mod entries;
+mod events;
 mod files;
+mod new_keys;
 mod record;
 mod replace;
 mod scan;
@@ -15,23 +20,29 @@ mod source;
 mod stand_in;
 mod watch;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::SystemTime;
 
 use detect::clean_path;
 use runtime::ServiceContainer;
 
+use self::changes::Changes;
 pub(super) use self::covers::{Covers, carry_back_writes};
-use self::files::Format;
+use self::editors::editors_copies;
+use self::events::FileEvents;
+use self::files::{Candidates, Format};
+use self::new_keys::NewKeys;
 use self::record::KeyRecord;
 use self::replace::{Keys, Rules};
 use self::scan::{Found, Opens, scan};
 use self::source::{Source, searchable_text};
+use self::stand_in::MARK;
 pub(super) use self::stand_in::stand_in;
 pub(super) use self::watch::KeyWatch;
 use super::network::service_labels;
+use super::workspace::host_path;
 use crate::base::paths;
 use crate::config::{Config, SecretSource};
 use crate::git::Checkout;
@@ -58,19 +69,25 @@ pub(super) struct KeyInputs {
 /// The files of a worktree that may hold keys, as they were at one moment.
 pub(super) struct Search {
     sources: Vec<Source>,
-    began: Instant,
+    /// What has changed since.
+    changes: Changes,
 }
 
 impl KeyInputs {
     pub(super) fn search(&self) -> Result<Search> {
-        let began = Instant::now();
-        Ok(Search { sources: self.read_files(&KeyRecord::load(&self.slot.dir)?)?, began })
+        let (root, began) = (&self.checkout.root, SystemTime::now());
+        let record = KeyRecord::load(&self.slot.dir)?;
+        let candidates = self.candidates()?;
+        let skipped = self.hidden_paths().chain(self.stack.data_folders.iter().cloned()).collect();
+        // The watch begins before the files are read, so that no change falls between the two.
+        let changes = Changes::watch(root, &candidates, skipped, began, FileEvents::open(root));
+        Ok(Search { sources: self.read_files(candidates.files, &record), changes })
     }
 
     /// Replaces the keys in `variables`, and writes the agent's versions of the files that have any.
     pub(super) async fn replace_keys(
         self,
-        Search { sources, began }: Search,
+        Search { sources, changes }: Search,
         variables: &mut Secrets,
         observer: Observer<'_>,
     ) -> Result<(Covers, KeyWatch)> {
@@ -81,15 +98,17 @@ impl KeyInputs {
         elsewhere.extend(record.found());
         let found = || sources.iter().flat_map(|source| &source.found).chain(&elsewhere);
 
-        let mut keys = self.rules(&sources, &elsewhere, &[], &record).keys(found());
+        let mut rules = self.rules(&sources, &elsewhere, &[], &record);
+        let mut keys = rules.keys(found());
         // The engine is asked only if a key may be one of the stack's own passwords after all.
         let is_outside =
             |value: &str| found().any(|it| it.value == value && it.opens == Opens::Outside);
         if self.stack.has_project() && found().any(|it| keys.has(it) && !is_outside(&it.value)) {
             let services = host.engine().await?.service_containers(&service_labels(slot)).await?;
-            keys = self.rules(&sources, &elsewhere, &services, &record).keys(found());
+            rules = self.rules(&sources, &elsewhere, &services, &record);
+            keys = rules.keys(found());
         }
-        let shown = found().filter(|it| !keys.has(it)).map(|it| it.value.clone()).collect();
+        rules.given.extend(found().filter(|it| !keys.has(it)).map(|it| it.value.clone()));
         self.warn_of_unused_entries(&sources, &elsewhere, observer);
 
         let mut replaced = replace_in_variables(variables, &keys);
@@ -115,8 +134,32 @@ impl KeyInputs {
         if !new.is_empty() {
             observer(NoticeKind::KeysReplaced { names: new.join(", ") }.into());
         }
-        let covered = covers.versions().map(|(relative, _)| relative.to_owned()).collect();
-        Ok((covers, KeyWatch { inputs: self, record, covered, shown, searched_at: began }))
+        let reserved = self.cover_editors_copies(&mut covers)?;
+        rules.known.extend(record.keys.into_keys());
+        let new_keys = NewKeys { rules, unmistakable: keys.unmistakable() };
+        Ok((covers, KeyWatch::new(self, reserved, changes, new_keys)))
+    }
+
+    /// Withholds what editors have copied of the covered and hidden files. Returns the paths of all
+    /// those files and copies, also of the ones that do not exist.
+    fn cover_editors_copies(&self, covers: &mut Covers) -> Result<BTreeSet<PathBuf>> {
+        let covered = covers.versions().map(|(relative, _)| relative.to_owned());
+        let mut paths = BTreeSet::from_iter(covered.chain(self.hidden_paths()));
+        for copy in Vec::from_iter(paths.iter().flat_map(|path| editors_copies(path))) {
+            let file = self.checkout.root.join(&copy).symlink_metadata();
+            if paths.insert(copy.clone()) && file.is_ok_and(|file| file.is_file()) {
+                covers.add(&self.slot, &copy, format!("{MARK}\n"))?;
+            }
+        }
+        Ok(paths)
+    }
+
+    /// The paths in the worktree that the agent does not see, relative to it.
+    fn hidden_paths(&self) -> impl Iterator<Item = PathBuf> {
+        let Self { host, slot, checkout, config, .. } = self;
+        let listed = config.agent().hide.iter().map(|path| host_path(host, slot, path));
+        let real = listed.chain([host.home().to_owned()]).map(|path| paths::resolve(&path));
+        real.filter_map(|path| Some(path.strip_prefix(&checkout.root).ok()?.to_owned()))
     }
 
     /// The names by which the stack's services are reached.
@@ -126,10 +169,13 @@ impl KeyInputs {
         self.stack.services.iter().chain(containers).cloned().collect()
     }
 
-    fn read_files(&self, record: &KeyRecord) -> Result<Vec<Source>> {
+    fn candidates(&self) -> Result<Candidates> {
+        files::find(self.host.env(), &self.checkout, &self.submodules, &self.stack)
+    }
+
+    /// Reads `files`, and those that had keys in an earlier run.
+    fn read_files(&self, mut files: BTreeMap<PathBuf, Format>, record: &KeyRecord) -> Vec<Source> {
         let own_hosts = &self.own_hosts();
-        let mut files =
-            files::find(self.host.env(), &self.checkout, &self.submodules, &self.stack)?;
         files.extend(record.files.clone());
         let read = |(relative, format): (PathBuf, Format)| {
             let had_keys = record.files.contains_key(&relative);
@@ -141,7 +187,7 @@ impl KeyInputs {
                 own_hosts,
             )
         };
-        Ok(files.into_iter().filter_map(read).collect())
+        files.into_iter().filter_map(read).collect()
     }
 
     /// The secrets in `variables`, and those from a password manager or the like, which are secret

@@ -80,6 +80,12 @@ impl Keys {
         self.0.iter().any(|key| key.value == found.value)
     }
 
+    /// The keys that are long enough to be known in any text.
+    pub(super) fn unmistakable(&self) -> BTreeSet<String> {
+        let values = self.0.iter().map(|key| key.value.clone());
+        values.filter(|value| value.len() >= SHORTEST_UNMISTAKABLE).collect()
+    }
+
     /// `text` with a stand-in for each key.
     pub(super) fn replace_in(&self, text: &str) -> String {
         let mut text = text.to_owned();

@@ -1,8 +1,12 @@
 //! One file of a worktree that may hold keys, and the text that an agent gets for it.
 
 use std::collections::BTreeSet;
-use std::fs;
+use std::fs::{File, Metadata};
+use std::io::Read;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::OFlags;
 
 use super::files::Format;
 use super::replace::Keys;
@@ -76,6 +80,10 @@ impl Source {
         })
     }
 
+    pub(super) fn is_searchable(&self) -> bool {
+        self.text.is_some()
+    }
+
     /// Whether it would get stand-ins if nothing else were known.
     pub(super) fn may_hold_keys(&self) -> bool {
         self.text.is_none() || self.found.iter().any(|found| found.opens != Opens::Sandbox)
@@ -89,8 +97,19 @@ impl Source {
 
 /// The text of a regular file that is small and not binary, whatever its encoding.
 pub(super) fn searchable_text(path: &Path) -> Option<String> {
-    path.symlink_metadata().ok().filter(|file| file.is_file() && file.len() <= SIZE_LIMIT)?;
-    let text = String::from_utf8(fs::read(path).ok()?)
+    let text = String::from_utf8(small_file(path)?)
         .unwrap_or_else(|other| encoding_rs::WINDOWS_1252.decode(other.as_bytes()).0.into_owned());
     (!text.contains('\0')).then_some(text)
+}
+
+/// The bytes of a regular file that is small enough to be searched.
+pub(super) fn small_file(path: &Path) -> Option<Vec<u8>> {
+    let is_small = |file: Metadata| file.is_file() && file.len() <= SIZE_LIMIT;
+    path.symlink_metadata().is_ok_and(is_small).then_some(())?;
+    // A running agent may have put a link or a pipe in its place since.
+    let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
+    let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
+    let mut bytes = Vec::new();
+    file.take(SIZE_LIMIT).read_to_end(&mut bytes).ok()?;
+    Some(bytes)
 }

@@ -1,110 +1,149 @@
-//! Noticing keys that turn up in the worktree during a run. A running container takes no further
-//! mounts, so all that can be done is to end the run.
+//! The check for keys that come within an agent's reach during a run. A running container takes no
+//! further mounts, so the run's output and traffic wait for this check, and end once it fails.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use runtime::agent::Run;
-use tokio::task::{JoinSet, spawn_blocking};
+use runtime::agent::{Guard, Outcome, Run, Warning};
+use tokio::task::spawn_blocking;
 
 use super::KeyInputs;
+use super::changes::Changes;
 use super::files::Format;
+use super::new_keys::{NewKeys, keys_in};
 use super::record::KeyRecord;
-use super::scan::{Found, Opens};
-use super::source::Source;
-use crate::agent::workspace::host_path;
-use crate::git::Git;
 use crate::model::{Problem, Result};
-use crate::project::secrets::recognize::has_token;
+use crate::state::acquire_lock;
 
-/// The shortest pause between two searches.
-const INTERVAL: Duration = Duration::from_millis(250);
-/// In a large worktree, the pause is this many times as long as the search.
-const PAUSE_FACTOR: u32 = 20;
+/// How often one check looks again for files that were renamed while it ran.
+const MOST_LOOKS: usize = 3;
 
-/// What the search before the run found, to which later ones are compared.
+/// Watches the worktree for all runs of one agent. Paths are relative to the worktree.
 pub(in crate::agent) struct KeyWatch {
-    pub(super) inputs: KeyInputs,
-    pub(super) record: KeyRecord,
-    pub(super) covered: BTreeSet<PathBuf>,
-    /// The secrets that the agent gets as they are.
-    pub(super) shown: BTreeSet<String>,
-    pub(super) searched_at: Instant,
+    inputs: KeyInputs,
+    /// The covered files and hidden paths, and the copies that editors would make of them. Whatever
+    /// turns up there ends the run unread.
+    reserved: BTreeSet<PathBuf>,
+    state: Mutex<State>,
+}
+
+struct State {
+    changes: Changes,
+    new_keys: NewKeys,
+    /// Why no run may go on.
+    exposure: Option<String>,
 }
 
 impl KeyWatch {
-    /// Fails if keys have turned up since the agent was prepared.
-    pub(in crate::agent) async fn check(self: &Arc<Self>) -> Result<()> {
-        if self.searched_at.elapsed() > INTERVAL
-            && let Some(reason) = self.search().await
-        {
-            return Err(Problem::new(reason).hint("try again, and it gets stand-ins").refused());
-        }
-        Ok(())
+    pub(super) fn new(
+        inputs: KeyInputs,
+        reserved: BTreeSet<PathBuf>,
+        changes: Changes,
+        new_keys: NewKeys,
+    ) -> Self {
+        Self { inputs, reserved, state: Mutex::new(State { changes, new_keys, exposure: None }) }
     }
 
-    /// Ends `run` as soon as it could read a new key.
+    /// Fails if keys have turned up since the agent was prepared.
+    pub(in crate::agent) async fn check(self: &Arc<Self>) -> Result<()> {
+        let watch = self.clone();
+        let Ok(Some(reason)) = spawn_blocking(move || watch.exposure(&[])).await else {
+            return Ok(());
+        };
+        self.record_copies().await?;
+        Err(Problem::new(reason).hint("try again, and it gets stand-ins").refused())
+    }
+
+    /// Has `run`, if it ends as exposed, leave no plain copy of a key in the worktree to later runs.
     pub(in crate::agent) fn follow(self: &Arc<Self>, run: Run) -> Run {
-        let (watch, control) = (self.clone(), run.control());
-        let mut watching = JoinSet::new();
-        watching.spawn(async move {
-            let mut pause = INTERVAL;
-            loop {
-                tokio::time::sleep(pause).await;
-                let began = Instant::now();
-                if let Some(reason) = watch.search().await {
-                    return control.kill_exposed(reason);
-                }
-                pause = INTERVAL.max(began.elapsed() * PAUSE_FACTOR);
+        let watch = self.clone();
+        run.before_exit(async move |outcome| {
+            if outcome != Outcome::Exposed {
+                return Vec::new();
             }
-        });
-        run.before_exit(async move {
-            drop(watching);
-            Vec::new()
+            let message = "in its last moment the command could read that file, and may have left \
+                           its keys in the worktree, its commits, its home or a service";
+            let hint = match watch.record_copies().await {
+                Ok(()) => "later runs get stand-ins for plain copies in the worktree; if you do \
+                           not trust the command, replace those keys"
+                    .to_owned(),
+                Err(error) => format!("look for copies yourself, as berth could not: {error}"),
+            };
+            vec![Warning::new(message.to_owned(), Some(hint))]
         })
     }
 
-    /// Says which file has keys without stand-ins. A search that fails is left to the next.
-    async fn search(self: &Arc<Self>) -> Option<String> {
+    /// Records each lately changed file that has a key, so that later runs cover it whatever its
+    /// name.
+    async fn record_copies(self: &Arc<Self>) -> Result<()> {
+        let KeyInputs { host, slot, .. } = &self.inputs;
+        let _lock = acquire_lock(host, &slot.dir.generated_folder(), "run", &|_| {}).await?;
         let watch = self.clone();
-        let file = spawn_blocking(move || watch.exposed_file()).await.ok()?.ok()??;
-        Some(format!("{} has keys that are new to the agent's container", file.display()))
+        let recorded = spawn_blocking(move || watch.add_copies_to_record()).await;
+        recorded.map_err(|error| Problem::new(error.to_string()).refused())?
     }
 
-    fn exposed_file(&self) -> Result<Option<PathBuf>> {
-        let KeyInputs { host, slot, config, .. } = &self.inputs;
-        let mut sources = self.inputs.read_files(&self.record)?;
-        let mut rules = self.inputs.rules(&sources, &[], &[], &self.record);
-        rules.given.extend(self.shown.iter().cloned());
+    fn add_copies_to_record(&self) -> Result<()> {
+        let inputs = &self.inputs;
+        let mut record = KeyRecord::load(&inputs.slot.dir)?;
+        let sources = inputs.read_files(inputs.candidates()?.files, &record);
+        let State { changes, new_keys, .. } = &mut *self.state();
+        let mut keys = new_keys.rules.keys(sources.iter().flat_map(|it| &it.found)).unmistakable();
+        keys.extend(new_keys.unmistakable.iter().cloned());
 
-        let hidden = Vec::from_iter(config.agent().hide.iter().map(|it| host_path(host, slot, it)));
-        sources.retain(|source| {
-            let path = slot.worktree().join(&source.relative);
-            !self.covered.contains(&source.relative)
-                && !hidden.iter().any(|it| path.starts_with(it))
-        });
-        let keys = rules.keys(sources.iter().flat_map(|source| &source.found));
-        let is_exposed = |it: &&Source| it.with_keys(&keys).any(|key| self.is_real(key, it.format));
-        Ok(sources.iter().find(is_exposed).map(|source| source.relative.clone()))
-    }
-
-    /// Whether the command is unlikely to have written `key` itself, which no file system tells.
-    /// Tests make up passwords and certificates, and builds copy tracked settings.
-    fn is_real(&self, key: &Found, format: Format) -> bool {
-        if self.record.keys.contains_key(&key.value) {
-            return true;
+        let mut files = BTreeSet::from_iter(changes.followed().cloned());
+        files.extend(changes.take().into_iter().map(|change| change.relative));
+        for file in files.into_iter().filter(|file| !inputs.lists(file)) {
+            if !keys_in(&inputs.checkout.root.join(&file), &keys).is_empty() {
+                let format = sources.iter().find(|it| it.relative == file).map(|it| it.format);
+                record.files.entry(file).or_insert(format.unwrap_or(Format::Other));
+            }
         }
-        let git = Git::new(self.inputs.host.env(), &self.inputs.checkout.root);
-        has_token(&key.value)
-            && (key.opens == Opens::Outside || format == Format::Env)
-            && (key.value.contains('\n') || !git.tracked_files_contain(&key.value))
+        record.save(&inputs.slot.dir)
+    }
+
+    fn look(&self, State { changes, new_keys, .. }: &mut State, known: &[u8]) -> Option<String> {
+        for _ in 0..MOST_LOOKS {
+            let (reserved, others): (Vec<_>, Vec<_>) =
+                changes.take().into_iter().partition(|it| self.is_reserved(&it.relative));
+            if let Some(change) = reserved.iter().find(|change| change.is_new) {
+                let file = change.relative.display();
+                return Some(format!("{file} has appeared, and cannot be hidden during a run"));
+            }
+            let files = BTreeSet::from_iter(others.into_iter().map(|change| change.relative));
+            if let Some(file) = new_keys.first_among(&self.inputs, &files, known) {
+                let file = file.display();
+                return Some(format!("{file} has keys that are new to the agent's container"));
+            }
+            if files.iter().all(|file| self.inputs.checkout.root.join(file).exists()) {
+                break;
+            }
+        }
+        None
+    }
+
+    fn is_reserved(&self, relative: &Path) -> bool {
+        relative.ancestors().any(|path| self.reserved.contains(path))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Guard for KeyWatch {
+    fn exposure(&self, known: &[u8]) -> Option<String> {
+        let mut state = self.state();
+        if state.exposure.is_none() {
+            state.exposure = self.look(&mut state, known);
+        }
+        state.exposure.clone()
     }
 }
 
 impl std::fmt::Debug for KeyWatch {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("KeyWatch").field("covered", &self.covered).finish_non_exhaustive()
+        f.debug_struct("KeyWatch").field("reserved", &self.reserved).finish_non_exhaustive()
     }
 }

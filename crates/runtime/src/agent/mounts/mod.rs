@@ -1,15 +1,18 @@
 //! Works out the mounts of a workspace's container, so that a command cannot get round a read-only
 //! mount or a hidden path.
 
+mod guarded;
+
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
 use std::{fs, io};
 
 use bollard::models::{self, MountTmpfsOptions, MountType, MountVolumeOptions};
 use serde::Serialize;
 
+pub(super) use self::guarded::GuardedPaths;
+use self::guarded::{Guarded, Identity, identity_of};
 use crate::endpoint::Address;
 use crate::path::clean;
 use crate::{Endpoint, Error, Labels, Result};
@@ -56,7 +59,13 @@ pub(super) struct Overlays {
 
 /// What is mounted at each path of the container.
 #[derive(Debug, Default, Serialize)]
-pub(super) struct MountTable(BTreeMap<String, Entry>);
+#[serde(transparent)]
+pub(super) struct MountTable {
+    entries: BTreeMap<String, Entry>,
+    /// The paths to hide that a mount would show if they existed.
+    #[serde(skip)]
+    absent: Vec<PathBuf>,
+}
 
 /// One mount of the table.
 #[derive(Debug, Serialize)]
@@ -71,8 +80,6 @@ struct Entry {
     #[serde(skip)]
     guarded: Option<PathBuf>,
 }
-
-type Identity = (u64, Option<SystemTime>);
 
 /// What a mount shows.
 #[derive(Debug, PartialEq, Serialize)]
@@ -130,7 +137,7 @@ impl MountTable {
             }
             table.pin_folders(outer, inside)?;
             let is_guard = outer.writable && !mount.writable && on_host == mount.source;
-            if is_guard && let Some(entry) = table.0.get_mut(&utf8(&mount.target)?) {
+            if is_guard && let Some(entry) = table.entries.get_mut(&utf8(&mount.target)?) {
                 entry.guarded = Some(on_host);
             }
         }
@@ -143,21 +150,23 @@ impl MountTable {
         }
         for target in &overlays.from_image {
             let Some((outer, inside)) = enclosing(target, &mounts) else { continue };
-            table.0.retain(|other, _| !Path::new(other).starts_with(target));
+            table.entries.retain(|other, _| !Path::new(other).starts_with(target));
             table.insert(target, &outer.source.join(inside), Content::CopyOfImage)?;
         }
         Ok(table)
     }
 
-    /// Says which covered, hidden or read-only file the host has replaced, if any. The kernel drops
-    /// a mount along with the file that it lies over.
-    pub(super) fn lost_guard(&self) -> Option<String> {
-        self.0.values().find_map(|entry| {
-            let file = entry.guarded.as_ref()?;
-            let is_replaced = identity_of(file).ok()? != entry.identity;
-            let file = file.display();
-            is_replaced.then(|| format!("{file} was replaced on the host, which left it unguarded"))
-        })
+    /// The host's paths that are covered, hidden or read-only.
+    pub(super) fn guarded_paths(&self) -> GuardedPaths {
+        let mounted = self.entries.values().filter_map(|entry| {
+            let guarded = match entry.content {
+                Content::Host { .. } => Guarded::ReadOnly(entry.identity),
+                _ => Guarded::OutOfSight(entry.identity),
+            };
+            Some((entry.guarded.clone()?, guarded))
+        });
+        let absent = self.absent.iter().map(|path| (path.clone(), Guarded::Absent));
+        GuardedPaths(mounted.chain(absent).collect())
     }
 
     /// The table as the mounts of a request that creates a container.
@@ -185,12 +194,12 @@ impl MountTable {
                 ..Default::default()
             }
         };
-        self.0.iter().map(mount).collect()
+        self.entries.iter().map(mount).collect()
     }
 
     /// Whether a mount is at the container's `path`, or above it.
     pub(super) fn reaches(&self, path: &Path) -> bool {
-        self.0.keys().any(|target| path.starts_with(target))
+        self.entries.keys().any(|target| path.starts_with(target))
     }
 
     /// Puts `substitute` wherever one of `mounts` shows the host's `file`.
@@ -211,18 +220,24 @@ impl MountTable {
     fn hide(&mut self, path: &Path, mounts: &[Mount]) -> Result<()> {
         require_absolute(path)?;
         let real = match fs::canonicalize(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                let folder = path.ancestors().find_map(|above| fs::canonicalize(above).ok());
+                if folder.is_some_and(|folder| !places_of(&folder, mounts).is_empty()) {
+                    self.absent.push(path.to_owned());
+                }
+                return Ok(());
+            }
             other => other.map_err(Error::path(path))?,
         };
         for (target, _) in places_of(&real, mounts) {
             let is_already_hidden_by = |(other, entry): (&String, &Entry)| {
                 entry.content == Content::EmptyFolder && target.starts_with(other)
             };
-            if self.0.iter().any(is_already_hidden_by) {
+            if self.entries.iter().any(is_already_hidden_by) {
                 continue;
             }
 
-            self.0.retain(|other, _| !Path::new(other).starts_with(&target));
+            self.entries.retain(|other, _| !Path::new(other).starts_with(&target));
             let content = if real.is_dir() { Content::EmptyFolder } else { Content::EmptyFile };
             self.insert(&target, &real, content)?;
             if let Some((outer, inside)) = enclosing(&target, mounts) {
@@ -240,7 +255,7 @@ impl MountTable {
         for folder in inside.ancestors().skip(1).filter(|folder| folder.parent().is_some()) {
             let source = outer.source.join(folder);
             let target = outer.target.join(folder);
-            if outer.writable && !self.0.contains_key(&utf8(&target)?) {
+            if outer.writable && !self.entries.contains_key(&utf8(&target)?) {
                 let content = Content::Host { source: utf8(&source)?, writable: true };
                 self.insert(&target, &source, content)?;
             }
@@ -253,13 +268,9 @@ impl MountTable {
         let identity = identity_of(on_host).map_err(Error::path(on_host))?;
         let is_guard = !matches!(content, Content::Host { .. } | Content::CopyOfImage);
         let guarded = is_guard.then(|| on_host.to_owned());
-        self.0.insert(utf8(target)?, Entry { content, identity, guarded });
+        self.entries.insert(utf8(target)?, Entry { content, identity, guarded });
         Ok(())
     }
-}
-
-fn identity_of(path: &Path) -> io::Result<Identity> {
-    fs::metadata(path).map(|file| (file.ino(), file.created().ok()))
 }
 
 /// Each path of the container at which the host's `real` is shown, with the mount that shows it.

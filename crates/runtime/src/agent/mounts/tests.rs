@@ -39,7 +39,7 @@ impl Host {
     fn check_with(&self, mounts: &[(&str, &str)], overlays: &Overlays) -> String {
         let line = |(target, entry): (&String, &Entry)| format!("{target}: {:?}\n", entry.content);
         let text = match self.resolve(mounts, overlays) {
-            Ok(table) => table.0.iter().map(line).collect(),
+            Ok(table) => table.entries.iter().map(line).collect(),
             Err(error) => error.to_string(),
         };
         text.replace(self.path("").to_str().unwrap(), "")
@@ -130,13 +130,23 @@ fn a_guard_is_lost_when_its_file_is_replaced_and_not_when_it_is_written() {
         };
         let table = host.resolve(&[("w/hook", "/w/hook"), ("other/f", "/f")], &overlays).unwrap();
         fs::write(host.path(file), "in place").unwrap();
+        let lost = || table.guarded_paths().lost_guard().is_some_and(|said| said.contains(file));
+        assert!(!lost(), "{file}");
         fs::rename(host.path(file), host.path("backup")).unwrap();
-        assert_eq!(table.lost_guard(), None);
+        assert_eq!(lost(), is_guarded && file != "w/hook", "{file}");
         fs::write(host.path(file), "new").unwrap();
-        assert_eq!(
-            table.lost_guard().is_some_and(|said| said.contains(file)),
-            is_guarded,
-            "{file}"
-        );
+        assert_eq!(lost(), is_guarded, "{file}");
+    }
+}
+
+#[test]
+fn a_path_to_hide_must_stay_absent_if_a_mount_would_show_it() {
+    for (file, is_shown) in [("w/later", true), ("other/later", false)] {
+        let host = Host::new();
+        let overlays = Overlays { hidden: vec![host.path(file)], ..Overlays::default() };
+        let paths = host.resolve(&[], &overlays).unwrap().guarded_paths();
+        assert_eq!(paths.lost_guard(), None);
+        fs::write(host.path(file), "").unwrap();
+        assert_eq!(paths.lost_guard().is_some(), is_shown, "{file}");
     }
 }
