@@ -107,7 +107,6 @@ fn parse_linux_route(line: &str) -> Option<IpNet> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::state::{PortMap, PortNeeds};
 
     #[test]
     fn a_port_held_for_either_protocol_is_not_free() {
@@ -120,6 +119,8 @@ mod tests {
     #[test]
     #[cfg(target_os = "linux")]
     fn two_registries_that_search_from_one_place_get_different_ports() {
+        use crate::state::{PortMap, PortNeeds};
+
         let needs = PortNeeds::new([80..=80]);
         let [first, second] = [(); 2].map(|()| {
             PortMap::default().assign(&needs, 7, |_| false, reserve_port).unwrap().get(80)

@@ -117,8 +117,10 @@ fn processes_with(setting: &str) -> HashMap<Pid, String> {
 
 /// [`processes_with`] for macOS, whose `ps` prints the environment after the command.
 fn listed_by_ps(setting: &str) -> HashMap<Pid, String> {
+    // Linux spells the flag differently, and comes here only in the test.
+    let with_variables = if cfg!(target_os = "linux") { "e" } else { "-E" };
     let mut ps = std::process::Command::new("ps");
-    let listing = ps.args(["-AEww", "-o", "pid=", "-o", "command="]).output();
+    let listing = ps.args(["-Aww", with_variables, "-o", "pid=", "-o", "command="]).output();
     let listing = listing.map(|output| output.stdout).unwrap_or_default();
     let marked = |line: &str| {
         let mut words = line.split_whitespace();
@@ -127,4 +129,29 @@ fn listed_by_ps(setting: &str) -> HashMap<Pid, String> {
         Some((pid, words.next()?.to_owned()))
     };
     String::from_utf8_lossy(&listing).lines().filter_map(marked).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn ps_finds_a_process_by_a_whole_variable() {
+        let run = format!("run-{}-of-a-test", std::process::id());
+        let mut command = Command::new("sh");
+        command.args(["-c", "echo; read line"]).env("DAEMONS_TEST", &run);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+
+        let setting = format!("DAEMONS_TEST={run}");
+        let found = listed_by_ps(&setting);
+        let found_by_a_part = listed_by_ps(setting.trim_end_matches("-test"));
+        let pid = Pid::from_child(&child);
+        child.wait().unwrap();
+        assert_eq!(found, HashMap::from([(pid, "sh".to_owned())]));
+        assert!(found_by_a_part.is_empty());
+    }
 }

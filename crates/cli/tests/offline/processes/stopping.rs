@@ -1,7 +1,6 @@
 //! Ending all that a process has started, and nothing else.
 
 use std::fs;
-use std::net::TcpStream;
 use std::process::Command;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -87,6 +86,8 @@ fn a_tree_outlives_a_killed_supervisor_and_a_stranger_with_its_id_is_spared() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_visitor_is_use_and_a_busy_worker_is_not() {
+    use std::net::TcpStream;
+
     let busy = "busy = { run = 'while :; do date | tee work.pid; sleep 0.1; done' }";
     let project = Project::new(&format!("{WEB}{busy}"), &[]);
     let [idle, visited] = ["idle", "visited"].map(|branch| project.start(branch));

@@ -1,21 +1,24 @@
 //! Floods and slow readers.
 
-use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
 
-use futures_util::StreamExt;
-use runtime::agent::{Event, Outcome};
+use runtime::agent::Outcome;
 
 use super::{Kind, Owner, Transcript, first_output, sh};
 use crate::stack::eventually;
-
-const ALONE: &str = "RUNTIME_TEST_ALONE";
 
 /// Peak memory belongs to a process, so the test runs itself again in one of its own.
 #[tokio::test]
 #[cfg(target_os = "linux")]
 async fn a_gigabyte_streams_through_in_bounded_memory() {
+    use std::process::Command;
+    use std::{env, fs};
+
+    use futures_util::StreamExt;
+    use runtime::agent::Event;
+
+    const ALONE: &str = "RUNTIME_TEST_ALONE";
+
     if env::var_os(ALONE).is_none() {
         let mut alone = Command::new(env::current_exe().unwrap());
         let output = alone.arg("a_gigabyte_streams_through").env(ALONE, "1").output().unwrap();
