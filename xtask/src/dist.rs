@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
 use crate::berth::Berth;
+use crate::example::copy_folder;
 use crate::process::Run;
 use crate::workspace;
 
@@ -22,7 +23,7 @@ const GENERATED_FILES: [(&str, &[&str]); 5] = [
     ("share/berth/infra.schema.json", &["schema", "infra"]),
     ("share/berth/smoke.schema.json", &["schema", "smoke"]),
 ];
-const DOCUMENTS: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
+const DOCUMENTS: [&str; 4] = ["README.md", "CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT"];
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -80,7 +81,7 @@ fn install(berth: &Berth, prefix: &Path) -> Result<()> {
     for file in DOCUMENTS {
         fs::copy(workspace::root().join(file), destination(&format!("share/doc/berth/{file}"))?)?;
     }
-    Ok(())
+    copy_folder(&workspace::root().join("docs"), &prefix.join("share/doc/berth/docs"))
 }
 
 /// Writes `NAME.tar.gz`, which holds `contents` as the folder `NAME`, and `NAME.tar.gz.sha256`.

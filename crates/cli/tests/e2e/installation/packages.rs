@@ -47,6 +47,7 @@ fn the_archive_holds_a_whole_installation() {
         "berth/infra.schema.json",
         "berth/smoke.schema.json",
         "doc/berth/README.md",
+        "doc/berth/docs/guides/README.md",
         "doc/berth/LICENSE-APACHE",
         "doc/berth/LICENSE-MIT",
     ] {
