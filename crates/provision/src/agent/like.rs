@@ -77,12 +77,14 @@ impl LikeService {
         Ok(Some(Self { container, variables, code }))
     }
 
-    /// The service's working folder, unless nothing of the worktree is mounted there. It then has
+    /// The service's working folder, unless no folder of the worktree is mounted there. It then has
     /// only the image's code, which cannot be edited, and whose tests say nothing of the worktree.
+    /// A single mounted file, such as `config.yaml`, does not change that.
     pub(super) fn workdir(&self) -> Option<String> {
         self.container.workdir.clone().filter(|dir| {
             let dir = Path::new(dir);
-            self.code.iter().any(|(target, _)| dir.starts_with(target) || target.starts_with(dir))
+            let mut folders = self.code.iter().filter(|(_, source)| source.is_dir());
+            folders.any(|(target, _)| dir.starts_with(target) || target.starts_with(dir))
         })
     }
 
