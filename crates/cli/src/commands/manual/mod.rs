@@ -3,6 +3,8 @@
 mod after_help;
 mod man;
 mod markdown;
+#[cfg(test)]
+mod written_pages;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -76,11 +78,12 @@ mod tests {
     use crate::command_line::CommandLine;
 
     /// The words of the call of berth in a line of shell.
-    fn call(line: &str) -> Option<Vec<String>> {
+    pub(super) fn call(line: &str) -> Option<Vec<String>> {
         let line = line.split("  # ").next()?.trim_end();
         let (before, call) = line.split_at(line.rfind("berth ")?);
         let call = if before.ends_with('(') { call.rsplit_once(')')?.0 } else { call };
-        let is_operator = |word: &String| ["|", "<", ">", ">>", "&&"].contains(&word.as_str());
+        let is_operator =
+            |word: &String| ["|", "<", ">", "2>", ">>", ">&2", "&&", "&"].contains(&word.as_str());
         Some(shlex::split(call)?.into_iter().take_while(|word| !is_operator(word)).collect())
     }
 
