@@ -1,6 +1,6 @@
 //! What every command starts from: the environment, the current folder and the global flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, io};
 
@@ -40,10 +40,7 @@ impl Context {
             Failure::usage(format!("cannot use the current folder: {error}"))
                 .hint("if it has been removed, `cd` to another")
         })?;
-        let berth = Berth::new(home()?, env::vars_os())
-            .with_relay(relay())
-            .with_launcher(crate::launcher::words_if_supported)
-            .with_program(env::current_exe()?);
+        let berth = installation(&home()?)?;
         Ok(Self { berth, dir, json: globals.json, sandbox: globals.sandbox })
     }
 
@@ -77,6 +74,14 @@ impl Context {
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+/// The installation in `home`, with this process's variables and all that this program adds.
+pub(crate) fn installation(home: &Path) -> io::Result<Berth> {
+    Ok(Berth::new(home, env::vars_os())
+        .with_relay(relay())
+        .with_launcher(crate::launcher::words_if_supported)
+        .with_program(env::current_exe()?))
 }
 
 /// The relay that `build.rs` has provided, if any.

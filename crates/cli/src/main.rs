@@ -5,6 +5,7 @@ mod commands;
 mod context;
 mod failure;
 mod flags;
+mod forwarder;
 mod launcher;
 mod logging;
 mod on_host;
@@ -31,7 +32,7 @@ fn main() -> ExitCode {
     }
     // In a `berth shell`, berth itself must see the machine's ports as they are.
     redirect::leave();
-    if let Some(code) = launcher::supervise_if_requested() {
+    if let Some(code) = launcher::supervise_if_requested().or_else(forwarder::run_if_requested) {
         return code;
     }
 

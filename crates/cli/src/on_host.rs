@@ -62,9 +62,9 @@ fn ask_to_go_unredirected(sandbox: &Sandbox, reason: &Unsupported) -> Result<(),
     }
     let risk = format!(
         "connections cannot be redirected here, as {reason}. These tracked files lead to the main \
-         stack, which is running"
+         stack, which is running, or to a sandbox that has the focus"
     );
-    let hint = "stop the main stack, use `berth run`, or go ahead with --no-redirect";
+    let hint = "stop the main stack and run `berth focus`, use `berth run`, or go ahead with --no-redirect";
     if !ui::can_ask() {
         return Err(Failure::failed(risk).details(addresses).hint(hint));
     }

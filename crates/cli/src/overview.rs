@@ -10,7 +10,9 @@ const COMMON: [&str; 8] = ["new", "up", "ls", "status", "shell", "exec", "stop",
 const GROUPS: [Group; 5] = [
     Group {
         title: "In a sandbox",
-        commands: &["logs", "restart", "path", "open", "serve", "env", "compose", "sandbox"],
+        commands: &[
+            "logs", "restart", "path", "open", "focus", "serve", "env", "compose", "sandbox",
+        ],
     },
     Group { title: "Data and tests", commands: &["snapshot", "template", "smoke"] },
     Group { title: "Agents", commands: &["run", "trust", "hook", "mcp"] },

@@ -31,6 +31,7 @@ use crate::ops::done::{
     DoneOptions, Merged, MergedOptions, Removed, find_merged, remove_merged, remove_target,
     remove_worktree,
 };
+use crate::ops::focus::{FocusListener, ForwarderCall, Unfocused, listen_for, unfocus};
 use crate::ops::gc::{Collected, Garbage, Leftover, find_garbage, remove_leftovers};
 use crate::ops::ls::{MeasuredStatus, Measures, list_with_measures};
 use crate::ops::new::{NewOptions, NewWorktree, create_sandbox, create_worktree};
@@ -308,6 +309,24 @@ impl Berth {
     /// least once a minute. Use that leaves no trace of its own is remembered for the next call.
     pub fn park_idle(&self, idle: Duration) -> impl Future<Output = Result<Vec<Stopped>>> + Send {
         self.run(&drop, async move |host, observer| park_idle(host, idle, observer).await)
+    }
+
+    // The focus
+
+    /// Ends the [focus](Sandbox::focus) of those of `sandboxes` that have one, and returns them once
+    /// their original ports are free.
+    pub fn unfocus(
+        &self,
+        sandboxes: &[Sandbox],
+        observer: Observer<'_>,
+    ) -> impl Future<Output = Result<Vec<Unfocused>>> + Send {
+        let slots: Vec<_> = sandboxes.iter().map(Sandbox::slot).cloned().collect();
+        self.run(observer, async move |host, observer| unfocus(host, &slots, observer).await)
+    }
+
+    /// Takes the original ports for the forwarder that was started with `call`.
+    pub async fn listen_for_focus(&self, call: &ForwarderCall) -> Result<FocusListener> {
+        listen_for(&self.host, call).await
     }
 
     // Snapshots

@@ -42,15 +42,18 @@ pub use base::names::{ProjectName, SandboxName, SlotId};
 pub use berth::Berth;
 pub use config::config_schema;
 pub use model::{
-    Aftermath, Doubt, Error, ErrorKind, Event, HostNames, Isolation, Launcher, Notice, Observer,
-    Problem, ProcessDetails, PublishedPort, RelayProgram, Result, Rewrite, Scope, ServiceState,
-    ServiceStatus, ServiceTime, SetupEvent, SetupPhase, SetupState, SetupStatus, Shared,
-    StartCause, StartFailure, State, Status, Step, StepTime, Stopwatch, Target, Timings,
-    TrackedAddress, Unsaved,
+    Aftermath, Doubt, Error, ErrorKind, Event, Focus, HostNames, Isolation, Launcher, LeftPort,
+    LeftReason, Notice, Observer, Problem, ProcessDetails, PublishedPort, RelayProgram, Result,
+    Rewrite, Scope, ServiceState, ServiceStatus, ServiceTime, SetupEvent, SetupPhase, SetupState,
+    SetupStatus, Shared, StartCause, StartFailure, State, Status, Step, StepTime, Stopwatch,
+    Target, Timings, TrackedAddress, Unsaved,
 };
 pub use ops::details::Details;
 pub use ops::done::{DoneOptions, Merged, MergedOptions, Removed};
 pub use ops::env::{EnvChanges, Replacement};
+pub use ops::focus::{
+    FocusConnection, FocusListener, FocusOptions, Focused, ForwarderCall, Unfocused,
+};
 pub use ops::listener::OwnListener;
 pub use ops::logs::LogLine;
 pub use ops::ls::{MeasuredStatus, Measures};

@@ -17,7 +17,7 @@ use crate::agent::{Agent, AgentOptions, slot_agent};
 use crate::base::names::{ProjectName, SandboxName};
 use crate::base::thread::on_own_thread;
 use crate::data::{SaveOptions, Snapshot, has_data};
-use crate::model::{Error, Observer, Result, Status, TrackedAddress, UndoCopy};
+use crate::model::{Error, Focus, Observer, Result, Status, TrackedAddress, UndoCopy};
 use crate::ops::checkpoint::{
     drop_checkpoint, has_checkpoint, reset_to_checkpoint, save_checkpoint,
 };
@@ -28,6 +28,7 @@ use crate::ops::docker::docker_command;
 use crate::ops::done::{DoneOptions, Removed, remove_slot};
 use crate::ops::env::{EnvChanges, env_changes};
 use crate::ops::exec::host_command;
+use crate::ops::focus::{FocusOptions, Focused, focus};
 use crate::ops::listener::{OwnListener, own_listener};
 use crate::ops::logs::{LogLine, container_log, service_logs};
 use crate::ops::open::{BrowserLaunch, OpenOptions, browser_launch};
@@ -57,6 +58,10 @@ pub struct Sandbox {
 impl Sandbox {
     pub(crate) fn new(host: &Host, slot: Slot) -> Self {
         Self { host: host.clone(), slot }
+    }
+
+    pub(crate) fn slot(&self) -> &Slot {
+        &self.slot
     }
 
     /// The sandbox's name.
@@ -317,6 +322,29 @@ impl Sandbox {
     /// nothing was parked.
     pub fn wake(&self, observer: Observer<'_>) -> impl Future<Output = Result<bool>> + Send {
         self.run(observer, async |host, slot, observer| wake(host, slot, observer).await)
+    }
+
+    // The focus
+
+    /// Has the project's original TCP ports on `localhost` lead to this sandbox, through a process
+    /// that outlives the caller, and wakes the sandbox if it is parked. Any other sandbox of the
+    /// project loses the focus, and so does one that has any of these ports.
+    ///
+    /// After [`Error::PortsInUse`], everything is as it was.
+    pub fn focus(
+        &self,
+        options: &FocusOptions,
+        observer: Observer<'_>,
+    ) -> impl Future<Output = Result<Focused>> + Send {
+        let options = options.clone();
+        self.run(observer, async move |host, slot, observer| {
+            focus(host, slot, &options, observer).await
+        })
+    }
+
+    /// The original ports that lead to it, if it has the focus. It needs no engine.
+    pub fn current_focus(&self) -> Result<Option<Focus>> {
+        self.slot.focus()
     }
 
     // Stopping and removing

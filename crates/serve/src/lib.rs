@@ -4,9 +4,12 @@
 //! sandbox, which is woken first if it is parked. Plain `localhost` is the fleet's `page/`.
 //!
 //! It keeps nothing that other commands need, so it can be killed at any instant.
+//!
+//! The forwarder of `berth focus` is here too, as it reaches a sandbox in the same way.
 
 mod answer;
 mod connector;
+mod focus;
 mod host;
 mod listen;
 mod page;
@@ -14,4 +17,5 @@ mod parking;
 mod proxy;
 mod server;
 
+pub use focus::forward;
 pub use server::{Error, Event, Options, Server, page_link};

@@ -8,6 +8,7 @@ mod doctor;
 mod done;
 mod env;
 mod exec;
+mod focus;
 mod gc;
 mod hook;
 mod init;
@@ -65,6 +66,7 @@ pub(crate) enum ProjectCommand {
     Status(status::Args),
     Path(path::Args),
     Open(open::Args),
+    Focus(focus::Args),
     Serve(serve::Args),
     Logs(logs::Args),
     Env(env::Args),
@@ -199,6 +201,7 @@ impl ProjectCommand {
             Self::Status(args) => args.run(context).boxed_local(),
             Self::Path(args) => async { args.run(context) }.boxed_local(),
             Self::Open(args) => args.run(context).boxed_local(),
+            Self::Focus(args) => resumable(args.run(context)),
             Self::Serve(args) => interruptible(args.run(context)),
             Self::Logs(args) => args.run(context).boxed_local(),
             Self::Env(args) => args.run(context).boxed_local(),

@@ -4,6 +4,7 @@ use std::time::Duration;
 use provision::Scope;
 use provision::{StopOutcome, Stopped};
 
+use super::focus::point_to_focus;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::flags;
@@ -32,9 +33,10 @@ impl Args {
         if self.all || self.idle.is_some() {
             return self.stop_many(context).await;
         }
+        let sandbox = context.sandbox()?;
         let status = {
             let progress = Progress::new();
-            context.sandbox()?.stop_services(&self.services, &|event| progress.show(event)).await?
+            sandbox.stop_services(&self.services, &|event| progress.show(event)).await?
         };
         context.report(&status, |status| {
             let names = if self.services.is_empty() {
@@ -48,6 +50,9 @@ impl Args {
                 "`berth up` brings it back with its data"
             };
             ui::say(format!("stopped `{names}`; {how_to_undo}"));
+            if self.services.is_empty() {
+                point_to_focus(&sandbox);
+            }
             Ok(())
         })
     }
@@ -88,6 +93,7 @@ impl Args {
                 _ => {}
             }
         }
+        context.berth.sandboxes(scope)?.iter().for_each(point_to_focus);
         context.report(&statuses, |_| Ok(()))?;
         Ok(code)
     }

@@ -116,11 +116,13 @@ fn repository(status: &Status) -> String {
 }
 
 fn state(status: &Status) -> String {
-    match status.state {
+    let can_be_woken = status.serve_port.is_some() || status.focus.is_some();
+    let state = match status.state {
         state if status.worktree_missing && state != State::Removing => "no worktree".to_owned(),
-        _ if status.parked && status.serve_port.is_some() => "parked".to_owned(),
+        _ if status.parked && can_be_woken => "parked".to_owned(),
         state => state.to_string(),
-    }
+    };
+    if status.focus.is_some() { format!("{state} (focus)") } else { state }
 }
 
 /// How many of the services are healthy or running, out of all.

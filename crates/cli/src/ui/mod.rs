@@ -2,6 +2,7 @@
 
 pub(crate) mod detection;
 pub(crate) mod diagnostic;
+pub(crate) mod focus;
 pub(crate) mod init_prompts;
 pub(crate) mod listing;
 mod progress;

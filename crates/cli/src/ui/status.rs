@@ -20,14 +20,19 @@ pub(crate) fn summary(status: &Status) -> String {
 fn overview(status: &Status, is_full: bool) -> String {
     let most_addresses = if is_full { usize::MAX } else { ADDRESSES_SHOWN };
     let isolation = &status.isolation;
+    let mut addresses = status.tracked_addresses.clone().unwrap_or_default();
+    if let Some(focus) = &status.focus {
+        addresses.retain(|address| !focus.ports.contains(&address.port));
+    }
     let gone = if status.worktree_missing { " (worktree missing)" } else { "" };
     paragraphs([
         format!("`{}` is {}{gone}", status.name, state(status)),
         services(status),
+        status.focus.as_ref().map(super::focus::paragraph).unwrap_or_default(),
         steps(status, is_full),
         section("Shared with other stacks", &isolation.shared),
         section("May still lead to another stack", &isolation.doubts),
-        tracked_addresses(status.tracked_addresses.as_deref().unwrap_or_default(), most_addresses),
+        tracked_addresses(&addresses, most_addresses),
     ])
 }
 
@@ -75,7 +80,7 @@ pub(crate) fn address_lines(addresses: &[TrackedAddress], most: usize) -> Vec<St
 }
 
 /// Joins the parts that are not empty, with a blank line between them.
-fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+pub(super) fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 

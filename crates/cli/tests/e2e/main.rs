@@ -17,6 +17,7 @@ mod exec;
 mod failures;
 mod files;
 mod fleet;
+mod focus;
 mod guides;
 mod init;
 mod installation;

@@ -1,7 +1,7 @@
 //! `[processes]` beside a stack: standing in for a service, and making way for an agent.
 
 #[path = "../offline/processes/project.rs"]
-mod project;
+pub(crate) mod project;
 
 use serde_json::json;
 

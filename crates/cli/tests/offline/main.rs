@@ -12,6 +12,7 @@ mod checkouts;
 mod daily_use;
 mod detect;
 mod files;
+mod focus;
 mod formats;
 mod host_code;
 mod init;

@@ -1,7 +1,7 @@
 //! `berth serve` with sandboxes that have only processes, on a machine that has no engine.
 
 mod proxy;
-mod server;
+pub(crate) mod server;
 mod waking;
 
 use std::net::TcpListener;

@@ -133,6 +133,19 @@ pub enum Error {
         /// How many in a row were needed.
         count: usize,
     },
+    /// Something else has original ports that a focus needs.
+    #[error("`{name}` did not get the focus, as not all of its original ports are free")]
+    #[non_exhaustive]
+    PortsInUse {
+        /// The sandbox.
+        name: SandboxName,
+        /// Who has which.
+        holders: Vec<Problem>,
+        /// The Compose project of the main stack, if that is among them.
+        main_stack: Option<String>,
+        /// The ports without which the rest can be had. It is empty if there is no rest.
+        to_skip: Vec<u16>,
+    },
     /// The subnets that berth gives out are used up.
     #[error("no private /{prefix} subnet is free of the host's routes and the engine's networks")]
     #[non_exhaustive]
@@ -216,6 +229,7 @@ impl Error {
         match self {
             Self::Provisioning { problems, .. }
             | Self::Audit { problems }
+            | Self::PortsInUse { holders: problems, .. }
             | Self::Untrusted { changes: problems, .. } => problems,
             Self::Start(failure) => failure.cause.problems(),
             _ => &[],

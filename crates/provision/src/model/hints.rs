@@ -48,6 +48,9 @@ impl Error {
                 "look these over, and take them out or accept them with: berth trust --sandbox {}",
                 shell_word(name.as_str())
             ),
+            Self::PortsInUse { name, main_stack, to_skip, .. } => {
+                return ports_in_use_hints(name, main_stack.as_deref(), to_skip);
+            }
             Self::OutOfPorts { .. } | Self::OutOfSubnets { .. } => {
                 "free some with `berth gc` or `berth done NAME`; `berth ls --all` lists them".into()
             }
@@ -93,6 +96,24 @@ fn start_hints(failure: &StartFailure) -> Vec<String> {
         ),
         Aftermath::Kept => format!("no data was deleted; look with: {cd} && berth logs"),
     });
+    hints
+}
+
+/// How to free the ports for a focus, or to do without them.
+fn ports_in_use_hints(
+    name: &SandboxName,
+    main_stack: Option<&str>,
+    to_skip: &[u16],
+) -> Vec<String> {
+    let mut hints = Vec::new();
+    if let Some(project) = main_stack {
+        hints.push(format!("stop the main stack: docker compose -p {} stop", shell_word(project)));
+    }
+    if !to_skip.is_empty() {
+        let ports = to_skip.iter().map(u16::to_string).collect::<Vec<_>>().join(",");
+        let name = shell_word(name.as_str());
+        hints.push(format!("to take only the free ports: berth focus {name} --skip {ports}"));
+    }
     hints
 }
 

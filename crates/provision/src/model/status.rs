@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::focus::Focus;
 use super::host_names::HostNames;
 use super::isolation::{Isolation, PublishedPort, TrackedAddress};
 use super::setup::SetupStatus;
@@ -48,6 +49,8 @@ pub struct Status {
     pub names: HostNames,
     /// The port of `berth serve`, while that runs.
     pub serve_port: Option<u16>,
+    /// The original ports that lead to it, while it has the focus.
+    pub focus: Option<Focus>,
     /// What was rewritten, and what stays shared.
     #[serde(flatten)]
     pub isolation: Isolation,

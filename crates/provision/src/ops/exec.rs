@@ -50,9 +50,10 @@ pub(crate) fn redirected_command(
     {
         let message = format!(
             "connections cannot be redirected here, and {address} leads to the main stack, which \
-             is running"
+             is running, or to a sandbox that has the focus"
         );
-        let hint = "stop the main stack, or accept that for this project when `berth shell` asks";
+        let hint = "stop the main stack and run `berth focus`, or accept that for this project \
+                    when `berth shell` asks";
         return Err(Problem::new(message).hint(hint).refused());
     }
 

@@ -7,6 +7,7 @@
 //! 2. [`up`] provisions a sandbox there, creates its containers and starts them. It runs the
 //!    steps that are due, and [`setup`] those that the user asks for.
 //! 3. [`status`], [`ls`] and [`logs`] look at it. [`exec`], [`compose`] and [`run`] run commands.
+//!    [`focus`] gives it the original ports.
 //! 4. [`snapshot`], [`checkpoint`] and [`undo`] save its data, and replace it through [`restore`].
 //! 5. [`stop`] and [`restart`] end its services. An idle one is [`parked`], until a request to one
 //!    of its [`routes`] wakes it.
@@ -24,8 +25,10 @@ pub(crate) mod docker;
 mod docker_objects;
 pub mod doctor;
 pub(crate) mod done;
+mod end_focus;
 pub(crate) mod env;
 pub(crate) mod exec;
+pub(crate) mod focus;
 pub mod gc;
 pub(crate) mod listener;
 pub(crate) mod logs;

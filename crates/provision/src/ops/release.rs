@@ -2,6 +2,7 @@
 
 use runtime::{Engine, Inventory, Labels};
 
+use super::end_focus::end_focus;
 use super::open::close_browser;
 use crate::base::disk;
 use crate::base::labels::{COMPOSE_HOOK, COMPOSE_NETWORK, COMPOSE_ONE_OFF, COMPOSE_VOLUME};
@@ -24,6 +25,7 @@ pub(super) async fn remove_slot_objects(host: &Host, slot: &Slot) -> Result<()> 
 /// Removes whatever the engine still has of the sandbox, and frees the slot.
 pub(super) async fn release_slot(host: &Host, slot: &Slot) -> Result<()> {
     close_browser(slot).await;
+    end_focus(slot).await?;
     stop_every_process(&slot.dir).await?;
     let engine = slot.engine(host).await?;
     if engine.is_some() {

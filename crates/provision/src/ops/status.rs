@@ -104,6 +104,7 @@ pub(super) async fn status_from(
         ports: stack.all_ports(record),
         names: stack.host_names(record),
         serve_port: is_serving(host).then(|| serve_port(host.home())),
+        focus: slot.focus()?,
         isolation: stack.isolation,
         tracked_addresses: None,
     })

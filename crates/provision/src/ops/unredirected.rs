@@ -27,8 +27,8 @@ impl Stored for Accepted {
     const VERSION: u32 = 1;
 }
 
-/// The addresses in tracked files, other than samples, at which something answers now. There are
-/// none once the user has accepted that for the project.
+/// The addresses in tracked files, other than samples, at which something else answers now. There
+/// are none once the user has accepted that for the project.
 pub(crate) fn addresses_at_risk(host: &Host, slot: &Slot) -> Result<Vec<TrackedAddress>> {
     if load(host)?.projects.contains(&Project::of(slot)) {
         return Ok(Vec::new());
@@ -37,7 +37,8 @@ pub(crate) fn addresses_at_risk(host: &Host, slot: &Slot) -> Result<Vec<TrackedA
     addresses.retain(|address| !address.is_in_sample());
 
     let mut served: BTreeSet<u16> = addresses.iter().map(|address| address.port).collect();
-    served.retain(|port| port_is_served(*port));
+    let focused = slot.focus()?.unwrap_or_default().ports;
+    served.retain(|port| !focused.contains(port) && port_is_served(*port));
     addresses.retain(|address| served.contains(&address.port));
     Ok(addresses)
 }

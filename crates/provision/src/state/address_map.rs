@@ -51,10 +51,15 @@ impl AddressMap {
     /// Reads the map again if the sandbox's files have changed. If that fails, as it does once the
     /// sandbox is removed, the map stays as it was, and its ports may be another sandbox's.
     pub fn refresh(&mut self) -> Result<()> {
-        if file_versions(&self.dir) != self.versions {
+        if !self.is_current() {
             *self = Self::read(self.dir.path())?;
         }
         Ok(())
+    }
+
+    /// Whether the sandbox's files are as they were read.
+    pub(crate) fn is_current(&self) -> bool {
+        file_versions(&self.dir) == self.versions
     }
 
     /// Where a server listens that asks for `address`. `None` if that is no original port.

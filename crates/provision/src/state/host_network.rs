@@ -79,6 +79,22 @@ pub(crate) fn port_is_free(port: u16) -> bool {
     })
 }
 
+/// Listens on `port` at both addresses of `localhost`. Fails if a server has either of them.
+pub(crate) fn listen_on_loopback(port: u16) -> io::Result<Vec<TcpListener>> {
+    let unless_in_use = |address: IpAddr| match TcpListener::bind((address, port)) {
+        Err(error) if error.kind() == ErrorKind::AddrInUse => Err(error),
+        // The machine may have no IPv6.
+        bound => Ok(bound.ok()),
+    };
+    // The BSDs would let this take loopback from a server that listens on every address.
+    if !cfg!(target_os = "linux") {
+        unless_in_use(Ipv4Addr::UNSPECIFIED.into())?;
+        unless_in_use(Ipv6Addr::UNSPECIFIED.into())?;
+    }
+    let ipv4 = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
+    Ok([ipv4].into_iter().chain(unless_in_use(Ipv6Addr::LOCALHOST.into())?).collect())
+}
+
 /// The networks of this machine's interfaces and, where the system lists them, its routes.
 pub(crate) fn host_routes() -> Vec<IpNet> {
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default();

@@ -122,7 +122,7 @@ fn locks_folder(host: &Host) -> PathBuf {
 
 /// Whether `file` is still the one at `path`. [`remove_unused_locks`] may have removed it since it
 /// was opened, and a lock on it would then exclude nobody.
-fn is_still_at(file: &File, path: &Path) -> bool {
+pub(super) fn is_still_at(file: &File, path: &Path) -> bool {
     match (file.metadata(), path.metadata()) {
         (Ok(held), Ok(named)) => held.ino() == named.ino(),
         (_, named) => !named.is_err_and(|error| error.kind() == ErrorKind::NotFound),

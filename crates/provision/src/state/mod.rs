@@ -7,6 +7,7 @@ mod copy_gate;
 mod engine_choice;
 mod find;
 mod find_by_name;
+mod focus_record;
 mod host;
 mod host_code_record;
 mod host_network;
@@ -48,9 +49,12 @@ pub(crate) use self::find::{
     slot_of, slots_at, slots_sharing_worktree,
 };
 pub(crate) use self::find_by_name::{slot_named, unambiguous_name};
+pub(crate) use self::focus_record::{FocusLock, FocusRecord};
 pub(crate) use self::host::Host;
 pub(crate) use self::host_code_record::{AgentBranch, HostCodeRecord};
-pub(crate) use self::host_network::{host_routes, port_is_free, port_is_served, reserve_port};
+pub(crate) use self::host_network::{
+    host_routes, listen_on_loopback, port_is_free, port_is_served, reserve_port,
+};
 pub(crate) use self::kept_slot::KeptSlot;
 pub(crate) use self::lock::{acquire_lock, lock_slot, try_acquire_lock};
 pub(crate) use self::lock_file::{

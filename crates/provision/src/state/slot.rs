@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use runtime::{Engine, Labels};
 
+use super::focus_record::FocusRecord;
 use super::host::Host;
 use super::lock_file::PASS_VARIABLE;
 use super::record::{Phase, Record};
@@ -16,7 +17,7 @@ use super::untouched_mark::UntouchedMark;
 use crate::base::names::{InstallationId, ProjectName, SandboxName};
 use crate::base::quote::shell_word;
 use crate::git::Checkout;
-use crate::model::{Error, Problem, Result};
+use crate::model::{Error, Focus, Problem, Result};
 
 /// A sandbox's entry in the registry as it was when it was read, with its private folder.
 #[derive(Clone, Debug)]
@@ -66,6 +67,11 @@ impl Slot {
                 .hint("run `berth up` in its worktree")
                 .refused()
         })
+    }
+
+    /// The original ports that lead to the sandbox, if it has the focus.
+    pub(crate) fn focus(&self) -> Result<Option<Focus>> {
+        Ok(FocusRecord::current(&self.dir)?.map(|record| record.focus))
     }
 
     /// The engine. `None` if it does not answer, and the sandbox has nothing but processes.

@@ -206,6 +206,16 @@ impl SlotDir {
         self.0.join("wake.json")
     }
 
+    /// Lists the original ports that lead to the sandbox.
+    pub(crate) fn focus_file(&self) -> PathBuf {
+        self.0.join("focus.json")
+    }
+
+    /// Is locked by the process that forwards those.
+    pub(crate) fn focus_lock_file(&self) -> PathBuf {
+        self.0.join("focus.lock")
+    }
+
     /// The file whose modification time says when `berth serve` last had a request for the sandbox.
     pub(crate) fn last_request_file(&self) -> PathBuf {
         self.0.join("requested")

@@ -21,7 +21,7 @@ impl Kind {
     /// The kind of an argument, by its id, which is its field's name.
     pub(super) fn of(command: &str, argument: &str) -> Option<Self> {
         Some(match (command, argument) {
-            (_, "sandbox") | ("done" | "path", "name") => Self::Sandbox,
+            (_, "sandbox") | ("done" | "focus" | "path", "name") => Self::Sandbox,
             (_, "service" | "services") => Self::Service,
             ("restore" | "rm", "name") => Self::Snapshot,
             (_, "from") => Self::Source,
