@@ -6,7 +6,7 @@ use http_body_util::{BodyExt, Either, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::{Request, StatusCode};
 use provision::data::SaveOptions;
-use provision::{Berth, DoneOptions, Result, Sandbox, Scope, Target, UpOptions};
+use provision::{Berth, DoneOptions, FocusOptions, Result, Sandbox, Scope, Target, UpOptions};
 use runtime::LogOptions;
 use serde::Serialize;
 use serde_json::json;
@@ -59,6 +59,8 @@ async fn call(berth: &Berth, request: Request<Incoming>) -> Result<Answer> {
             success(berth.up(&target, &UpOptions::default().keep(true), &drop).await?)
         }
         ("POST", "stop") => success(sandbox.stop(&drop).await?),
+        ("POST", "focus") => success(sandbox.focus(&FocusOptions::default(), &drop).await?),
+        ("POST", "unfocus") => success(berth.unfocus(&[sandbox], &drop).await?),
         ("POST", "save") => success(sandbox.save(&name, SaveOptions::default(), &drop).await?),
         ("POST", "restore") => success(sandbox.restore(&name, &drop).await?),
         ("POST", "done") => success(sandbox.remove(DoneOptions::default(), &drop).await?),

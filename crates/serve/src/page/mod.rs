@@ -28,9 +28,11 @@ const ASSETS: &[(&str, &str, &str)] = &[
     ("/fleet.css", STYLE, include_str!("assets/fleet.css")),
     ("/fleet.js", SCRIPT, include_str!("assets/fleet.js")),
     ("/format.js", SCRIPT, include_str!("assets/format.js")),
+    ("/keyboard.js", SCRIPT, include_str!("assets/keyboard.js")),
     ("/row.js", SCRIPT, include_str!("assets/row.js")),
     ("/start", HTML, include_str!("assets/start.html")),
     ("/start.js", SCRIPT, include_str!("assets/start.js")),
+    ("/status.js", SCRIPT, include_str!("assets/status.js")),
 ];
 
 /// Answers the requests for the page's own host.

@@ -91,6 +91,11 @@ impl Tab {
         self.call("Input.dispatchKeyEvent", key);
     }
 
+    /// Presses the key that scripts know by this name.
+    pub(super) fn press(&mut self, key: &str) {
+        self.call("Input.dispatchKeyEvent", json!({ "type": "keyDown", "key": key }));
+    }
+
     fn call(&mut self, method: &str, params: Value) -> Value {
         self.last_id += 1;
         let mut call = json!({ "id": self.last_id, "method": method, "params": params });

@@ -1,7 +1,7 @@
-// The dialogs for a sandbox's logs, for its snapshots, and for a question.
+// The dialogs for a sandbox's logs, for its snapshots, for a list and for a question.
 
 import { call } from "/api.js";
-import { age, element, size } from "/format.js";
+import { ago, element, fill, prose, size } from "/format.js";
 
 const MOST_LOG_LINES = 5000;
 /** The codes by which programs colour a terminal. */
@@ -17,9 +17,15 @@ function show(dialog, title) {
 
 export async function confirm(title, text, verb) {
   const dialog = document.getElementById("confirm");
-  dialog.querySelector("p").textContent = text;
+  fill(dialog.querySelector("p"), prose(text));
   dialog.querySelector("[value=yes]").textContent = verb;
   return (await show(dialog, title)) === "yes";
+}
+
+export function showList(title, lines) {
+  const dialog = document.getElementById("list");
+  dialog.querySelector("pre").textContent = lines.join("\n");
+  return show(dialog, title);
 }
 
 /** Follows the logs until the dialog is closed. */
@@ -39,7 +45,7 @@ export async function followLogs({ name, project }) {
       unfinished = lines.pop();
       append(log, lines.map((line) => JSON.parse(line)));
     }
-    append(log, [{ service: "berth", text: "nothing is running any more" }]);
+    append(log, [{ service: "berth", text: "the log ends here, as nothing is running" }]);
   } catch (error) {
     if (!closed.signal.aborted) append(log, [{ service: "berth", text: error.message }]);
   }
@@ -67,17 +73,18 @@ export async function chooseSnapshot({ name, project }) {
 
   const snapshots = await (await call("GET", `sandboxes/${project}/snapshots`)).json();
   const item = ({ name, bytes, created, branch, lost }) => {
-    const facts = [lost.length ? "volume missing" : size(bytes), `${age(created)} ago`, branch];
+    const facts = [lost.length ? "volume missing" : size(bytes), ago(created), branch];
     const label = element("span", {}, name, element("small", {}, facts.filter(Boolean).join(" · ")));
     const properties = { disabled: lost.length > 0, onclick: () => choose({ restore: name }) };
     return element("li", {}, label, element("button", properties, "Restore"));
   };
   list.replaceChildren(...snapshots.reverse().map(item));
+  dialog.querySelector("p").hidden = snapshots.length > 0;
   form.reset();
   form.onsubmit = (event) => {
     event.preventDefault();
     choose({ save: input.value });
   };
-  await show(dialog, `Data of ${name}`);
+  await show(dialog, `Snapshots for ${name}`);
   return choice;
 }

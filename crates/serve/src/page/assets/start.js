@@ -3,6 +3,7 @@
 // Any page can send the browser here, so only a press of the button starts anything.
 
 import { call } from "/api.js";
+import { fill, prose } from "/format.js";
 
 const [heading, message, start, back] = ["heading", "message", "start", "back"].map((id) =>
   document.getElementById(id),
@@ -18,7 +19,7 @@ async function offer() {
   const sandbox = sandboxes.find((each) => each.project === project);
   if (!sandbox) throw new Error(`There is no sandbox ${project}.`);
   heading.textContent = `${url.hostname} is not running`;
-  message.textContent = `Start runs \`berth up\` for ${sandbox.name}.`;
+  fill(message, prose(`Start runs \`berth up\` for ${sandbox.name}.`));
 
   start.hidden = false;
   start.onclick = async () => {
@@ -30,7 +31,7 @@ async function offer() {
 }
 
 function show(error) {
-  message.textContent = error.message;
+  fill(message, prose(error.message));
 }
 
 offer().catch(show);
