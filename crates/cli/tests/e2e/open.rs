@@ -67,7 +67,7 @@ fn each_kind_of_browser_gets_its_address() {
     let app = App::with_hard_coded_addresses();
     let world = &app.world;
     let sandbox = world.sandbox("feat/search");
-    let script = "#!/bin/sh\n[ \"$1\" != --fail ] || exit 3\necho \"$VERSION\" \"$@\"\n";
+    let script = "#!/bin/sh\n[ \"$1\" != --fail ] || exit 3\necho \"$VERSION [$LC_ALL]\" \"$@\"\n";
     for name in ["my-browser", "firefox"] {
         write(sandbox.dir.join(name), script);
         fs::set_permissions(sandbox.dir.join(name), fs::Permissions::from_mode(0o755)).unwrap();
@@ -79,6 +79,13 @@ fn each_kind_of_browser_gets_its_address() {
     let ran = open("--browser ./my-browser -- --kiosk").env("VERSION", "Chromium 140").ok();
     let ran = ran.prints(&rule).prints("--window-name=feat/search");
     ran.prints(&format!("--kiosk http://localhost:{}\n", app.web_port));
+
+    // The path of the profile has an accent.
+    for (language, forced) in [("C", "C.UTF-8"), ("xx_XX.UTF-8", "C.UTF-8"), ("C.UTF-8", "")] {
+        let ran = open("--browser ./my-browser -- a").env("VERSION", "Chromium");
+        let forced = if cfg!(target_os = "linux") { forced } else { "" };
+        ran.env("LANG", language).ok().prints(&format!("Chromium [{forced}]"));
+    }
 
     let ran = open("api --browser ./firefox").ok().says("still leads to the main stack");
     assert_eq!(ran.stdout, own("api"));
@@ -110,6 +117,7 @@ fn in_chromium_two_sandboxes_each_have_their_api_and_their_login() {
                     world.berth(&sandbox.dir, &words).ok().stdout.trim().to_owned()
                 });
                 Ran::from(browser).prints(&format!("{web} {visit} {api}"));
+                assert!(sandbox.slot_dir.join("browser/Default/Local Storage/leveldb").exists());
             }
         }
 

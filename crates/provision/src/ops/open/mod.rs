@@ -119,6 +119,7 @@ pub(crate) async fn browser_launch(
     if browser.is_chromium {
         let profile = Profile::of(slot);
         command.args(profile.flags(slot.name(), &rules::flags(slot)?).await?);
+        command.envs(profile.locale(host.env()).map(|locale| ("LC_ALL", locale)));
         profile_folder = Some(profile.folder);
         let original = page.original_url.as_ref().unwrap_or(&page.own_url);
         url = match (&page.named_url, expects_own_origin(slot, page, &pages, &status).await?) {

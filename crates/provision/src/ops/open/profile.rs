@@ -11,7 +11,9 @@ use tokio::time::{Instant, sleep};
 
 use crate::base::digest::digest;
 use crate::base::disk;
+use crate::base::environment::Environment;
 use crate::base::names::SandboxName;
+use crate::base::process::Process;
 use crate::model::{Problem, Result};
 use crate::state::Slot;
 
@@ -63,6 +65,19 @@ impl Profile {
         ];
         flags.extend(rules.iter().map(OsString::from));
         Ok(flags)
+    }
+
+    /// The locale that Chromium needs in place of the user's. Unless its locale is installed and
+    /// in UTF-8, it silently keeps no site's storage in a folder whose path is not ASCII.
+    pub(super) fn locale(&self, env: &Environment) -> Option<&'static str> {
+        if !cfg!(target_os = "linux") || self.folder.as_os_str().is_ascii() {
+            return None;
+        }
+        let mut command = env.command("locale");
+        command.arg("charmap");
+        let answer = Process::new(command).output();
+        let is_fit = answer.is_ok_and(|it| it.stdout == b"UTF-8\n" && it.stderr.is_empty());
+        (!is_fit).then_some("C.UTF-8")
     }
 
     /// Makes the profile if there is none. Chromium's own frame has no title, so the sandbox's name
