@@ -1,6 +1,7 @@
 //! `berth serve` with containers, in a browser, and from another machine.
 
 mod chromium;
+mod containers;
 mod page;
 #[path = "../offline/serve/server.rs"]
 #[allow(dead_code, reason = "the tests without an engine use the rest")]
@@ -80,6 +81,23 @@ fn a_parked_stack_wakes_once_and_as_it_was_whatever_the_engine_does() {
     let stranger = Stranger::at(&sandbox, "web");
     serve.get(web).is(503, "is not running (exited)");
     stranger.has_had_no_connection();
+}
+
+#[test]
+#[ignore = "slow: starts and parks a stack twice"]
+fn what_compose_stops_stays_down_though_it_was_parked() {
+    let world = World::new(&[("compose.yaml", COMPOSE), ("site/index.html", "admin")]);
+    let sandbox = world.sandbox("a");
+    let [web, admin] = ["web", "admin_ui"].map(|service| name_of(&sandbox, service));
+    let serve = Serve::start(&world, "");
+    park(&world, &sandbox);
+    world.berth(&sandbox.dir, "compose stop admin_ui").ok();
+    serve.get(web).is(200, "start");
+    serve.get(admin).is(503, "is not running (stopped)");
+
+    park(&world, &sandbox);
+    world.berth(&sandbox.dir, "compose stop").ok();
+    serve.get(web).is(503, "is not running (stopped)");
 }
 
 #[test]

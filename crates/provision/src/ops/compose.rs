@@ -6,6 +6,7 @@ use std::process::Command;
 use runtime::ComposeProject;
 use serde_json::json;
 
+use super::parked::Parked;
 use super::restore::finish_restore;
 use super::up::{
     Provisioned, UpOptions, clear_changed_networks, open_ports_for_compose, project_for_building,
@@ -26,6 +27,9 @@ const STARTING_COMMANDS: [&str; 8] =
 
 /// Those among them that replace a network whose definition has changed.
 const CREATING_COMMANDS: [&str; 5] = ["create", "run", "scale", "up", "watch"];
+
+/// Compose's commands that leave services down.
+const STOPPING_COMMANDS: [&str; 5] = ["down", "kill", "pause", "rm", "stop"];
 
 /// The flags that come before Compose's command. Only `docker-compose` has the engine's among them.
 pub(super) const COMPOSE_FLAGS: Flags = Flags::WithValue(
@@ -54,6 +58,8 @@ pub(crate) async fn compose_command(
     let words: Vec<_> = command.iter().map(|arg| arg.to_string_lossy().into_owned()).collect();
     let (verb, rest) = words.split_first().map_or(("", &[][..]), |(verb, rest)| (verb, rest));
 
+    let is_dry_run = args.iter().any(|arg| arg == "--dry-run");
+
     let mut provisioned = None;
     if builds_or_starts(verb) {
         let named = rest.iter().filter(|word| stack.services.contains(*word)).cloned().collect();
@@ -77,10 +83,16 @@ pub(crate) async fn compose_command(
     {
         hand_over_to_compose(host, slot).await?;
         open_ports_for_compose(host, provisioned, observer).await?;
-        let is_dry_run = args.iter().any(|arg| arg == "--dry-run");
         if CREATING_COMMANDS.contains(&verb) && !is_dry_run {
             Box::pin(clear_changed_networks(host, provisioned, observer)).await?;
         }
+    }
+
+    if STOPPING_COMMANDS.contains(&verb) && !is_dry_run && slot.dir.parked_file().exists() {
+        // Or else an open tab would start them again.
+        let _lock = lock_slot(host, slot, "compose", observer).await?;
+        let is_for_all = !rest.iter().any(|word| stack.services.contains(word));
+        Parked::forget(&slot.dir, |name| is_for_all || rest.contains(name))?;
     }
 
     let compose = checked_compose(host).await?;
