@@ -2,6 +2,7 @@
 //!
 //! Each file under `rows` measures in a [`Fixture`] of its own, and returns [`Line`]s of the table.
 
+mod chromium;
 mod engine;
 mod engine_api;
 mod fixture;
@@ -113,7 +114,7 @@ enum Row {
     Fleet,
     /// Many `berth new` at the same moment
     Burst,
-    /// `berth serve` with many parked sandboxes: its memory, its processor time and its list
+    /// `berth serve` with many parked sandboxes: its memory, its processor time, and its page in `chromium`
     Parked,
 }
 

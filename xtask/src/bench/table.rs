@@ -28,14 +28,15 @@ enum Target {
     AddsAtMost(f64),
     /// The expected ratio of the medians, within [`TOLERANCE`].
     About(f64),
-    /// The megabytes that every sample must stay below.
-    Under(f64),
+    /// The amount that every sample must stay below, and its unit.
+    Under(f64, &'static str),
 }
 
 /// A job's samples, or a result in words.
 enum Figure {
     Seconds(Vec<f64>),
     Megabytes(Vec<f64>),
+    Percent(f64),
     Text(String),
 }
 
@@ -54,14 +55,18 @@ impl Line {
     pub(super) fn memory(job: &str, runs: &[Usage], limit: f64) -> Self {
         let peaks = Figure::Megabytes(runs.iter().filter_map(|run| run.megabytes).collect());
         Self {
-            target: Some(Target::Under(limit)),
+            target: Some(Target::Under(limit, " MB")),
             ..Self::new(format!("{job}, peak memory"), peaks)
         }
     }
 
     pub(super) fn megabytes(job: &str, megabytes: f64, limit: f64) -> Self {
         let figure = Figure::Megabytes(vec![megabytes]);
-        Self { target: Some(Target::Under(limit)), ..Self::new(job, figure) }
+        Self { target: Some(Target::Under(limit, " MB")), ..Self::new(job, figure) }
+    }
+
+    pub(super) fn percent(job: &str, percent: f64, limit: f64) -> Self {
+        Self { target: Some(Target::Under(limit, "%")), ..Self::new(job, Figure::Percent(percent)) }
     }
 
     pub(super) fn text(job: impl Into<String>, text: String) -> Self {
@@ -103,7 +108,7 @@ impl Line {
                 self.result.summary()?.median <= other.median + seconds
             }
             Target::About(expected) => self.ratio()? <= expected * TOLERANCE,
-            Target::Under(limit) => self.result.summary()?.max < limit,
+            Target::Under(limit, _) => self.result.summary()?.max < limit,
         })
     }
 
@@ -112,7 +117,7 @@ impl Line {
             Some(Target::AtMost(limit)) => format!("≤ {limit:.2}"),
             Some(Target::AddsAtMost(seconds)) => format!("≤ +{:.0} ms", seconds * 1000.0),
             Some(Target::About(expected)) => format!("about {expected}"),
-            Some(Target::Under(limit)) => format!("< {limit} MB"),
+            Some(Target::Under(limit, unit)) => format!("< {limit}{unit}"),
             None => String::new(),
         };
         let met = match self.meets_target() {
@@ -136,8 +141,11 @@ impl Line {
 impl Figure {
     /// `None` if there are no samples.
     fn summary(&self) -> Option<Summary> {
-        let (Self::Seconds(samples) | Self::Megabytes(samples)) = self else { return None };
-        let mut sorted = samples.clone();
+        let mut sorted = match self {
+            Self::Seconds(samples) | Self::Megabytes(samples) => samples.clone(),
+            Self::Percent(percent) => vec![*percent],
+            Self::Text(_) => return None,
+        };
         sorted.sort_by(f64::total_cmp);
 
         let min = *sorted.first()?;
@@ -156,6 +164,8 @@ impl Figure {
 
         if let Self::Megabytes(_) = self {
             format!("{median:.1} MB ({min:.1}–{max:.1})")
+        } else if let Self::Percent(_) = self {
+            format!("{median:.2}%")
         } else if median < 0.001 {
             format!("{:.2} ms ({:.2}–{:.2})", median * 1000.0, min * 1000.0, max * 1000.0)
         } else if median < 1.0 {

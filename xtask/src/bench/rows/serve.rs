@@ -1,5 +1,6 @@
 //! `berth serve`: its proxy against Traefik's, waking against `berth up`, and many parked sandboxes.
 
+use std::cell::RefCell;
 use std::io::{BufRead, BufReader};
 use std::net::{TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::fleet::{AT_ONCE, create_at_once, names};
+use crate::bench::chromium::Tab;
 use crate::bench::measure::{peak_megabytes, time_alternately, time_command};
 use crate::bench::{Fixture, Line, Options, plain_compose};
 use crate::process::Run;
@@ -18,8 +20,8 @@ use crate::workspace;
 
 /// The share of Traefik's speed that the proxy should reach.
 const TARGET: f64 = 0.9;
-/// Long enough for two looks for idle sandboxes.
-const IDLE_TIME: Duration = Duration::from_secs(125);
+/// Just long enough to hold one of the looks for idle sandboxes, which are a minute apart.
+const IDLE_TIME: Duration = Duration::from_secs(61);
 
 /// `user` counts only for root, and its default names a group that Debian lacks.
 const NGINX: &str = "user root; daemon off; master_process off; pid nginx.pid; error_log stderr; events {}
@@ -70,11 +72,11 @@ impl Serve {
         curl
     }
 
-    /// The seconds of processor time that it has used.
+    /// The seconds of processor time that it and its children have used.
     fn processor_seconds(&self) -> Result<f64> {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.process.0.id()))?;
         let fields = stat.rsplit(')').next().unwrap_or_default().split_whitespace();
-        let hundredths: Result<f64, _> = fields.skip(11).take(2).map(str::parse::<f64>).sum();
+        let hundredths: Result<f64, _> = fields.skip(11).take(4).map(str::parse::<f64>).sum();
         Ok(hundredths? / 100.0)
     }
 }
@@ -186,10 +188,7 @@ pub(in crate::bench) fn wake(fixture: &Fixture, options: &Options) -> Result<Vec
         .to_owned();
     let serve = Serve::start(fixture)?;
     let once_parked = |command| {
-        repeat_until("the sandbox is parked", || {
-            fixture.berth(&worktree, "stop --idle 1ms").read()?;
-            Ok(status(fixture, &worktree)?["parked"] == true)
-        })?;
+        park_all(fixture, &worktree)?;
         time_command(command)
     };
     let [ours, theirs] = time_alternately(
@@ -203,37 +202,64 @@ pub(in crate::bench) fn wake(fixture: &Fixture, options: &Options) -> Result<Vec
     ])
 }
 
-/// What it costs to watch many parked sandboxes, and to list them for the page.
+/// What it costs to watch many parked sandboxes, and to show them on the page.
 pub(in crate::bench) fn parked(fixture: &Fixture, options: &Options) -> Result<Vec<Line>> {
     let count = options.sandboxes_or(200);
     let main = fixture.small_project("small")?;
     for batch in names(count).chunks(AT_ONCE) {
         create_at_once(fixture, &main, batch)?;
-        fixture.berth(&main, "stop --idle 1ms").read()?;
     }
+    park_all(fixture, &main)?;
 
     let serve = Serve::start(fixture)?;
+    let page = format!("http://localhost:{}/", serve.port);
+    let mut tab = Tab::open(&fixture.path("profile"), "[data-project]", count)?;
+    tab.time_load(&format!("{page}#token={}", serve.token))?;
+    let tab = RefCell::new(tab);
     let list = || {
         let mut curl = serve.curl("localhost", "/api/sandboxes");
         curl.args(["--oauth2-bearer", &serve.token]);
         time_command(curl)
     };
-    let [ours, theirs] = time_alternately(
-        options.runs(),
-        [&list, &|| time_command(fixture.berth(&main, "ls --all"))],
+    // The browser is still putting the last page away.
+    let after_pause = |job: &dyn Fn() -> Result<f64>| {
+        thread::sleep(Duration::from_millis(300));
+        job()
+    };
+    let [loads, theirs, lists] = time_alternately(
+        options.quick_runs(),
+        [
+            &|| tab.borrow_mut().time_load(&page),
+            &|| after_pause(&|| time_command(fixture.berth(&main, "ls --all"))),
+            &list,
+        ],
     )?;
+    drop(tab);
 
     let before = serve.processor_seconds()?;
     thread::sleep(IDLE_TIME);
     let percent = 100.0 * (serve.processor_seconds()? - before) / IDLE_TIME.as_secs_f64();
     let megabytes = peak_megabytes(serve.process.0.id()).context("its memory is unknown")?;
     Ok(vec![
-        Line::time(format!("The page's list of {count} parked sandboxes"), &ours)
-            .against("`berth ls --all`", &theirs)
-            .at_most(2.0),
+        Line::time(
+            format!("The page in Chromium, until it shows {count} parked sandboxes"),
+            &loads,
+        )
+        .against("`berth ls --all`", &theirs)
+        .at_most(2.0),
+        Line::time("Its request for the list", &lists),
         Line::megabytes("`berth serve` with those, peak memory", megabytes, 40.0),
-        Line::text("Its share of a core while idle, to be under 1%", format!("{percent:.2}%")),
+        Line::percent("Its share of a core while idle", percent, 1.0),
     ])
+}
+
+/// Parks every sandbox of the repository around `folder`.
+fn park_all(fixture: &Fixture, folder: &Path) -> Result<()> {
+    repeat_until("every sandbox is parked", || {
+        fixture.berth(folder, "stop --idle 1ms").read()?;
+        let all: Vec<Value> = serde_json::from_str(&fixture.berth(folder, "ls --json").read()?)?;
+        Ok(all.iter().all(|each| each["parked"] == true))
+    })
 }
 
 fn status(fixture: &Fixture, worktree: &Path) -> Result<Value> {
