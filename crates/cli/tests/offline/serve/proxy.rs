@@ -7,7 +7,6 @@ use std::thread;
 use super::WEB;
 use super::server::{APP, Reply, Serve, Stranger, name_of, read_through};
 use crate::processes::Project;
-use crate::world::write;
 
 #[test]
 fn each_name_leads_to_its_sandbox_with_the_right_headers() {
@@ -93,6 +92,8 @@ fn a_program_that_takes_the_port_of_a_process_gets_nothing() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_process_on_ipv6_is_not_mistaken_for_a_program_on_ipv4() {
+    use crate::world::write;
+
     let project = Project::new(WEB, &[APP]);
     let on_ipv6 = APP.1.replace("::INET", "::IP").replace("127.0.0.1", "[::1]");
     write(project.main.join(APP.0), &on_ipv6);
