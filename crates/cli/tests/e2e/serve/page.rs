@@ -4,7 +4,7 @@ use std::fs;
 use std::net::TcpListener;
 
 use super::chromium::Tab;
-use super::server::{APP, Reply, Serve, name_of, park, send_to, status_of};
+use super::server::{APP, Serve, name_of, park, read_through, send_to, status_of};
 use crate::processes::project::unused_port;
 use crate::world::{World, write};
 
@@ -83,7 +83,7 @@ fn logins_stay_apart_and_only_the_user_presses_the_buttons() {
     tab.enter(&button("focus"), "");
     tab.sees(&row, &format!("localhost:{original} leads here"));
     assert_eq!(tab.run("document.querySelectorAll('tbody [aria-pressed=true]').length"), 1);
-    Reply::read(&mut send_to(original, "localhost", "GET /", "")).is(200, "<i>a");
+    read_through(&mut send_to(original, "localhost", "GET /", ""), "<i>a");
     tab.enter(&button("focus"), "");
     tab.wait_for("!document.querySelector('.focused')");
     let in_the_way = TcpListener::bind(("127.0.0.1", original)).unwrap();
