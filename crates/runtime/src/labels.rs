@@ -55,7 +55,8 @@ impl Labels {
 
     /// The service of a container with these labels. A relay is none, even if Compose made it.
     pub(crate) fn service(&self) -> Option<String> {
-        self.get(COMPOSE_SERVICE).filter(|_| self.get(RELAY_LABEL).is_none()).map(str::to_owned)
+        let name = self.get(COMPOSE_SERVICE).filter(|name| !name.is_empty())?;
+        self.get(RELAY_LABEL).is_none().then(|| name.to_owned())
     }
 
     /// Whether these are the labels of a container that `compose run` or a hook made, as opposed to

@@ -1,5 +1,6 @@
 //! Built images: whose they are, when they are built again, and what is left of them.
 
+mod order;
 mod sharing;
 
 use std::collections::BTreeSet;

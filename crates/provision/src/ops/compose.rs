@@ -97,7 +97,11 @@ pub(crate) async fn compose_command(
 
     let compose = checked_compose(host).await?;
     let mut project = match provisioned {
-        Some(provisioned) => project_for_command(host, &provisioned, verb, rest)?,
+        Some(provisioned) => {
+            refuse_hazards(&provisioned, verb)?;
+            let built = if is_dry_run { Vec::new() } else { may_build(&provisioned, verb, rest) };
+            project_for_building(host, &provisioned, &built, observer).await?
+        }
         None => compose_project(host, slot, &slot.stack()?)?,
     };
     if verb == "down" {
@@ -162,14 +166,8 @@ fn warn_of_problems(
     }
 }
 
-/// The project for Compose's command `verb`, ready for whatever that may build. It fails if the
-/// command would start something that is not isolated.
-fn project_for_command(
-    host: &Host,
-    provisioned: &Provisioned,
-    verb: &str,
-    words: &[String],
-) -> Result<ComposeProject> {
+/// Fails if Compose's command `verb` would start something that is not isolated.
+fn refuse_hazards(provisioned: &Provisioned, verb: &str) -> Result<()> {
     if verb != "build" && !provisioned.plan.hazards.is_empty() {
         return Err(Error::Provisioning {
             name: provisioned.slot.name().clone(),
@@ -177,7 +175,17 @@ fn project_for_command(
             problems: provisioned.plan.hazards.clone(),
         });
     }
+    Ok(())
+}
 
+/// The services whose images Compose's command `verb` may build.
+fn may_build(provisioned: &Provisioned, verb: &str, words: &[String]) -> Vec<String> {
+    let can_build = verb == "build" || CREATING_COMMANDS.contains(&verb);
+    // After `run`, the word could only be for the service's command.
+    let is_told_not_to = verb != "run" && words.iter().any(|word| word == "--no-build");
+    if !can_build || is_told_not_to {
+        return Vec::new();
+    }
     let builds_all = verb == "build" || words.iter().any(|word| word == "--build");
     let mut services = Vec::new();
     for (service, build) in &provisioned.plan.builds {
@@ -185,7 +193,7 @@ fn project_for_command(
             services.push(service.clone());
         }
     }
-    project_for_building(host, provisioned, &services)
+    services
 }
 
 /// `project` with its shared volumes marked as external, since `down -v` removes all others.

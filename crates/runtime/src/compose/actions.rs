@@ -33,6 +33,7 @@ pub enum ProviderAction {
 pub struct CreateOptions {
     services: Vec<String>,
     build: bool,
+    no_build: bool,
     recreate: bool,
 }
 
@@ -47,6 +48,12 @@ impl CreateOptions {
     #[must_use]
     pub fn build(self, build: bool) -> Self {
         Self { build, ..self }
+    }
+
+    /// Builds no image, not even one that is missing or has `pull_policy: build`.
+    #[must_use]
+    pub fn no_build(self, no_build: bool) -> Self {
+        Self { no_build, ..self }
     }
 
     /// Replaces the containers of the chosen services even if nothing about them has changed.
@@ -76,7 +83,9 @@ impl Compose {
         loop {
             let mut command = self.command(project);
             command.args(["create", "--remove-orphans"]);
-            if options.build && attempt == 1 {
+            if options.no_build {
+                command.arg("--no-build");
+            } else if options.build && attempt == 1 {
                 command.arg("--build");
             }
             if options.recreate {

@@ -32,10 +32,13 @@ impl Compose {
         &self,
         action: &'static str,
         project: Option<&ComposeProject>,
-        command: Command,
+        mut command: Command,
         input: &str,
         mut on_line: impl FnMut(&str),
     ) -> Result<()> {
+        // On the containerd store, BuildKit adds a record of the build to an image. With that, equal
+        // builds would get different ids.
+        command.env("BUILDX_NO_DEFAULT_ATTESTATIONS", "1");
         let mut log = CallLog::begin(action, project);
         let mut process = ComposeProcess::spawn(command, input)
             .map_err(|error| self.cannot_run(&error, &mut log))?;

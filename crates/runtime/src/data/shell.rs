@@ -22,7 +22,6 @@ use super::error::{DataError, Result};
 use super::script::Script;
 use crate::engine::{CHANGE_TIMEOUT, QUERY_TIMEOUT, no_health_check, request_error, strings};
 use crate::error::none_if_missing;
-use crate::labels::{COMPOSE_PROJECT, COMPOSE_SERVICE};
 use crate::{Engine, Error, Labels};
 
 /// How often progress is reported.
@@ -173,16 +172,13 @@ impl Shell {
 
 /// The request that creates a helper container.
 fn container(image: &str, labels: &Labels, host: HostConfig, user: &str) -> ContainerCreateBody {
-    // An image that Compose built would pass its project and service on to the container.
-    let mut all_labels = Labels::new().with(COMPOSE_PROJECT, "").with(COMPOSE_SERVICE, "").to_map();
-    all_labels.extend(labels.to_map());
     ContainerCreateBody {
         image: Some(image.to_owned()),
         entrypoint: strings(&["sh"]),
         env: strings(&["LC_ALL=C"]),
         user: Some(user.to_owned()),
         working_dir: Some("/".to_owned()),
-        labels: Some(all_labels),
+        labels: Some(labels.to_map()),
         healthcheck: no_health_check(),
         network_disabled: Some(true),
         // With these and `auto_remove`, a helper whose client is killed ends and disappears.

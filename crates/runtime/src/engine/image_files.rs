@@ -9,7 +9,6 @@ use futures_util::TryStreamExt;
 
 use super::{BULK_TIMEOUT, CHANGE_TIMEOUT, Engine};
 use crate::error::none_if_missing;
-use crate::labels::{COMPOSE_PROJECT, COMPOSE_SERVICE};
 use crate::{Error, Labels, Result, blocking};
 
 /// A new content for one file of an image.
@@ -134,8 +133,6 @@ impl<'a> ImageContainer<'a> {
             return Ok(None);
         }
 
-        // The image may have the labels of a service, and this container is none.
-        let labels = labels.clone().with(COMPOSE_PROJECT, "").with(COMPOSE_SERVICE, "");
         let host = HostConfig { network_mode: Some("none".to_owned()), ..Default::default() };
         let body = ContainerCreateBody {
             image: details.id,
@@ -145,7 +142,7 @@ impl<'a> ImageContainer<'a> {
         };
         let operation = format!("create a container from {image}");
         let id = engine.create_container(&operation, None, body).await?;
-        Ok(Some(Self { engine, id, config, labels }))
+        Ok(Some(Self { engine, id, config, labels: labels.clone() }))
     }
 
     fn absolute(&self, path: &Path) -> PathBuf {

@@ -10,6 +10,7 @@ use bollard::query_parameters::{
 };
 
 use super::{CHANGE_TIMEOUT, Engine, QUERY_TIMEOUT};
+use crate::labels::{COMPOSE_PROJECT, COMPOSE_SERVICE};
 use crate::{Labels, Result};
 
 impl Engine {
@@ -18,8 +19,12 @@ impl Engine {
         &self,
         operation: &str,
         name: Option<&str>,
-        body: ContainerCreateBody,
+        mut body: ContainerCreateBody,
     ) -> Result<String> {
+        // An image that Compose has built would pass its project and service on to the container.
+        for key in [COMPOSE_PROJECT, COMPOSE_SERVICE] {
+            body.labels.get_or_insert_default().entry(key.to_owned()).or_default();
+        }
         let options = name.map(|name| CreateContainerOptions {
             name: Some(name.to_owned()),
             ..Default::default()

@@ -33,6 +33,12 @@ impl TestEngine {
         }
     }
 
+    /// Whether Compose builds with BuildKit. Without buildx, it uses the classic builder.
+    pub fn has_buildkit(self) -> bool {
+        let buildx = std::process::Command::new("docker").args(["buildx", "version"]).output();
+        self != Self::Podman && buildx.is_ok_and(|output| output.status.success())
+    }
+
     /// Whether it can pause a container and limit its resources.
     pub fn has_control_groups(self) -> bool {
         self != Self::Rootless

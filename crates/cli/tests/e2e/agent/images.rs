@@ -53,6 +53,12 @@ fn like_gives_a_services_image_folders_and_variables_without_its_keys() {
     assert_eq!(passed(with("like = 'app'\nbuild = 'agent'")), "layered .env");
     write(sandbox.dir.join("agent/tool"), "changed\n");
     assert_eq!(passed(with("like = 'app'\nbuild = 'agent'")), "changed .env");
+    // BuildKit puts a Compose service in an image's labels, and the agent is none.
+    let of_services = format!(
+        "ps --filter name={} --format '{{{{.Label \"com.docker.compose.service\"}}}}'",
+        sandbox.project
+    );
+    assert_eq!(world.docker(&of_services).ok().stdout.trim(), "app");
     with("like = 'ap'").exits(125).says("gets the image and variables of a service");
 
     world.berth(&world.main, "done a --force").ok();

@@ -6,14 +6,15 @@ use std::collections::BTreeSet;
 use detect::Project;
 use runtime::{FileReplacement, Labels};
 
-use super::compose_run::{ComposeAction, run_compose};
 use super::key::KeyedBuild;
 use super::main_image::MainImage;
-use super::{context_copies, context_reader};
+use super::{compose_run, context_copies, context_reader};
 use crate::base::digest::digest;
 use crate::model::{Observer, Result};
 use crate::ops::up::provision::Provisioned;
-use crate::project::build::{Build, BuildKey, ContextCopies, CopyChanges, ImageCache, Inputs};
+use crate::project::build::{
+    Build, BuildKey, ContextCopies, CopyChanges, ImageCache, Inputs, build_order,
+};
 use crate::project::compose_settings::compose_project;
 use crate::state::{Host, acquire_lock};
 
@@ -71,11 +72,21 @@ fn uses_project_name(project: &Project) -> bool {
 }
 
 impl<'a> ImageBuilder<'a> {
+    /// Gets the images of `services`, bases first.
+    pub(super) async fn provide(&self, services: &[String]) -> Result<()> {
+        for wave in build_order(&self.provisioned.plan.builds, services) {
+            Box::pin(self.provide_together(&wave)).await?;
+        }
+        Ok(())
+    }
+
     /// Gets the images of `services`, of which none is made from another.
-    pub(super) async fn provide(&self, services: &[&String]) -> Result<()> {
+    async fn provide_together(&self, services: &[&String]) -> Result<()> {
         let mut jobs = Vec::new();
+        let mut tags = BTreeSet::new();
         for (service, build) in &self.provisioned.plan.builds {
-            if services.contains(&service) {
+            // Two builds of one tag would race, and on the containerd store one can then fail.
+            if services.contains(&service) && tags.insert(&build.tag) {
                 let keyed = KeyedBuild::read(self.host, self.provisioned, build).await?;
                 jobs.push(Job { service, build, keyed });
             }
@@ -158,8 +169,7 @@ impl<'a> ImageBuilder<'a> {
             project = project.renamed(BUILDING_PROJECT);
         }
         let project = copies.apply(project)?;
-        run_compose(host, provisioned, &project, ComposeAction::Build, services, self.observer)
-            .await?;
+        compose_run::build(host, provisioned, &project, services, self.observer).await?;
 
         for job in jobs {
             if let Some(keyed) = &job.keyed

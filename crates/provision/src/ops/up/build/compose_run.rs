@@ -1,48 +1,50 @@
-//! One run of Compose that may build, with its output shown and its steps recorded.
+//! The runs of Compose that build and create, with their output shown.
 
 use runtime::{ComposeProject, CreateOptions};
 
 use crate::model::{Event, Observer, Result};
 use crate::ops::up::provision::Provisioned;
 use crate::project::build::BuildHistory;
+use crate::project::compose_settings::compose_project;
 use crate::state::{Host, checked_compose, explain_compose_failure};
 
-/// What Compose is run for.
-pub(super) enum ComposeAction {
-    Build,
-    Create(CreateOptions),
-}
-
-/// Runs Compose on `project`. `built` has the services whose images it is to build.
-pub(super) async fn run_compose(
+/// Builds the images of `services` in `project`, and records the builder's steps.
+pub(super) async fn build(
     host: &Host,
     provisioned: &Provisioned,
     project: &ComposeProject,
-    action: ComposeAction,
-    built: Vec<String>,
+    services: Vec<String>,
     observer: Observer<'_>,
 ) -> Result<()> {
     let slot = &provisioned.slot;
     let compose = checked_compose(host).await?;
-    let mut recording = None;
-    if !built.is_empty() {
-        let history = BuildHistory::new(host.home());
-        recording = Some(history.record(slot.project(), &slot.record.repository, built.clone())?);
-    }
+    let history = BuildHistory::new(host.home());
+    let mut recording =
+        history.record(slot.project(), &slot.record.repository, services.clone())?;
     let report = |line: &str| {
-        if let Some(recording) = &mut recording {
-            recording.note(line);
-        }
+        recording.note(line);
         observer(Event::Compose(provisioned.redactor.redact(line)));
     };
 
-    let outcome = match action {
-        ComposeAction::Build => compose.build(project, built, report).await,
-        ComposeAction::Create(options) => compose.create(project, &options, report).await,
-    };
-    if let Some(recording) = recording {
-        recording.finish(outcome.is_ok());
-    }
+    let outcome = compose.build(project, services, report).await;
+    recording.finish(outcome.is_ok());
+    explained(host, outcome).await
+}
+
+/// Creates the sandbox's containers, from the images that have been built for it.
+pub(super) async fn create(
+    host: &Host,
+    provisioned: &Provisioned,
+    observer: Observer<'_>,
+) -> Result<()> {
+    let compose = checked_compose(host).await?;
+    let project = compose_project(host, &provisioned.slot, &provisioned.stack)?;
+    let options = CreateOptions::default().services(&provisioned.for_compose).no_build(true);
+    let report = |line: &str| observer(Event::Compose(provisioned.redactor.redact(line)));
+    explained(host, compose.create(&project, &options, report).await).await
+}
+
+async fn explained(host: &Host, outcome: runtime::Result<()>) -> Result<()> {
     match outcome {
         Err(failure) => Err(explain_compose_failure(host, failure).await),
         Ok(()) => Ok(()),

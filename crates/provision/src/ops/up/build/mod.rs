@@ -9,12 +9,12 @@ mod identity;
 mod key;
 mod main_image;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
-use runtime::{ComposeProject, CreateOptions};
+use runtime::ComposeProject;
 
 use self::builder::ImageBuilder;
-use self::compose_run::{ComposeAction, run_compose};
 pub(super) use self::identity::image_identities;
 use super::options::UpOptions;
 use super::provision::Provisioned;
@@ -100,24 +100,29 @@ async fn provide_and_create(
     options: &UpOptions,
     observer: Observer<'_>,
 ) -> Result<()> {
+    ImageBuilder { host, provisioned, is_forced: options.build, observer }.provide(stale).await?;
+    compose_run::create(host, provisioned, observer).await
+}
+
+/// Gets the missing images that those of `services` are made from. Compose would build all side by
+/// side, and so look for a base before it is there.
+async fn provide_missing_bases(
+    host: &Host,
+    provisioned: &Provisioned,
+    services: &[String],
+    observer: Observer<'_>,
+) -> Result<()> {
     let builds = &provisioned.plan.builds;
-    // `create` runs these in any case. Only a base is needed before.
-    let always_built = builds.iter().filter(|(_, build)| build.is_always_built);
-    let in_create: Vec<_> = always_built
-        .map(|(service, _)| service.clone())
-        .filter(|service| provisioned.enabled.contains(service))
-        .collect();
-    let is_base = |service: &String| builds.values().any(|build| build.bases.contains(service));
-    let before = stale.iter().filter(|service| !in_create.contains(service) || is_base(service));
+    let wanted = services.iter().filter_map(|service| builds.get(service));
+    let bases: BTreeSet<_> = wanted.flat_map(|build| &build.bases).collect();
 
-    let builder = ImageBuilder { host, provisioned, is_forced: options.build, observer };
-    for wave in build::build_order(builds, before) {
-        Box::pin(builder.provide(&wave)).await?;
+    let mut missing = Vec::new();
+    for (service, build) in builds.iter().filter(|(service, _)| bases.contains(service)) {
+        if host.engine().await?.image_id(&build.tag).await?.is_none() {
+            missing.push(service.clone());
+        }
     }
-
-    let project = project_for_building(host, provisioned, &in_create)?;
-    let action = ComposeAction::Create(CreateOptions::default().services(&provisioned.for_compose));
-    run_compose(host, provisioned, &project, action, in_create, observer).await
+    ImageBuilder { host, provisioned, is_forced: false, observer }.provide(&missing).await
 }
 
 /// Removes the copied contexts, and what a rebuild has replaced or a failure has left.
@@ -137,12 +142,15 @@ async fn remove_build_leftovers(
         .await
 }
 
-/// The project, with a context of its own for each of `services` whose build needs one.
-pub(crate) fn project_for_building(
+/// The project for a Compose command that may build `services` by itself. Their bases are there,
+/// and each has a context of its own if its build needs one.
+pub(crate) async fn project_for_building(
     host: &Host,
     provisioned: &Provisioned,
     services: &[String],
+    observer: Observer<'_>,
 ) -> Result<ComposeProject> {
+    provide_missing_bases(host, provisioned, services, observer).await?;
     let mut copies = context_copies(host, provisioned)?;
     for (service, build) in &provisioned.plan.builds {
         if services.contains(service) {

@@ -84,7 +84,7 @@ async fn compose_run(
         if provisioned.plan.builds.contains_key(service) {
             flags.push("--build");
         }
-        project_for_building(host, &provisioned, &built)?
+        project_for_building(host, &provisioned, &built, &|_| {}).await?
     };
 
     let mut command = host.compose()?.command(&project);
