@@ -2,13 +2,11 @@
 
 use std::{fmt, io};
 
-use bollard::query_parameters::ContainerArchiveInfoOptions;
 use serde::Serialize;
 use tar::EntryType;
 
 use crate::digest::sha256_hex;
-use crate::engine::{CHANGE_TIMEOUT, QUERY_TIMEOUT};
-use crate::error::none_if_missing;
+use crate::engine::CHANGE_TIMEOUT;
 use crate::{Engine, Error, ExecSpec, Result};
 
 /// Where the container's volume is mounted. It belongs to root.
@@ -110,12 +108,8 @@ impl Home {
 
 /// The user id that the link `record` holds, if there is such a link.
 async fn recorded_user(engine: &Engine, container: &str, record: &str) -> Result<Option<User>> {
-    let options = ContainerArchiveInfoOptions { path: format!("{VOLUME_ROOT}/{record}") };
-    let stat = engine.call("look the session up", QUERY_TIMEOUT, |docker| {
-        docker.get_container_archive_info(container, Some(options))
-    });
-    Ok(none_if_missing(stat.await)?
-        .and_then(|link| User::of_session(link.link_target.strip_prefix(UID_PREFIX)?)))
+    let link = engine.stat_path(container, &format!("{VOLUME_ROOT}/{record}")).await?;
+    Ok(link.and_then(|link| User::of_session(link.link_target.strip_prefix(UID_PREFIX)?)))
 }
 
 /// Gives `session` a user id that no other session has.
@@ -142,16 +136,12 @@ enum Entry<'a> {
 /// Makes `entries` in the volume. No process in the container may change a file's owner, so the
 /// engine unpacks an archive instead.
 async fn create_entries(engine: &Engine, container: &str, entries: &[Entry<'_>]) -> Result<()> {
-    let archive = archive(entries).map_err(Error::path(VOLUME_ROOT))?;
-    engine
-        .unpack(
-            "make a home in the agent container",
-            CHANGE_TIMEOUT,
-            container,
-            VOLUME_ROOT,
-            archive,
-        )
-        .await
+    let archive = &archive(entries).map_err(Error::path(VOLUME_ROOT))?;
+    let unpack = |id: String| async move {
+        let operation = "make a home in the agent container";
+        engine.unpack(operation, CHANGE_TIMEOUT, &id, VOLUME_ROOT, archive.clone()).await
+    };
+    engine.with_files_of(container, VOLUME_ROOT, unpack).await
 }
 
 /// A tar archive of `entries`.

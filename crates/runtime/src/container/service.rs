@@ -3,7 +3,7 @@
 use std::fmt;
 use std::io::Read;
 
-use bollard::query_parameters::{ContainerArchiveInfoOptions, DownloadFromContainerOptions};
+use bollard::query_parameters::DownloadFromContainerOptions;
 use futures_util::future::try_join_all;
 use futures_util::{TryStreamExt, future};
 
@@ -81,15 +81,18 @@ impl Engine {
             return Ok(Some("/root".to_owned()));
         }
 
-        let download = self.call("read /etc/passwd", QUERY_TIMEOUT, |docker| {
-            let options = DownloadFromContainerOptions { path: "/etc/passwd".to_owned() };
-            let mut size = 0;
-            let chunks = docker.download_from_container(&service.details.id, Some(options));
-            let chunks = chunks.map_ok(Vec::from).try_take_while(move |chunk| {
-                size += chunk.len();
-                future::ok(size <= LARGEST_PASSWD)
-            });
-            chunks.try_concat()
+        let download = self.with_files_of(&service.details.id, "/etc/passwd", |id| async move {
+            self.call("read /etc/passwd", QUERY_TIMEOUT, |docker| {
+                let options = DownloadFromContainerOptions { path: "/etc/passwd".to_owned() };
+                let mut size = 0;
+                let chunks = docker.download_from_container(&id, Some(options));
+                let chunks = chunks.map_ok(Vec::from).try_take_while(move |chunk| {
+                    size += chunk.len();
+                    future::ok(size <= LARGEST_PASSWD)
+                });
+                chunks.try_concat()
+            })
+            .await
         });
         let archive = none_if_missing(download.await)?.unwrap_or_default();
         Ok(home_in_passwd(&archive, user))
@@ -97,11 +100,7 @@ impl Engine {
 
     /// Whether a container has anything at `path`.
     pub async fn has_path(&self, container: &str, path: &str) -> Result<bool> {
-        let options = ContainerArchiveInfoOptions { path: path.to_owned() };
-        let request = self.call(format!("look for {path}"), QUERY_TIMEOUT, |docker| {
-            docker.get_container_archive_info(container, Some(options))
-        });
-        Ok(none_if_missing(request.await)?.is_some())
+        Ok(self.stat_path(container, path).await?.is_some())
     }
 }
 

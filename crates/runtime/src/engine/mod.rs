@@ -3,6 +3,7 @@
 
 mod call_log;
 mod connect;
+mod container_files;
 mod description;
 mod image_files;
 mod images;

@@ -92,7 +92,7 @@ async fn own_images_go_and_their_layers_stay_as_cache() {
 async fn an_image_is_built_from_a_folder() {
     let stack = Stack::write("").await;
     fs::write(stack.dir.path().join("Dockerfile"), format!("FROM {BASE}\n")).unwrap();
-    let labels = Labels::new().with("owner", format!("${{{}}}", stack.name));
+    let labels = Labels::new().with("owner", format!("${}", stack.name));
     stack.compose.build_image(stack.dir.path(), &stack.name, &labels, |_| {}).await.unwrap();
     assert!(stack.engine.image_id(&stack.name).await.unwrap().is_some());
     remove_with_images(&stack.engine, &labels, &stack.name).await;

@@ -9,7 +9,8 @@ const STACK: &str = "services:
     command: sleep 600
     env_file: .env
     environment: {DATABASE_URL: 'postgres://me:own-word@app/a'}
-    volumes: ['.:/code', /code/packages]
+    # Some engines cannot look into a container with a file mounted inside a read-only mount.
+    volumes: ['.:/code', /code/packages, './agent:/conf:ro', './Dockerfile:/conf/tool:ro']
     stop_grace_period: 0s
 ";
 const DOCKERFILE: &str = "FROM berth-example/base
