@@ -30,7 +30,10 @@ pub(super) fn release_inherited() -> io::Result<()> {
         // SAFETY: reading a descriptor's flags changes nothing.
         if unsafe { libc::fcntl(fd, libc::F_GETFD) } == 0 {
             // SAFETY: no value here owns the descriptor, and it stays open.
-            checked(unsafe { libc::dup2(null.as_raw_fd(), fd) })?;
+            if unsafe { libc::dup2(null.as_raw_fd(), fd) } == -1 {
+                // SAFETY: it is above the limit on open files, so nothing will get its number.
+                unsafe { libc::close(fd) };
+            }
         }
     }
     Ok(())

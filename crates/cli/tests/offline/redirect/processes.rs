@@ -32,6 +32,18 @@ fn berth_ends_as_its_command_does() {
 }
 
 #[test]
+fn a_descriptor_above_the_limit_on_open_files_reaches_the_command() {
+    let project = Project::new();
+    let a = project.world.sandbox("a");
+    let line =
+        r#"exec 500>&1; ulimit -n 256; "$BERTH" shell -- sh -c 'echo hi >/dev/fd/500; exit 7'"#;
+    project
+        .with_variables(project.world.command(&a.dir, "bash", "-c").arg(line))
+        .exits(7)
+        .prints("hi");
+}
+
+#[test]
 fn a_signal_arrives_once_whether_it_is_for_berth_or_for_its_group() {
     let project = Project::new();
     let a = project.world.sandbox("a");
