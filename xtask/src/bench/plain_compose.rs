@@ -97,7 +97,14 @@ impl PlainStack {
 
     /// Runs the commands of the example's `[[setup]]` steps.
     pub(super) fn run_steps(&self) -> Result<()> {
-        Command::new("sh").args(["-c", INSTALL]).current_dir(&self.worktree).read()?;
+        self.install().and_then(|()| self.seed())
+    }
+
+    pub(super) fn install(&self) -> Result<()> {
+        Command::new("sh").args(["-c", INSTALL]).current_dir(&self.worktree).read().map(drop)
+    }
+
+    pub(super) fn seed(&self) -> Result<()> {
         self.compose(SEED).read().map(drop)
     }
 
@@ -105,6 +112,15 @@ impl PlainStack {
     pub(super) fn remove(&self) -> Result<()> {
         self.compose("down -v -t 0").read()?;
         git(&self.main).args(["worktree", "remove"]).arg(&self.worktree).read().map(drop)
+    }
+
+    pub(super) fn worktree(&self) -> &Path {
+        &self.worktree
+    }
+
+    /// The database's volume.
+    pub(super) fn volume(&self) -> String {
+        format!("{}_db-data", self.project)
     }
 
     pub(super) fn container(&self, service: &str) -> String {

@@ -3,8 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 
+use crate::bench::engine_api::EngineApi;
+use crate::bench::lower_bound::{self, Template};
 use crate::bench::measure::{time, time_alternately, time_command};
 use crate::bench::plain_compose::{self, PlainStack};
 use crate::bench::wtenv::Wtenv;
@@ -13,6 +16,8 @@ use crate::example::{self, Steps, git};
 use crate::process::Run;
 
 const PLAIN_WAY: &str = "`git worktree add`, `compose up --wait`, the same steps";
+const PLAIN_START: &str = "`git worktree add`, `compose up --wait`";
+const FLOOR: &str = "The floor of that";
 const INPUT_FILES: usize = 1000;
 /// A step whose inputs are the files that [`add_inputs`] writes.
 const MIGRATE_STEP: &str = r#"
@@ -29,6 +34,8 @@ pub(in crate::bench) fn with_steps(fixture: &Fixture, options: &Options) -> Resu
     let wtenv = Wtenv::find(fixture)?;
     let (mut first, mut second) = (Vec::new(), Vec::new());
     let (mut by_hand, mut by_wtenv) = (Vec::new(), Vec::new());
+    let (mut first_floor, mut second_floor) = (Vec::new(), Vec::new());
+    let api = EngineApi::find()?;
     for run in 0..options.runs() {
         // Templates belong to a repository, so each run has one of its own.
         let main = fixture.path(&format!("steps{run}"));
@@ -38,6 +45,13 @@ pub(in crate::bench) fn with_steps(fixture: &Fixture, options: &Options) -> Resu
             require_set_up(fixture, &main, name)?;
             fixture.berth(&main, &format!("done {name}")).read()?;
         }
+        let template = stopped_sandbox(fixture, &main)?;
+        second_floor.push(time_floor(fixture, &cached, &template, run)?);
+        fixture.berth(&main, "done source").read()?;
+
+        let bare = PlainStack::new(fixture, &cached, &format!("bare{run}"), None)?;
+        first_floor.push(time(|| lower_bound::start_and_set_up(&api, &bare))?);
+        bare.remove()?;
 
         let plain = PlainStack::new(fixture, &cached, &format!("steps{run}"), None)?;
         by_hand.push(time(|| plain.create().and_then(|()| plain.run_steps()))?);
@@ -56,8 +70,10 @@ pub(in crate::bench) fn with_steps(fixture: &Fixture, options: &Options) -> Resu
     let making = Line::time("The first `berth new`, which makes the template", &first);
     Ok(vec![
         from_template().against(PLAIN_WAY, &by_hand).at_most(0.15),
+        Line::time(FLOOR, &second_floor).against(PLAIN_WAY, &by_hand),
         against_wtenv,
         making.against(PLAIN_WAY, &by_hand).at_most(0.85),
+        Line::time("The floor of that, saving nothing", &first_floor).against(PLAIN_WAY, &by_hand),
     ])
 }
 
@@ -68,8 +84,9 @@ pub(in crate::bench) fn unconfigured(fixture: &Fixture, options: &Options) -> Re
     git(&main).args(["commit", "--message=Do without settings"]).read()?;
     fixture.sandbox(&main, "first")?;
     fixture.berth(&main, "done first").read()?;
+    let template = stopped_sandbox(fixture, &main)?;
 
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let (mut ours, mut theirs, mut floor) = (Vec::new(), Vec::new(), Vec::new());
     for run in 0..options.runs() {
         let name = format!("run{run}");
         ours.push(time(|| fixture.sandbox(&main, &name))?);
@@ -78,9 +95,37 @@ pub(in crate::bench) fn unconfigured(fixture: &Fixture, options: &Options) -> Re
         let plain = PlainStack::new(fixture, &main, &name, None)?;
         theirs.push(time(|| plain.create())?);
         plain.remove()?;
+        floor.push(time_floor(fixture, &main, &template, run)?);
     }
     let line = Line::time("A project's second `berth new`, with no configuration", &ours);
-    Ok(vec![line.against("`git worktree add`, `compose up --wait`", &theirs).at_most(0.30)])
+    Ok(vec![
+        line.against(PLAIN_START, &theirs).at_most(0.30),
+        Line::time(FLOOR, &floor).against(PLAIN_START, &theirs),
+    ])
+}
+
+/// Makes the sandbox `source` from berth's template and stops it, so that the floor copies the same.
+fn stopped_sandbox(fixture: &Fixture, main: &Path) -> Result<Template> {
+    let worktree = fixture.sandbox(main, "source")?;
+    let status: Value = serde_json::from_str(&fixture.berth(&worktree, "status --json").read()?)?;
+    let project = status["project"].as_str().context("the status names no project")?;
+    fixture.berth(&worktree, "stop").read()?;
+    let packages = Some(worktree.join("packages")).filter(|folder| folder.exists());
+    Ok(Template { volume: format!("{project}_db-data"), packages })
+}
+
+/// The seconds in which a bare script starts a stack of `main` from `template`.
+fn time_floor(fixture: &Fixture, main: &Path, template: &Template, run: usize) -> Result<f64> {
+    let api = EngineApi::find()?;
+    let bare = PlainStack::new(fixture, main, &format!("floor{run}"), None)?;
+    let mut helper = String::new();
+    let seconds = time(|| {
+        helper = lower_bound::start_from(&api, &bare, template, &fixture.label())?;
+        Ok(())
+    })?;
+    api.call(&format!("DELETE /containers/{helper}"), "")?;
+    bare.remove()?;
+    Ok(seconds)
 }
 
 /// `up` when every step is up to date, and one of them has many inputs.
