@@ -81,10 +81,12 @@ impl Rules for SandboxRules {
             Call::Connect => self.0.for_client(address),
             Call::Bind => self.0.for_server(address),
         };
-        match target {
-            Some(target) if is_current => Verdict::Move(target),
-            Some(_) => Verdict::Refuse,
-            None => Verdict::Allow,
+        let source = self.0.source_for(target.unwrap_or(address)).filter(|_| call == Call::Connect);
+        match (target, source) {
+            (Some(_), _) if !is_current => Verdict::Refuse,
+            (_, Some(source)) => Verdict::MoveFrom { source, target: target.unwrap_or(address) },
+            (Some(target), None) => Verdict::Move(target),
+            (None, None) => Verdict::Allow,
         }
     }
 

@@ -20,7 +20,7 @@
 //! not allow, and the calling process is their supervisor. A [`WriteLimit`] guards files likewise.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::Path;
 
 #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
@@ -48,6 +48,13 @@ pub enum Verdict {
     Allow,
     /// It goes to this address instead. An IPv4 socket takes only the port of an IPv6 address.
     Move(SocketAddr),
+    /// The connection is moved, and comes from an address by which it can be told from others.
+    MoveFrom {
+        /// An address of loopback. A socket that has an address already keeps that.
+        source: Ipv4Addr,
+        /// Where it goes.
+        target: SocketAddr,
+    },
     /// It fails: `connect` with "connection refused", and `bind` with "permission denied".
     Refuse,
 }

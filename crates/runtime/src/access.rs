@@ -1,10 +1,11 @@
-//! Notices the commands that others run in containers, and the files that they copy into them.
+//! Notices the commands that others run in containers, the files that they copy into them, and the
+//! containers that they join to their networks and volumes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use bollard::models::EventMessage;
+use bollard::models::{ContainerConfig, EventMessage, EventMessageTypeEnum};
 use bollard::query_parameters::EventsOptions;
 use futures_util::StreamExt;
 use tokio::sync::broadcast::error::RecvError;
@@ -13,8 +14,10 @@ use tokio::task::JoinSet;
 use crate::labels::COMPOSE_ONE_OFF;
 use crate::{Engine, Error, Labels, Result};
 
-/// The kinds of event that tell of an access, and `start`.
-const EVENTS: [&str; 3] = ["exec_create", "extract-to-dir", "start"];
+/// The kinds of event that tell of an access, and `create` and `start`.
+const EVENTS: [&str; 7] =
+    ["attach", "connect", "create", "exec_create", "extract-to-dir", "mount", "start"];
+const OBJECTS: [&str; 3] = ["container", "network", "volume"];
 
 /// Something that another client of the engine has done in a container.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -22,7 +25,7 @@ const EVENTS: [&str; 3] = ["exec_create", "extract-to-dir", "start"];
 pub struct Access {
     /// What it was.
     pub kind: AccessKind,
-    /// The container's labels.
+    /// The container's labels. There are none for one that has joined and is older than the watch.
     pub labels: Labels,
 }
 
@@ -36,12 +39,19 @@ pub enum AccessKind {
     Copy,
     /// `docker compose run`, whose container this is.
     Run,
+    /// `docker attach` to a container that takes input.
+    Attach,
+    /// Another container has joined one of the networks, or has mounted one of the volumes writable.
+    Join,
 }
 
 /// Listens to the engine's events until it is dropped. From [`Engine::watch_access`].
 #[derive(Debug)]
 pub struct AccessWatch {
     engine: Engine,
+    labels: Labels,
+    /// The labels of each container that has been created, by id.
+    created: BTreeMap<String, Labels>,
     seen: Arc<Mutex<Seen>>,
     /// The containers that have been started, by id.
     started: BTreeSet<String>,
@@ -58,8 +68,11 @@ struct Seen {
 impl Engine {
     /// Begins to note what others do in the containers that carry `labels`.
     pub fn watch_access(&self, labels: &Labels) -> AccessWatch {
-        let mut filters = labels.filters().unwrap_or_default();
-        filters.insert("event".to_owned(), EVENTS.map(str::to_owned).into());
+        // The events of networks and volumes have no labels.
+        let filters = HashMap::from([
+            ("event".to_owned(), EVENTS.map(str::to_owned).into()),
+            ("type".to_owned(), OBJECTS.map(str::to_owned).into()),
+        ]);
         // The request is sent later, and the engine keeps its last events.
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let since = Some(format!("{}.{:09}", now.as_secs(), now.subsec_nanos()));
@@ -86,7 +99,14 @@ impl Engine {
                 }
             }
         });
-        AccessWatch { engine: self.clone(), seen, started: BTreeSet::new(), task }
+        AccessWatch {
+            engine: self.clone(),
+            labels: labels.clone(),
+            created: BTreeMap::new(),
+            seen,
+            started: BTreeSet::new(),
+            task,
+        }
     }
 }
 
@@ -104,6 +124,20 @@ impl AccessWatch {
             (std::mem::take(&mut seen.events), seen.own.clone())
         };
 
+        let (of_containers, others): (Vec<_>, Vec<_>) = events
+            .into_iter()
+            .partition(|event| event.typ == Some(EventMessageTypeEnum::CONTAINER));
+        let mut accesses = self.entries(of_containers, &own).await?;
+        accesses.extend(self.joins(others).await?);
+        Ok(accesses)
+    }
+
+    /// The accesses among the `events` of containers, less the `own` execs.
+    async fn entries(
+        &mut self,
+        events: Vec<EventMessage>,
+        own: &BTreeSet<String>,
+    ) -> Result<Vec<Access>> {
         let mut checks = BTreeMap::new();
         let mut accesses = Vec::new();
         for event in events {
@@ -111,11 +145,20 @@ impl AccessWatch {
                 (event.action.unwrap_or_default(), event.actor.unwrap_or_default());
             let container = actor.id.unwrap_or_default();
             let labels: Labels = actor.attributes.into_iter().flatten().collect();
+            let is_one_off = labels.get(COMPOSE_ONE_OFF) == Some("True");
             let kind = match action.split_once(": ") {
+                None if action == "create" => {
+                    self.created.insert(container, labels);
+                    continue;
+                }
+                _ if !labels.contains(&self.labels) => continue,
                 Some(_) if labels.get("execID").is_some_and(|id| own.contains(id)) => continue,
                 Some((_, command)) => {
                     if !checks.contains_key(&container) {
-                        checks.insert(container.clone(), self.health_check(&container).await?);
+                        checks.insert(
+                            container.clone(),
+                            health_check(self.config(&container).await?),
+                        );
                     }
                     if checks[&container].as_deref() == Some(command.trim_end()) {
                         continue;
@@ -124,12 +167,20 @@ impl AccessWatch {
                 }
                 None if action == "start" => {
                     self.started.insert(container);
-                    if labels.get(COMPOSE_ONE_OFF) != Some("True") {
+                    if !is_one_off {
                         continue;
                     }
                     AccessKind::Run
                 }
-                None if self.started.contains(&container) => AccessKind::Copy,
+                None if action == "attach" => {
+                    if is_one_off || self.config(&container).await?.open_stdin != Some(true) {
+                        continue;
+                    }
+                    AccessKind::Attach
+                }
+                None if action == "extract-to-dir" && self.started.contains(&container) => {
+                    AccessKind::Copy
+                }
                 // Compose copies a service's inline secrets and configs in.
                 None => continue,
             };
@@ -138,17 +189,50 @@ impl AccessWatch {
         Ok(accesses)
     }
 
-    /// The container's health check as an event has it, if it has one.
-    async fn health_check(&self, container: &str) -> Result<Option<String>> {
-        let config = self.engine.inspect(container).await?.and_then(|raw| raw.config);
-        let config = config.unwrap_or_default();
-        let shell = config.shell.map_or("/bin/sh -c".to_owned(), |words| words.join(" "));
-        let test = config.healthcheck.and_then(|check| check.test).unwrap_or_default();
-        let line = match test.split_first() {
-            Some((kind, words)) if kind == "CMD" => words.join(" "),
-            Some((kind, words)) if kind == "CMD-SHELL" => format!("{shell} {}", words.join(" ")),
-            _ => return Ok(None),
-        };
-        Ok(Some(line.trim_end().to_owned()))
+    /// One access for each other container that the `events` of networks and volumes show to have
+    /// joined.
+    async fn joins(&self, events: Vec<EventMessage>) -> Result<Vec<Access>> {
+        let labels_of = |container: &str| self.created.get(container).cloned().unwrap_or_default();
+        let mut joins = Vec::new();
+        for actor in events.into_iter().filter_map(|event| event.actor) {
+            let mut about = actor.attributes.unwrap_or_default();
+            let is_read_only = about.get("read/write").is_some_and(|writes| writes == "false");
+            if let (Some(object), Some(container)) = (actor.id, about.remove("container"))
+                && !is_read_only
+                && !labels_of(&container).contains(&self.labels)
+            {
+                joins.push((object, container));
+            }
+        }
+        if joins.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        let own = self.engine.inventory(&self.labels).await?;
+        let mounts = own.containers.iter().flat_map(|container| &container.mounts);
+        let anonymous = mounts.filter(|mount| mount.anonymous).map(|mount| &mount.source);
+        let volumes = own.volumes.iter().map(|volume| &volume.name).chain(anonymous);
+        let objects: BTreeSet<_> =
+            own.networks.iter().map(|each| &each.id).chain(volumes).collect();
+        joins.retain(|(object, _)| objects.contains(object));
+        let containers: BTreeSet<_> = joins.iter().map(|(_, container)| container).collect();
+        let access = |id: &String| Access { kind: AccessKind::Join, labels: labels_of(id) };
+        Ok(containers.into_iter().map(access).collect())
     }
+
+    async fn config(&self, container: &str) -> Result<ContainerConfig> {
+        Ok(self.engine.inspect(container).await?.and_then(|raw| raw.config).unwrap_or_default())
+    }
+}
+
+/// A container's health check as an event has it, if it has one.
+fn health_check(config: ContainerConfig) -> Option<String> {
+    let shell = config.shell.map_or("/bin/sh -c".to_owned(), |words| words.join(" "));
+    let test = config.healthcheck.and_then(|check| check.test).unwrap_or_default();
+    let line = match test.split_first() {
+        Some((kind, words)) if kind == "CMD" => words.join(" "),
+        Some((kind, words)) if kind == "CMD-SHELL" => format!("{shell} {}", words.join(" ")),
+        _ => return None,
+    };
+    Some(line.trim_end().to_owned())
 }

@@ -65,6 +65,7 @@ pub mod relay;
 mod remove;
 mod start;
 mod stop;
+mod traffic;
 mod usage;
 
 pub use access::{Access, AccessKind, AccessWatch};
@@ -88,6 +89,7 @@ pub use start::{
     Condition, FailedService, Failure, Phase, ServicePlan, StartEvent, StartPlan, StartReport,
 };
 pub use stop::{FailedHook, StopOptions, StopReport};
+pub use traffic::Traffic;
 pub use usage::Activity;
 
 /// Compiles the examples in the manual's page on this crate.

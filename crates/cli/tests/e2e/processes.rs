@@ -111,3 +111,22 @@ fn a_replaced_service_is_not_built_and_an_agents_run_stops_the_process() {
     berth("done --force").ok();
     assert_eq!((get(port, "/"), world.objects()), (String::new(), Vec::new()));
 }
+
+#[test]
+#[ignore = "slow: waits for a health check that cannot pass"]
+fn a_service_that_needs_an_untrusted_process_starts_and_fails_nothing() {
+    let config = "[processes]\napp = { run = 'perl server.pl $BERTH_PORT_APP' }\n";
+    let compose = compose(unused_port());
+    let world = World::new(&[("compose.yaml", &compose), ("infra.toml", config), SERVER]);
+    let a = world.sandbox("a");
+    let berth = |words: &str| world.berth(&a.dir, words);
+    berth("run --image berth-example/python -- sh -c").arg("echo '#' >> server.pl").ok();
+
+    berth("stop").ok();
+    for words in ["up", "restart client"] {
+        berth(words).ok().says("`client` is not ready, and needs a process that is untrusted");
+        berth("exec client true").ok();
+    }
+    berth("trust").ok();
+    assert_eq!(berth("up --json").ok().json()["state"], "running");
+}

@@ -3,6 +3,7 @@
 mod first_start;
 mod kills;
 mod outputs;
+mod outside_use;
 mod steps;
 
 use std::path::Path;

@@ -51,6 +51,7 @@ pub(crate) use self::main_stack::main_project_name;
 pub(crate) use self::matching::Matching;
 pub(crate) use self::origin::{OpenOrigin, Origin, open_origin, open_prebuild, require_intact};
 pub(crate) use self::packages::{is_linked_worktree, is_package_mount, is_tool_folder};
+pub(crate) use self::parts::part_to_save;
 pub(crate) use self::pending::{
     PendingCopy, abandoned_restores, has_pending_copy, pending_copy, readable_pending_copy,
     remove_pending_copy, save_pending_copy, unfinished_restores,

@@ -14,7 +14,7 @@ use crate::model::{Place, Result};
 const JOURNAL_SUFFIXES: [&str; 4] = ["-journal", "-shm", "-wal", ".wal"];
 
 /// What a saved copy takes of a place's location: all of it, or else one file with its journals.
-pub(super) fn part_to_save(place: &Place) -> Part {
+pub(crate) fn part_to_save(place: &Place) -> Part {
     let Place::File { path } = place else { return Part::All };
     let name = path.file_name().unwrap_or_default();
     let journal = |suffix: &str| OsString::from_iter([name, suffix.as_ref()]);

@@ -159,7 +159,15 @@ async fn write_copy(
         .map(|((place, from), to)| Pair { from, to, part: part_to_save(place) })
         .collect();
     let beside = &Contents::default();
-    let transfer = Transfer { from, pairs, quiesce, labels, beside, onto_new_volumes: true };
+    let transfer = Transfer {
+        from,
+        pairs,
+        quiesce,
+        labels,
+        beside,
+        onto_new_volumes: true,
+        leaves_helper: false,
+    };
     let keeper = manifest.ensure_keeper(host.engine().await?);
     let (kept, copied) = join(keeper, run_transfer(host, slot, &transfer, observer)).await;
     let copied = copied??;

@@ -44,6 +44,8 @@ pub(crate) struct Transfer<'a> {
     pub(crate) beside: &'a Contents,
     /// Whether the target volumes hold only what their images put there.
     pub(crate) onto_new_volumes: bool,
+    /// Whether the helper may still be ending when the copy returns.
+    pub(crate) leaves_helper: bool,
 }
 
 impl Transfer<'_> {
@@ -51,6 +53,7 @@ impl Transfer<'_> {
         let is_whole = self.pairs.len() == self.from.contents.places.len();
         let mut plan = CopyPlan::new()
             .onto_new_volumes(self.onto_new_volumes)
+            .leaving_helper(self.leaves_helper)
             .expecting_length(self.from.contents.length.filter(|_| is_whole));
         for pair in &self.pairs {
             plan = plan.copy_part(pair.from.clone(), pair.to.clone(), pair.part.clone());
@@ -261,5 +264,6 @@ pub(crate) fn transfer_into<'a>(
         labels: slot.labels(),
         beside: own,
         onto_new_volumes: false,
+        leaves_helper: false,
     })
 }

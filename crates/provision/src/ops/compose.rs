@@ -31,6 +31,9 @@ const CREATING_COMMANDS: [&str; 5] = ["create", "run", "scale", "up", "watch"];
 /// Compose's commands that leave services down.
 const STOPPING_COMMANDS: [&str; 5] = ["down", "kill", "pause", "rm", "stop"];
 
+/// Compose's commands that run something in a container, or put something there.
+const ENTERING_COMMANDS: [&str; 4] = ["attach", "cp", "exec", "run"];
+
 /// The flags that come before Compose's command. Only `docker-compose` has the engine's among them.
 pub(super) const COMPOSE_FLAGS: Flags = Flags::WithValue(
     "--ansi --env-file -f --file --insecure-registry --parallel --profile --progress \
@@ -106,6 +109,9 @@ pub(crate) async fn compose_command(
     };
     if verb == "down" {
         project = keeping_shared_volumes(slot, project)?;
+    }
+    if ENTERING_COMMANDS.contains(&verb) {
+        slot.record_entry();
     }
     let mut command = compose.command(&project);
     command.args(args);

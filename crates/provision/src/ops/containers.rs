@@ -34,6 +34,7 @@ pub(crate) async fn running_container(
     service: &str,
 ) -> Result<Container> {
     slot.record_use();
+    slot.record_entry();
     if slot.stack()?.processes.process_for(service).is_some() {
         return Err(Problem::new(format!("`{service}` is a process on the host, not a container"))
             .hint("run a command beside it with: berth shell -- COMMAND")

@@ -1,6 +1,6 @@
 //! Where each of the project's original ports leads for one sandbox.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -8,6 +8,7 @@ use std::time::SystemTime;
 
 use super::ports::PortMap;
 use super::slot_dir::{RecordBackup, SlotDir};
+use super::untouched_mark::{STEP_ADDRESS, UntouchedMark};
 use crate::base::disk;
 use crate::model::{Problem, PublishedPort, Result};
 
@@ -20,6 +21,11 @@ pub struct AddressMap {
     /// The versions of the files that it was read from.
     versions: [Option<FileVersion>; 2],
     ports: BTreeMap<u16, OwnPort>,
+    /// The sandbox's ports that lead to containers.
+    published: BTreeSet<u16>,
+    /// Whether it was first read while a template was being made. Whoever but a step reads it then
+    /// has used the sandbox, and so ended that.
+    is_for_step: bool,
 }
 
 /// The sandbox's port in place of an original one.
@@ -45,14 +51,21 @@ impl AddressMap {
                 .refused());
         };
         let published = dir.stack()?.unwrap_or_default().ports;
-        Ok(Self { dir, versions, ports: own_ports(&record.ports, &published) })
+        let numbers = published.iter().filter_map(|port| port.published);
+        Ok(Self {
+            versions,
+            ports: own_ports(&record.ports, &published),
+            published: numbers.chain(record.relayed.into_values()).collect(),
+            is_for_step: UntouchedMark::exists(&dir),
+            dir,
+        })
     }
 
     /// Reads the map again if the sandbox's files have changed. If that fails, as it does once the
     /// sandbox is removed, the map stays as it was, and its ports may be another sandbox's.
     pub fn refresh(&mut self) -> Result<()> {
         if !self.is_current() {
-            *self = Self::read(self.dir.path())?;
+            *self = Self { is_for_step: self.is_for_step, ..Self::read(self.dir.path())? };
         }
         Ok(())
     }
@@ -77,6 +90,16 @@ impl AddressMap {
             .or_else(|| listening().find(IpAddr::is_ipv4))
             .or_else(|| listening().next());
         Some(SocketAddr::new(ip.map_or(address.ip(), loopback_if_unspecified), port.number))
+    }
+
+    /// The address that a connection to `target` is to come from, so that it is known as a set-up
+    /// step's. `None` unless it leads to a container whose data is to become a template.
+    pub fn source_for(&self, target: SocketAddr) -> Option<Ipv4Addr> {
+        let is_watched = self.is_for_step
+            && matches!(target.ip(), IpAddr::V4(ip) if ip.is_loopback())
+            && self.published.contains(&target.port())
+            && UntouchedMark::exists(&self.dir);
+        is_watched.then_some(STEP_ADDRESS)
     }
 
     fn own_port(&self, address: SocketAddr) -> Option<&OwnPort> {
@@ -135,7 +158,13 @@ mod tests {
         });
         let ports = [53, 80, 81, 3000].map(|port| (port, port + 10_000)).into_iter().collect();
         let dir = SlotDir::at("unread".into());
-        let map = AddressMap { dir, versions: [None; 2], ports: own_ports(&ports, &published) };
+        let map = AddressMap {
+            dir,
+            versions: [None; 2],
+            ports: own_ports(&ports, &published),
+            published: BTreeSet::new(),
+            is_for_step: false,
+        };
 
         for (asked, expected) in [
             ("[::1]:80", Some("127.0.0.1:10080")),

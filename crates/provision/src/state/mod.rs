@@ -95,6 +95,6 @@ pub(crate) use self::start_report::StartReport;
 pub(crate) use self::subnets::{SubnetClaim, SubnetNeed, address_at, assign_subnets, offset_of};
 pub(crate) use self::trash::{LOCAL_TRASH_FOLDER, TrashContents, TrashEntry, list_trash};
 pub(crate) use self::trust_record::{Baseline, Levels, Trusted};
-pub(crate) use self::untouched_mark::UntouchedMark;
+pub(crate) use self::untouched_mark::{STEP_ADDRESS, UntouchedMark};
 pub use self::worktrees::Worktree;
 pub(crate) use self::worktrees::list_worktrees;

@@ -152,6 +152,13 @@ impl Slot {
         touch(&self.last_use_file());
     }
 
+    /// Records that a command is about to enter one of the sandbox's containers, or to add one.
+    pub(crate) fn record_entry(&self) {
+        if self.is_for_step {
+            UntouchedMark::count_entry(&self.dir);
+        }
+    }
+
     /// Records that `berth serve` has a request for the sandbox now.
     pub(crate) fn record_request(&self) {
         touch(&self.dir.last_request_file());

@@ -1,13 +1,18 @@
 //! The mark by which a command knows that no other has used a sandbox meanwhile.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
+use std::net::Ipv4Addr;
 use std::path::PathBuf;
 
 use super::slot_dir::SlotDir;
 use crate::base::file_error::IoContext;
 use crate::model::Result;
 
-/// The extension of the file beside the mark that admits steps.
+/// While a sandbox has the mark, the connections of its steps come from this address of loopback.
+pub(crate) const STEP_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 98, 101, 114);
+
+/// The extension of the file beside the mark that admits steps. It has a byte for each entry.
 const FOR_STEPS: &str = "steps";
 
 /// A file in a slot that names the operation which set it. Any other removes it when it uses the
@@ -32,9 +37,22 @@ impl UntouchedMark {
         Ok(fs::write(self.0.with_extension(FOR_STEPS), "").on("write", &self.0)?)
     }
 
-    /// Whether a step has called berth or its `docker` since steps were last admitted.
-    pub(crate) fn was_used_by_step(&self) -> bool {
-        self.0.with_extension(FOR_STEPS).metadata().is_ok_and(|about| about.len() > 0)
+    /// How often a step has entered a container, by berth or its `docker`, since steps were last
+    /// admitted.
+    pub(crate) fn entries_by_step(&self) -> usize {
+        fs::read(self.0.with_extension(FOR_STEPS)).map_or(0, |entries| entries.len())
+    }
+
+    /// Counts one such entry.
+    pub(super) fn count_entry(dir: &SlotDir) {
+        let file = File::options().append(true).open(Self::path(dir).with_extension(FOR_STEPS));
+        // An entry that is not counted is taken for somebody else's.
+        let _ = file.and_then(|mut file| file.write_all(b"."));
+    }
+
+    /// Whether any operation's mark is there.
+    pub(super) fn exists(dir: &SlotDir) -> bool {
+        Self::path(dir).exists()
     }
 
     /// Removes the mark of another operation.
@@ -43,8 +61,7 @@ impl UntouchedMark {
         if !fs::read_to_string(&path).is_ok_and(|by| by != this_operation()) {
             return;
         }
-        let for_steps = path.with_extension(FOR_STEPS);
-        if !(is_for_step && for_steps.exists() && fs::write(for_steps, "used").is_ok()) {
+        if !(is_for_step && path.with_extension(FOR_STEPS).exists()) {
             let _ = fs::remove_file(path);
         }
     }

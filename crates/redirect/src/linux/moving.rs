@@ -39,16 +39,25 @@ pub(super) fn decide(
     }
     let Some(asked) = socket::parse_address(&bytes) else { return Ok(Action::GoAhead) };
 
-    let target = match rules.decide(caller, call, socket::canonical(asked)) {
+    let verdict = rules.decide(caller, call, socket::canonical(asked));
+    let target = match verdict {
         Verdict::Allow => return Ok(Action::GoAhead),
-        Verdict::Move(target) => Some(socket::in_family_of(asked, target)),
+        Verdict::Move(target) | Verdict::MoveFrom { target, .. } => {
+            Some(socket::in_family_of(asked, target))
+        }
         Verdict::Refuse => None,
     };
     if !socket::is_local(asked)? || caller.has_other_network() {
         return Ok(Action::GoAhead);
     }
     Ok(match (target, call) {
-        (Some(target), call) => Action::Perform(call, caller.copy_of(fd)?.into(), target),
+        (Some(target), call) => {
+            let copy = caller.copy_of(fd)?.into();
+            if let Verdict::MoveFrom { source, .. } = verdict {
+                socket::set_source(&copy, socket::in_family_of(asked, (source, 0).into()));
+            }
+            Action::Perform(call, copy, target)
+        }
         (None, Call::Connect) => Action::Reply(Reply::Fail(libc::ECONNREFUSED)),
         (None, Call::Bind) => Action::Reply(Reply::Fail(libc::EACCES)),
     })

@@ -97,6 +97,14 @@ pub(super) fn in_family_of(mut asked: SocketAddr, target: SocketAddr) -> SocketA
     asked
 }
 
+/// Has the socket's connection come from `source`, unless it is bound already.
+pub(super) fn set_source(socket: &Socket, source: SocketAddr) {
+    if source.is_ipv6() {
+        let _ = socket.set_only_v6(false);
+    }
+    let _ = socket.bind(&source.into());
+}
+
 /// Whether the call may have to wait, as `connect` does for a server whose queue is full.
 pub(super) fn may_block(call: Call, socket: &Socket) -> bool {
     call == Call::Connect && !socket.nonblocking().unwrap_or(false)

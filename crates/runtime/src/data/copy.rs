@@ -47,6 +47,10 @@ impl Storage {
         match self.shell(mounts.host, Purpose::of(&transfers)).await? {
             Some(mut shell) => {
                 let report = run.by_shell(&mut shell, &mounted, plan.expected_length).await;
+                // The end of its input ends it, but would leave an image that was made for it.
+                if plan.leaves_helper && report.is_ok() && shell.own_image.is_none() {
+                    return report;
+                }
                 shell.close(report).await
             }
             None => {

@@ -26,6 +26,7 @@ mod empty_image;
 mod error;
 mod helper_image;
 mod location;
+mod mysql;
 mod part;
 mod pause;
 mod plan;

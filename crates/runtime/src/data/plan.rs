@@ -13,6 +13,7 @@ pub struct CopyPlan {
     pub(super) writers: Vec<String>,
     pub(super) onto_new_volumes: bool,
     pub(super) expected_length: Option<u64>,
+    pub(super) leaves_helper: bool,
 }
 
 /// One source and its target.
@@ -62,6 +63,13 @@ impl CopyPlan {
     #[must_use]
     pub fn expecting_length(self, length: impl Into<Option<u64>>) -> Self {
         Self { expected_length: length.into(), ..self }
+    }
+
+    /// Has a copy that succeeds return while its helper is still ending, which that does by itself.
+    /// Until then the volumes can be used, but not removed or copied to.
+    #[must_use]
+    pub fn leaving_helper(self, leaves_helper: bool) -> Self {
+        Self { leaves_helper, ..self }
     }
 
     /// Pauses these containers, given by name or id, for as long as the sources are read.

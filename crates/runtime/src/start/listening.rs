@@ -1,9 +1,9 @@
 //! Finds out whether a container listens where other containers can reach it.
 
-use std::fs;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::observation::Observation;
+use crate::traffic::read_local_tables;
 use crate::{Engine, ExecSpec, Result, blocking};
 
 /// The state of a listening socket in `/proc/net/tcp`.
@@ -34,7 +34,8 @@ pub(super) async fn listening(engine: &Engine, observation: &Observation) -> Lis
     let pid = observation.pid;
     let id = observation.details.id.clone();
     // The kernel walks all its sockets for each table, which takes milliseconds.
-    let tables = match blocking::run(move || tables_from_host(pid, &id)).await.ok().flatten() {
+    let from_host = move || read_local_tables(pid, &id, &["net/tcp", "net/tcp6", "net/unix"]);
+    let tables = match blocking::run(from_host).await.ok().flatten() {
         Some(tables) => tables,
         None => match tables_from_inside(engine, observation).await {
             Ok(tables) => tables,
@@ -43,16 +44,6 @@ pub(super) async fn listening(engine: &Engine, observation: &Observation) -> Lis
         },
     };
     classify(&tables, &observation.program.ports)
-}
-
-/// Reads a container's socket tables from this machine's `/proc`, which is cheaper than an exec.
-/// `None` unless the engine shares this kernel.
-fn tables_from_host(pid: i64, container: &str) -> Option<String> {
-    let read = |file: &str| fs::read_to_string(format!("/proc/{pid}/{file}")).ok();
-    // With an engine in a virtual machine, that number belongs to some other process here.
-    read("cgroup").filter(|groups| groups.contains(container))?;
-    let others = ["net/tcp6", "net/unix"].into_iter().filter_map(read);
-    Some(read("net/tcp")? + &others.collect::<String>())
 }
 
 /// Reads a container's socket tables with an exec.

@@ -59,6 +59,8 @@ fn stack_futures(engine: &Engine, plan: &StartPlan, labels: &Labels) {
 fn service_futures(engine: &Engine, service: &ServiceContainer, watch: &mut AccessWatch) {
     sendable(engine.service_home(service));
     sendable(watch.take());
+    sendable(engine.traffic(""));
+    sendable(engine.flush_mysql(""));
 }
 
 fn exec_futures(engine: &Engine, spec: &ExecSpec, mut exec: Exec, size: TerminalSize) {

@@ -135,3 +135,25 @@ fn none_is_made_of_a_first_start_that_failed_or_is_one_sandboxs_own() {
     new(&world, "plain --no-template");
     assert_eq!(world.all_objects(), world.objects());
 }
+
+#[test]
+#[ignore = "slow: two first starts, and two images"]
+fn it_does_not_wait_for_a_build_and_is_not_saved_if_it_fails_meanwhile() {
+    let app = "  app: {build: ./app, network_mode: none, init: true, command: sleep infinity}\n";
+    let compose = COMPOSE.replace("services:\n", &format!("services:\n{app}"));
+    let world =
+        project(&[("compose.yaml", &compose), ("app/Dockerfile", "FROM berth-example/base")]);
+    let (a, _) = new(&world, "a");
+    let created = |service: &str| {
+        let id = world.berth(&a.dir, "compose ps -q").arg(service).ok().stdout;
+        world.docker("inspect -f {{.Created}}").arg(id.trim()).ok().stdout
+    };
+    assert!(created("db") < created("app"));
+    let (b, is_copy) = new(&world, "b");
+    let [a, b] = [&a, &b].map(|sandbox| sql(&world, sandbox, "select id from birth"));
+    assert!(is_copy && a == b);
+
+    branch_with(&world, "broken", &[("init/2.sql", "select nonsense;")]);
+    world.berth(&world.main, "new broken").exits(1).says("nonsense");
+    assert_eq!(templates(&world).len(), 1);
+}

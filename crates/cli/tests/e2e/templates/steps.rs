@@ -1,8 +1,5 @@
 //! The data that `[[setup]]` steps make.
 
-use std::thread::sleep;
-use std::time::Duration;
-
 use super::{branch_with, made, new, sh, sql, templates};
 use crate::world::{Ran, Sandbox, World, read, write};
 
@@ -128,52 +125,6 @@ fn what_is_one_sandboxs_own_or_outside_the_data_is_not_handed_on() {
 }
 
 #[test]
-#[ignore = "slow: six sandboxes"]
-fn none_is_made_of_data_that_somebody_has_been_at() {
-    let compose = COMPOSE.replace(":80/udp", ":80").replace(
-        "    volumes: [",
-        "    healthcheck: {test: 'true', interval: 200ms}\n    \
-             post_start: [{command: 'true'}]\n    volumes: [",
-    );
-    let waiting = "touch /code/begun.log; until [ -e /code/end.log ]; do sleep 0.1; done";
-    let world = project(&[
-        ("compose.yaml", &compose),
-        ("seed.sh", waiting),
-        (".gitignore", ".env\n*.log\n"),
-    ]);
-    let new_with_use = |name: &str, line: &str| {
-        let mut making = world.berth(&world.main, "new").arg(name).spawn();
-        let dir = world.root.join(format!("app-{name}"));
-        while !dir.join("begun.log").exists() {
-            assert_eq!(making.try_wait().unwrap(), None);
-            sleep(Duration::from_millis(20));
-        }
-        let shell = world.command(&dir, "bash", "-ec").arg(line);
-        let used = shell.env("BERTH", env!("CARGO_BIN_EXE_berth")).output();
-        write(dir.join("end.log"), "");
-        assert_eq!(used.code, Some(0), "{used:?}");
-        Ran::from(making)
-    };
-
-    new_with_use("berth", "$BERTH exec app true").says("has been used meanwhile");
-    new_with_use("exec", "docker compose exec -T app true").says("through Docker");
-    new_with_use("copy", "docker compose cp seed.sh app:/data/").says("through Docker");
-    new_with_use("run", "docker compose run --rm -T app sleep 3").says("through Docker");
-    let connect = "port=$(docker compose port app 80); : <>/dev/tcp/127.0.0.1/${port##*:}";
-    new_with_use("port", connect).says("through its port");
-    new_with_use("look", "docker compose ps; $BERTH status").says("the step `seed` as a template");
-}
-
-#[test]
-#[ignore = "slow: two sandboxes"]
-fn a_step_on_the_host_may_reach_the_data_through_docker() {
-    let seed = "[[setup]]\nname = 'seed'\nonce = true\n\
-                run = 'docker exec $(docker compose ps -q app) touch /data/rows'\n";
-    let world = project(&[("infra.toml", seed)]);
-    assert_eq!(["a", "b"].map(|name| new(&world, name).1), [false, true]);
-}
-
-#[test]
 #[ignore = "slow: twenty sandboxes"]
 fn twenty_at_once_run_the_steps_once() {
     let compose =
@@ -236,4 +187,24 @@ fn the_rows_of_an_unlogged_table_and_a_generated_password_go_along() {
     let world = World::new(&[("compose.yaml", compose), ("infra.toml", settings)]);
     let [a, b] = ["a", "b"].map(|name| sql(&world, &new(&world, name).0, "select * from t"));
     assert!(a == b && !a.is_empty(), "{a} and {b}");
+}
+
+#[test]
+#[ignore = "slow: two sandboxes"]
+fn a_mysql_that_cannot_be_made_to_write_its_files_is_stopped_for_the_copy() {
+    // This server has no client, and holds its rows in memory until it is stopped.
+    let server = "trap 'mv /tmp/rows /var/lib/mysql; exit 0' TERM; while :; do sleep 0.1; done";
+    let compose = format!(
+        "services:\n  db:\n    image: berth-example/base\n    volumes: [/var/lib/mysql]\n    \
+         entrypoint: [sh, -c, \"{server}\"]\n    command: [mysqld]\n"
+    );
+    let seed =
+        "[[setup]]\nname = 'seed'\nservice = 'db'\nonce = true\nrun = 'echo ann > /tmp/rows'\n";
+    let world = World::new(&[("compose.yaml", &compose), ("infra.toml", seed)]);
+    new(&world, "a");
+    let (b, is_copy) = new(&world, "b");
+    assert_eq!(
+        (sh(&world, &b.dir, "db", "cat /var/lib/mysql/rows"), is_copy),
+        ("ann".into(), true)
+    );
 }

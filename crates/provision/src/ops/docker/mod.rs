@@ -105,6 +105,9 @@ async fn plain_docker(
     }
 
     slot.record_use();
+    if verb.may_enter() {
+        slot.record_entry();
+    }
     let rewritten = rewrite_args(&host, slot, &verb, verb_args, observer).await?;
     if let Some(network) = rewritten.network_left_to_compose {
         return Ok(command_with(host.env(), "echo", &[network.into()]));

@@ -146,6 +146,12 @@ impl Verb {
             || roles.any(|role| matches!(role, Change(Image) | Name(Image) | Role::BuildTag))
     }
 
+    /// Whether it may enter a container, or join one to a network or a volume.
+    pub(super) fn may_enter(&self) -> bool {
+        self.options.iter().any(|(_, role)| *role == Role::ShortMount)
+            || self.operands.iter().any(|role| matches!(role, Change(Container) | Role::CopyTarget))
+    }
+
     fn of(group: &str, verb: &OsString) -> Option<Self> {
         let verb = match verb.to_str()? {
             "list" | "ps" => "ls",

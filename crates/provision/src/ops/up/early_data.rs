@@ -8,7 +8,8 @@ use super::create::create_and_audit;
 use super::options::UpOptions;
 use super::provision::Provisioned;
 use crate::data::{
-    Matching, Origin, open_prebuild, pending_copy, run_transfer, transfer_into, volumes_of,
+    Matching, Origin, Transfer, open_prebuild, pending_copy, run_transfer, transfer_into,
+    volumes_of,
 };
 use crate::model::{Copied, Event, Observer, Result};
 use crate::state::{Host, Manifest, Slot};
@@ -84,6 +85,6 @@ async fn copy_early(
             observer(event);
         }
     };
-    let transfer = transfer_into(host, slot, &own, &from)?;
+    let transfer = Transfer { leaves_helper: true, ..transfer_into(host, slot, &own, &from)? };
     Ok(Some(run_transfer(host, slot, &transfer, &report).await??))
 }

@@ -6,6 +6,7 @@ use runtime::{FailedService, Failure};
 
 use super::copy_data::complete_pending_copy;
 use super::early_data::create_and_copy_early;
+use super::early_databases::EarlyDatabases;
 use super::options::UpOptions;
 use super::prebuilt_data::Prebuilds;
 use super::prepare_data::prepare_for_data;
@@ -96,8 +97,15 @@ async fn launch_once(
         Ok::<_, Error>(())
     };
     let containers = async {
-        let early = create_and_copy_early(host, provisioned, options, observer).await?;
-        complete_pending_copy(host, provisioned, early, options, observer).await?;
+        let databases = EarlyDatabases::create(host, provisioned, prebuilds, options, observer);
+        let databases = Box::pin(databases).await?;
+        // A first start that is cut short would leave half a database.
+        let (started, early) = tokio::join!(
+            Box::pin(databases.start(host)),
+            create_and_copy_early(host, provisioned, options, observer)
+        );
+        prebuilds.note_first_start(started)?;
+        complete_pending_copy(host, provisioned, early?, options, observer).await?;
         create_subpaths(host, provisioned).await?;
         prebuilds.save_first_start(host, provisioned, options, observer).await?;
         if !are_steps_over.get() {

@@ -4,7 +4,8 @@
 //! 2. [`plan_data`] decides whether data is to be copied in. If not, [`prebuilt_data`] looks for a
 //!    template. [`prepare_data`] takes over the secrets and host names that belong to the data.
 //! 3. [`launch`] runs these, and again if a port or a network went away meanwhile:
-//!    1. [`create`] has Compose pull, [`build`] and create the containers.
+//!    1. [`create`] has Compose pull, [`build`] and create the containers. [`early_databases`] go
+//!       ahead of that.
 //!    2. [`audit`] checks that they are isolated, and [`relayed_ports`] numbers the ports that they
 //!       do not publish.
 //!    3. [`copy_data`] fills the volumes, unless [`early_data`] has, and [`clear_data`] empties those
@@ -26,6 +27,7 @@ mod clear_data;
 mod copy_data;
 mod create;
 mod early_data;
+mod early_databases;
 mod first_start;
 mod health;
 mod launch;

@@ -158,12 +158,10 @@ impl Prebuilds {
         options: &UpOptions,
         observer: Observer<'_>,
     ) -> Result<()> {
-        self.failed.clear();
         if std::mem::replace(&mut self.has_started, true) {
             return Ok(());
         }
         let services = self.databases_to_save(host, provisioned, options).await;
-        let services = self.unless_failed(services);
         if services.is_empty() {
             return Ok(());
         }
@@ -179,17 +177,39 @@ impl Prebuilds {
         };
         let scope = StartScope { services, ..StartScope::all(provisioned, options) };
         let started = start_containers(host, provisioned, &scope, &report).await;
-        self.failed = started.inspect_err(|_| self.maker.stop())?;
-
+        self.note_first_start(started)?;
         if self.failed.is_empty() {
             self.maker.save_first_start(&self.recipe(host, provisioned), observer).await;
-        } else {
+        }
+        Ok(())
+    }
+
+    /// Whether the databases are yet to have their first start, and that may be saved.
+    pub(super) fn may_save_first_start(&self) -> bool {
+        !self.has_started && self.maker.is_making() && self.maker.origin().is_none()
+    }
+
+    /// Takes in how the databases' first start has ended.
+    pub(super) fn note_first_start(&mut self, started: Result<Vec<FailedService>>) -> Result<()> {
+        self.failed = started.inspect_err(|_| self.maker.stop())?;
+        if !self.failed.is_empty() {
             self.maker.stop();
         }
         Ok(())
     }
 
-    async fn databases_to_save(
+    /// The databases to start before the other services. Their containers must exist.
+    pub(super) async fn databases_to_save(
+        &mut self,
+        host: &Host,
+        provisioned: &Provisioned,
+        options: &UpOptions,
+    ) -> BTreeSet<String> {
+        let services = self.find_databases_to_save(host, provisioned, options).await;
+        self.unless_failed(services)
+    }
+
+    async fn find_databases_to_save(
         &mut self,
         host: &Host,
         provisioned: &Provisioned,

@@ -6,9 +6,11 @@ use std::time::Duration;
 use runtime::{FailedService, Failure};
 
 use super::options::UpOptions;
+use super::processes::is_any_untrusted;
 use super::provision::Provisioned;
+use super::setup::is_sickness;
 use super::start::{StartScope, start_services};
-use crate::model::{Error, Event, Observer, Result};
+use crate::model::{Error, Event, Observer, Problem, Result};
 use crate::processes::{ProcessFolder, observe};
 use crate::state::Host;
 
@@ -16,6 +18,7 @@ use crate::state::Host;
 const PATIENCE_WITHOUT_PROCESS: Duration = Duration::from_secs(15);
 
 /// Starts them, and returns those that did not come up. `failed` has those that did not so far.
+/// One that needs an untrusted process is started too, and may stay unwell.
 pub(super) async fn start_dependents(
     host: &Host,
     provisioned: &mut Provisioned,
@@ -37,6 +40,11 @@ pub(super) async fn start_dependents(
     let mut not_up = Vec::new();
     for name in &dependents {
         let needed = provisioned.project.enabled_services(&[], std::slice::from_ref(name));
+        let processes =
+            needed.iter().filter_map(|each| provisioned.stack.processes.process_for(each));
+        if is_any_untrusted(&provisioned.slot, processes) {
+            scope.optional.insert(name.clone());
+        }
         match needed.iter().find(is_blocking) {
             Some(other) => {
                 not_up.push(FailedService::new(
@@ -64,6 +72,14 @@ pub(super) async fn start_dependents(
         outcome => not_up.extend(outcome?),
     }
     not_up.retain(|each| failed.iter().all(|known| known.service != each.service));
+    let is_expected = |each: &mut FailedService| {
+        scope.optional.contains(&each.service)
+            && (is_sickness(&each.cause) || matches!(each.cause, Failure::Dependency(_)))
+    };
+    for FailedService { service, .. } in not_up.extract_if(.., is_expected) {
+        let message = format!("`{service}` is not ready, and needs a process that is untrusted");
+        observer(Event::Warning(Problem::new(message).hint("run `berth trust`, then `berth up`")));
+    }
     Ok(not_up)
 }
 

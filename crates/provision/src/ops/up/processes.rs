@@ -83,11 +83,11 @@ pub(super) async fn resume_processes(
 }
 
 /// Whether one of these processes was held back, so that no health check can pass.
-pub(super) fn is_any_untrusted<'a>(
+pub(super) fn is_any_untrusted(
     slot: &Slot,
-    names: impl IntoIterator<Item = &'a String>,
+    names: impl IntoIterator<Item = impl AsRef<str>>,
 ) -> bool {
-    names.into_iter().any(|name| ProcessFolder::new(&slot.dir, name).is_untrusted())
+    names.into_iter().any(|name| ProcessFolder::new(&slot.dir, name.as_ref()).is_untrusted())
 }
 
 impl Starter<'_> {

@@ -29,6 +29,8 @@ pub(super) struct StartScope {
     pub(super) timeout: Option<Duration>,
     /// Those that have failed just now, and are not tried again.
     pub(super) failed: Vec<FailedService>,
+    /// Those that may fail, besides the ones that the config calls optional.
+    pub(super) optional: BTreeSet<String>,
 }
 
 impl StartScope {
@@ -40,6 +42,7 @@ impl StartScope {
             named: options.services.clone(),
             timeout: seconds.map(|seconds| Duration::from_secs(seconds.into())),
             failed: Vec::new(),
+            optional: BTreeSet::new(),
         }
     }
 }
@@ -76,6 +79,26 @@ pub(super) async fn start_containers(
         host.engine().await?.start_relays(&provisioned.slot.labels(), &filters).await?;
     }
 
+    let plan = start_plan(host, provisioned, scope)?;
+    let Stack { one_shots, processes, .. } = &mut provisioned.stack;
+    let report = |event: runtime::StartEvent| {
+        if event.phase == Phase::Completed {
+            one_shots.insert(event.service.clone());
+        }
+        // A stand-in is of no interest: its process reports for it.
+        if processes.process_for(&event.service).is_none() {
+            observer(Event::Service(event));
+        }
+    };
+    Ok(host.engine().await?.start(&plan, report).await?.failed)
+}
+
+/// How to start the services of `scope`. They no longer count as stopped.
+pub(super) fn start_plan(
+    host: &Host,
+    provisioned: &mut Provisioned,
+    scope: &StartScope,
+) -> Result<StartPlan> {
     let project = compose_project(host, &provisioned.slot, &provisioned.stack)?;
     let mut plan = StartPlan::new(provisioned.slot.labels()).compose(&host.compose()?, &project);
     if let Some(timeout) = scope.timeout {
@@ -89,7 +112,7 @@ pub(super) async fn start_containers(
         if was_stopped || scope.named.contains(&service.name) {
             own = own.named();
         }
-        if provisioned.config.is_optional(&service.name) {
+        if provisioned.config.is_optional(name) || scope.optional.contains(name) {
             own = own.optional();
         }
         if let Some(earlier) = scope.failed.iter().find(|each| each.service == *name) {
@@ -101,18 +124,7 @@ pub(super) async fn start_containers(
         }
         plan = plan.service(own);
     }
-
-    let Stack { one_shots, processes, .. } = &mut provisioned.stack;
-    let report = |event: runtime::StartEvent| {
-        if event.phase == Phase::Completed {
-            one_shots.insert(event.service.clone());
-        }
-        // A stand-in is of no interest: its process reports for it.
-        if processes.process_for(&event.service).is_none() {
-            observer(Event::Service(event));
-        }
-    };
-    Ok(host.engine().await?.start(&plan, report).await?.failed)
+    Ok(plan)
 }
 
 fn warn_of_unknown_optional_services(provisioned: &Provisioned, observer: Observer<'_>) {

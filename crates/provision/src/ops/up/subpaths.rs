@@ -32,7 +32,7 @@ pub(super) async fn create_subpaths(host: &Host, provisioned: &Provisioned) -> R
 }
 
 /// Each volume's key, with the subpath that `service` mounts.
-fn subpaths(service: &Service) -> Vec<(&str, &str)> {
+pub(super) fn subpaths(service: &Service) -> Vec<(&str, &str)> {
     let mounts = service.attributes.get("volumes").and_then(Value::as_list).unwrap_or_default();
     let found = mounts.iter().filter_map(|mount| {
         let subpath = mount.get("volume")?.get("subpath")?.as_str()?;

@@ -23,7 +23,8 @@ const IMAGES: [&str; 9] = [
     "timescaledb",
 ];
 /// Where those images keep their data.
-const DATA_FOLDERS: [&str; 3] = ["/data/db", "/var/lib/mysql", "/var/lib/postgresql"];
+const DATA_FOLDERS: [&str; 3] = ["/data/db", MYSQL_FOLDER, "/var/lib/postgresql"];
+pub(super) const MYSQL_FOLDER: &str = "/var/lib/mysql";
 const SERVERS: [&str; 4] = ["mariadbd", "mongod", "mysqld", "postgres"];
 /// With one of these, more than the image's own start makes the data.
 const OTHER_ACTORS: [&str; 5] = ["entrypoint", "post_start", "pre_start", "pre_stop", "provider"];

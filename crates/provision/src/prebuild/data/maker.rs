@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use futures_util::FutureExt;
-use futures_util::future::join;
 
 use super::draft::{Draft, Unfit, databases_with_own_data, first_start_draft, step_draft};
 use super::outside_use::UseWatch;
@@ -125,6 +124,8 @@ impl Maker {
     /// Saves the data of the databases, which are ready and have had no client. It stops them.
     pub(crate) async fn save_first_start(&mut self, recipe: &Recipe<'_>, observer: Observer<'_>) {
         let save = async {
+            // A container's count of its connections ends with it.
+            self.watch.as_mut().ok_or_else(Unfit::changed)?.require_none(recipe, None).await?;
             let draft = first_start_draft(recipe).await?;
             let databases = draft.contents.containers.clone();
             self.save(recipe, draft, check_first_start(recipe.host, &databases), observer).await
@@ -158,8 +159,7 @@ impl Maker {
             return Ok(());
         }
         watch.mark.admit_steps()?;
-        self.baseline = Baseline::take(recipe.host, recipe.slot).await?;
-        Ok(())
+        self.baseline.renew(recipe.host, recipe.slot).await
     }
 
     /// Saves the data as it is now that `step` has passed, if the chain has a link there.
@@ -195,14 +195,16 @@ impl Maker {
         let containers = active_containers(host, slot).await?;
         let check = before.check_containers(host, &containers, step);
         let is_due = self.is_due(host, Some(&step.name)).await?;
-        match if is_due { step_draft(recipe, step).await? } else { None } {
+        let outcome = match if is_due { step_draft(recipe, step).await? } else { None } {
             Some(draft) => self.save(recipe, draft, check, observer).await.map(|()| true),
             None => check.await.map(|()| false),
-        }
+        };
+        self.baseline = before;
+        outcome
     }
 
     /// Saves `draft`, unless its data may not be what its key said before anything ran, or it fails
-    /// `check`. That is made during the copy.
+    /// `check`. That is made while the copy is searched.
     async fn save(
         &mut self,
         recipe: &Recipe<'_>,
@@ -215,9 +217,8 @@ impl Maker {
         }
         let watch = self.watch.as_mut().ok_or_else(Unfit::changed)?;
         let check = Box::pin(check).shared();
-        let saved = Box::pin(save(recipe, draft, watch, check.clone(), observer));
-        let (saved, checked) = join(saved, check).await;
-        checked.and(saved)
+        let saved = Box::pin(save(recipe, draft, watch, check.clone(), observer)).await;
+        check.await.and(saved)
     }
 
     /// Whether a prebuild is to be made after `step`: the chain has such a link, and the store not.

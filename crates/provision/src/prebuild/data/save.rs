@@ -1,17 +1,21 @@
 //! Saving a sandbox's data under a key, unless it turns out to be unfit for other sandboxes.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use futures_util::future::join;
 use runtime::data::{CopyEvent, Location, Postgres};
 use runtime::{ContainerState, Labels};
 
+use super::databases::{MYSQL_FOLDER, is_database};
 use super::draft::{Draft, Unfit};
 use super::outside_use::UseWatch;
 use super::own_values::{Found, OwnValues};
 use super::recipe::Recipe;
 use super::store::{Content, Entry};
-use crate::data::{Contents, CopyOwner, Destination, OpenOrigin, save_checked_copy, slot_storage};
+use crate::data::{
+    Contents, CopyOwner, Destination, OpenOrigin, save_checked_copy, service_of, slot_storage,
+};
 use crate::model::{Error, Event, Observer, Place, Quiesce, Result};
 use crate::prebuild::listing::MOST_BYTES;
 use crate::state::{Host, Manifest, PrebuildFacts, Slot, acquire_lock};
@@ -42,7 +46,8 @@ pub(super) async fn save(
     }
 
     let servers = checkpoint(host, &contents).await?;
-    let must_stop = servers.iter().any(|each| each.server.has_unlogged_tables);
+    let must_stop = servers.iter().any(|each| each.server.has_unlogged_tables)
+        || !flush_mysql(recipe, &contents).await?;
     let quiesce = if must_stop { Quiesce::Stop } else { Quiesce::Pause };
     // The worktree's lock is held already, so what resumes the stack is saved under another.
     let source_lock = acquire_lock(host, slot.dir.path(), "new", observer).await?;
@@ -67,9 +72,12 @@ pub(super) async fn save(
             return Err(Unfit::ThisTime(lack.clone()));
         }
         watch.require_none(recipe, None).await?;
-        is_whole.await?;
 
-        let length = examine(host, slot, manifest, &from.contents, &servers, &own).await?;
+        // The engine holds up every request for a container while it lists its changes. Only the
+        // work on the copy can go on beside that.
+        let examined = examine(host, slot, manifest, &from.contents, &servers, &own);
+        let (is_whole, length) = join(is_whole, examined).await;
+        let length = is_whole.and(length)?;
         let repository = slot.record.repository.clone();
         manifest.bytes = manifest.bytes.min(length);
         manifest.prebuild = Some(PrebuildFacts { repository, step: link.step.clone(), length });
@@ -115,6 +123,22 @@ async fn examine(
         }
         Found::Surely => Err(Unfit::Always("the data holds the sandbox's address or path".into())),
     }
+}
+
+/// Has each running MySQL and MariaDB write its tables. Returns whether all can be copied as they run.
+async fn flush_mysql(recipe: &Recipe<'_>, contents: &Contents) -> Result<bool> {
+    for container in contents.services().filter(|each| each.state == ContainerState::Running) {
+        let service = service_of(container).and_then(|name| recipe.project.services.get(name));
+        let has_its_files =
+            container.mounts.iter().any(|mount| Path::new(&mount.target).starts_with(MYSQL_FOLDER));
+        if has_its_files
+            && service.is_some_and(is_database)
+            && !recipe.host.engine().await?.flush_mysql(&container.id).await?
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Has each running PostgreSQL write what it holds in memory.

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -26,12 +27,19 @@ type Written = (String, PathBuf);
 pub(super) struct Baseline {
     time: Duration,
     written: BTreeSet<Written>,
+    /// What was written once the step had run, if that has been checked.
+    written_after: OnceLock<BTreeSet<Written>>,
 }
 
 impl Baseline {
-    pub(super) async fn take(host: &Host, slot: &Slot) -> Result<Self> {
-        let written = written_in_containers(host, &active_containers(host, slot).await?).await?;
-        Ok(Self { time: unix_time(), written })
+    /// Moves on to the next step.
+    pub(super) async fn renew(&mut self, host: &Host, slot: &Slot) -> Result<()> {
+        self.written = match self.written_after.take() {
+            Some(written) => written,
+            None => written_in_containers(host, &active_containers(host, slot).await?).await?,
+        };
+        self.time = unix_time();
+        Ok(())
     }
 
     /// Fails if `step` has left something in the worktree that the next sandbox would get neither
@@ -61,6 +69,7 @@ impl Baseline {
         step: &SetupStep,
     ) -> Result<(), Unfit> {
         let now = written_in_containers(host, containers).await?;
+        let now = self.written_after.get_or_init(|| now);
         let is_lost = |(service, _): &&Written| step.once || step.service.as_ref() != Some(service);
         let lost = now.difference(&self.written).find(is_lost);
         lost.map_or(Ok(()), |written| Err(Unfit::ThisTime(describe(written))))

@@ -16,5 +16,5 @@ mod undo_copy;
 
 pub(super) use self::prepare::{prepare_steps, source_to_start_over};
 pub(super) use self::runner::{Setup, StepFailure};
-pub(super) use self::start::start_and_set_up;
+pub(super) use self::start::{is_sickness, start_and_set_up};
 pub(crate) use self::teardown::run_teardowns;

@@ -223,7 +223,7 @@ async fn has_lost_service(
 }
 
 /// Whether a service has run and not done well, as opposed to not having been started.
-fn is_sickness(cause: &Failure) -> bool {
+pub(in crate::ops::up) fn is_sickness(cause: &Failure) -> bool {
     use Failure::{CrashLoop, Exited, TimedOut, Unhealthy};
     matches!(cause, CrashLoop { .. } | Exited(_) | TimedOut(_) | Unhealthy { .. })
 }
