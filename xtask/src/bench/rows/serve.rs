@@ -253,12 +253,12 @@ pub(in crate::bench) fn parked(fixture: &Fixture, options: &Options) -> Result<V
     ])
 }
 
-/// Parks every sandbox of the repository around `folder`.
+/// Parks every sandbox of the repository around `folder` that has been started.
 fn park_all(fixture: &Fixture, folder: &Path) -> Result<()> {
     repeat_until("every sandbox is parked", || {
         fixture.berth(folder, "stop --idle 1ms").read()?;
         let all: Vec<Value> = serde_json::from_str(&fixture.berth(folder, "ls --json").read()?)?;
-        Ok(all.iter().all(|each| each["parked"] == true))
+        Ok(all.iter().all(|each| each["parked"] == true || each["state"] == "provisioned"))
     })
 }
 
