@@ -37,6 +37,9 @@ unset DOCKER_HOST DOCKER_CONFIG
 mkdir -p /etc/docker
 echo '{"features": {"containerd-snapshotter": true}}' >/etc/docker/daemon.json
 
+as_user=()
+podman() { "${as_user[@]}" /usr/bin/podman "$@"; }
+
 # Does what Podman leaves to a timer of systemd: runs a container's health check until it stops.
 check_health() {
     local interval
@@ -45,25 +48,41 @@ check_health() {
     while podman healthcheck run "$1" &>/dev/null || (($? == 1)); do sleep "$interval"; done
 }
 
+# Adds the user of a rootless engine. `as_user` then runs a command as that one.
+add_user() {
+    useradd --uid 1000 --user-group --home-dir "$STATE/home" tester
+    # A machine without udev leaves this device to root, so the engine gets a node of its own.
+    mount --make-rslave /dev
+    mount -t tmpfs -o mode=755 tmpfs /dev/net
+    mknod -m 666 /dev/net/tun c 10 200
+    as_user=(setpriv --reuid 1000 --regid 1000 --clear-groups
+        env "HOME=$STATE/home" USER=tester XDG_RUNTIME_DIR=/run/user/1000)
+}
+
 case $ENGINE in
 docker)
     exec dockerd --data-root "$STATE/data"
+    ;;
+remapped)
+    # The containerd image store cannot map ids.
+    rm /etc/docker/daemon.json
+    useradd remapped
+    exec dockerd --data-root "$STATE/data" --userns-remap remapped
     ;;
 vm)
     exec dockerd --data-root /var/lib/vm --userland-proxy-path /usr/local/bin/publish-port \
         --host-gateway-ip 192.168.65.1
     ;;
 rootless)
-    useradd --uid 1000 --user-group --home-dir "$STATE/home" tester
-    # A machine without udev leaves this device to root, so the engine gets a node of its own.
-    mount --make-rslave /dev
-    mount -t tmpfs -o mode=755 tmpfs /dev/net
-    mknod -m 666 /dev/net/tun c 10 200
-    exec setpriv --reuid 1000 --regid 1000 --clear-groups \
-        env "HOME=$STATE/home" XDG_RUNTIME_DIR=/run/user/1000 \
-        /usr/share/docker.io/contrib/dockerd-rootless.sh --data-root "$STATE/data"
+    add_user
+    exec "${as_user[@]}" /usr/share/docker.io/contrib/dockerd-rootless.sh --data-root "$STATE/data"
     ;;
-podman)
+*podman)
+    socket=/run/podman/podman.sock
+    if [ "$ENGINE" = rootless-podman ]; then
+        add_user
+        socket=/run/user/1000/docker.sock
+    fi
     # A container's clean-up calls Podman too, so flags would not do. Its default limits may be
     # more than this machine grants.
     cat >/etc/containers/containers.conf <<END
@@ -74,16 +93,19 @@ runtime = "runc"
 cgroup_manager = "cgroupfs"
 events_logger = "file"
 lock_type = "file"
+[network]
+default_rootless_network_cmd = "slirp4netns"
 END
     cat >/etc/containers/storage.conf <<END
 [storage]
 driver = "overlay"
 runroot = "/run/containers/storage"
 graphroot = "$STATE/data"
+rootless_storage_path = "$STATE/data"
 END
     podman info >/dev/null
     podman events --filter event=start --format '{{.ID}}' |
         while read -r container; do check_health "$container" 2>/dev/null & done &
-    exec podman system service --time 0 unix:///run/podman/podman.sock
+    exec "${as_user[@]}" podman system service --time 0 "unix://$socket"
     ;;
 esac

@@ -34,8 +34,11 @@ as_user=()
 namespaces=(--mount --propagation slave)
 socket=/run/docker.sock
 
+# Podman's socket has no BuildKit, which the tests' own calls of Compose must know.
+if [[ $ENGINE = *podman ]]; then variables+=(DOCKER_BUILDKIT=0); fi
+
 case $ENGINE in
-rootless)
+rootless*)
     # The tests run as the engine's user, whose files are root's in a container.
     as_user=(setpriv --reuid 1000 --regid 1000 --clear-groups)
     socket=/run/user/1000/docker.sock
@@ -48,8 +51,6 @@ podman)
     socket=/run/podman/podman.sock
     mkdir /run/podman
     ln -s $socket /run/docker.sock
-    # Podman's socket has no BuildKit.
-    variables+=(DOCKER_BUILDKIT=0)
     ;;
 vm)
     ip netns add vm
@@ -85,6 +86,8 @@ until docker version &>/dev/null; do
     fi
     sleep 0.2
 done
+# Its group may use it, as under systemd.
+if [ "$ENGINE" = podman ]; then chmod g+rw $socket; fi
 if [ "$ENGINE" = vm ]; then
     rm $socket
     touch $socket

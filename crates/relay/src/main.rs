@@ -18,13 +18,19 @@ fn main() -> ExitCode {
     let arguments: Vec<_> =
         std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let outcome = match arguments.split_first() {
-        Some((command, [])) if command == "forward" => forward::run(),
+        Some((command, [])) if command == "forward" => forward::run(forward::Input::Stdin),
+        Some((command, [])) if command == "forward-when-told" => {
+            forward::run(forward::Input::Socket)
+        }
+        Some((command, [])) if command == "tell" => forward::tell(),
         Some((command, [])) if command == "proxy" => proxy::run(),
         Some((command, [settings])) if command == "filter" => engine_filter::run(settings),
         Some((command, [socket, ports @ ..])) if command == "stand-in" => {
             stand_in::run(socket, ports)
         }
-        _ => Err(io::Error::other("the commands are: filter, forward, proxy, stand-in")),
+        _ => Err(io::Error::other(
+            "the commands are: filter, forward, forward-when-told, proxy, stand-in, tell",
+        )),
     };
 
     let Err(error) = outcome else { return ExitCode::SUCCESS };

@@ -66,6 +66,11 @@ struct Seen {
 }
 
 impl Engine {
+    /// Whether an [`AccessWatch`] works on this engine. Podman has no event for `docker cp`.
+    pub fn reports_access(&self) -> bool {
+        !self.is_podman()
+    }
+
     /// Begins to note what others do in the containers that carry `labels`.
     pub fn watch_access(&self, labels: &Labels) -> AccessWatch {
         // The events of networks and volumes have no labels.
@@ -113,6 +118,10 @@ impl Engine {
 impl AccessWatch {
     /// The accesses since the last call. It fails if some may have been missed.
     pub async fn take(&mut self) -> Result<Vec<Access>> {
+        if !self.engine.reports_access() {
+            let reason = "Podman does not report what is copied into a container".to_owned();
+            return Err(Error::Unsupported { reason, hint: "use Docker for this" });
+        }
         // In the time of one request, the events that were on their way arrive.
         self.engine.version().await?;
         if self.task.try_join_next().is_some() || self.task.is_empty() {

@@ -169,6 +169,15 @@ pub enum Error {
         /// Why not.
         reason: String,
     },
+    /// The engine cannot do something, or not with the guarantee that it needs.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// What it cannot do.
+        reason: String,
+        /// The way out.
+        hint: &'static str,
+    },
     /// A relay's container does not run.
     #[error("cannot start the relay: {reason}")]
     #[non_exhaustive]
@@ -215,6 +224,7 @@ impl Error {
             Self::RelayFailed { .. } => {
                 "it must be a static Linux program for the engine's processor"
             }
+            Self::Unsupported { hint, .. } => hint,
             Self::Leftovers { .. } => "stop whatever still uses them, then try again",
             Self::ImageMissing { image, .. } => {
                 let image = shlex::try_quote(image).ok()?;

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Duration;
 
-use bollard::query_parameters::StopContainerOptions;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 
 use crate::engine::CHANGE_TIMEOUT;
@@ -168,11 +167,9 @@ impl Engine {
         let grace = u64::try_from(grace).map_or(Duration::MAX, Duration::from_secs);
         let operation = format!("stop container {}", container.name);
         let deadline = grace.saturating_add(CHANGE_TIMEOUT);
-        let now = kill.then_some(StopContainerOptions { t: Some(0), signal: None });
-        none_if_missing(
-            self.call(operation, deadline, |docker| docker.stop_container(&container.id, now))
-                .await,
-        )?;
+        let stop =
+            self.stop_container_within(&operation, deadline, &container.id, kill.then_some(0));
+        none_if_missing(stop.await)?;
         Ok(())
     }
 }

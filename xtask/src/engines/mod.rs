@@ -17,8 +17,12 @@ pub(crate) enum Engine {
     Docker,
     /// Rootless Docker, used by an ordinary user
     Rootless,
+    /// Docker with userns-remap
+    Remapped,
     /// Podman, through its Docker socket
     Podman,
+    /// Rootless Podman, used by an ordinary user
+    RootlessPodman,
     /// Docker as on a Mac: only its socket, its published ports and the worktrees are shared
     Vm,
 }

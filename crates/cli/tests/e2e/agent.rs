@@ -249,7 +249,11 @@ fn runs_are_briefed_and_end_truthfully() {
     // Either watchdog is enough: the one in the container, and the one on the host.
     nothing_outlives_a_killed_run(&sh, ":", true);
     nothing_outlives_a_killed_run(&sh, KILL_WATCHDOG, false);
-    sh("", "exec tail /dev/zero").exits(137).says("64 MiB").says("[agent]");
+    if crate::world::TestEngine::current().has_control_groups() {
+        sh("", "exec tail /dev/zero").exits(137).says("64 MiB").says("[agent]");
+    } else {
+        sh("", "true").ok().says("no memory, no CPU, no process limit");
+    }
 }
 
 #[test]

@@ -25,6 +25,8 @@ pub(crate) struct Audit<'a> {
     pub(crate) mount_policy: &'a MountPolicy,
     /// The sandbox's networks from before Compose ran.
     pub(crate) earlier_networks: &'a [Network],
+    /// Whether a port that is left to the engine has its number before the start, as on Podman.
+    pub(crate) picks_ports_early: bool,
 }
 
 impl Audit<'_> {
@@ -72,8 +74,9 @@ impl Audit<'_> {
         if !container.name.contains(project) {
             findings.push(format!("has the fixed name {}", container.name));
         }
+        let untagged = |image: &str| image.strip_suffix(":latest").unwrap_or(image).to_owned();
         let own_build = self.plan.images.get(service).filter(|image| image.starts_with(project));
-        if own_build.is_some_and(|image| *image != container.image) {
+        if own_build.is_some_and(|image| untagged(image) != untagged(&container.image)) {
             findings.push(format!("runs {}, not this sandbox's own build", container.image));
         }
 
@@ -165,7 +168,9 @@ impl Audit<'_> {
             planned.service == service
                 && planned.target == port.target
                 && port.host_ip.map_or(planned.host_ip.is_unspecified(), |ip| ip == planned.host_ip)
-                && port.host_port.is_none_or(|number| planned.published == Some(number))
+                && port.host_port.is_none_or(|number| {
+                    planned.published.map_or(self.picks_ports_early, |it| it == number)
+                })
         })
     }
 

@@ -98,6 +98,8 @@ pub(crate) async fn compose_command(
         Parked::forget(&slot.dir, |name| is_for_all || rest.contains(name))?;
     }
 
+    // How Compose is to build depends on the engine. Some of its commands need none.
+    let _ = host.engine().await;
     let compose = checked_compose(host).await?;
     let mut project = match provisioned {
         Some(provisioned) => {

@@ -46,7 +46,7 @@ async fn empty_folder(
     match remove_entries(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-            let storage = host.engine().await?.storage(labels, images)?;
+            let storage = host.engine().await?.storage(labels, images)?.with_host_programs();
             Ok(storage.empty(&[Location::folder(folder)]).await?)
         }
         outcome => Ok(outcome.on("empty", folder)?),

@@ -131,7 +131,12 @@ impl Host {
             })?,
         };
 
-        let compose = Compose::new(&self.endpoint()?).env(self.env().pairs());
+        let mut compose = Compose::new(&self.endpoint()?).env(self.env().pairs());
+        // Podman has no BuildKit, so buildx would pull an image of that and build elsewhere.
+        let is_podman = self.0.engine.get().is_some_and(Engine::is_podman);
+        if is_podman && self.env().get("DOCKER_BUILDKIT").is_none_or(str::is_empty) {
+            compose = compose.env([("DOCKER_BUILDKIT", "0")]);
+        }
         Ok(match words.split_first() {
             Some((program, leading_args)) => compose.program(program, leading_args),
             None => compose,

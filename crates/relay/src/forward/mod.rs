@@ -1,6 +1,6 @@
 //! `relay forward`: listens on ports, and passes what arrives to containers, by name.
 //!
-//! Each line of standard input is a whole [`Table`] of routes, which replaces the last. The
+//! Each line of its [`Input`] is a whole [`Table`] of routes, which replaces the last. The
 //! table's id is printed once its ports are open. Connections that are under way are left alone.
 //!
 //! A port is open only while its [`Target`] runs. So a stopped service refuses connections as it
@@ -9,6 +9,7 @@
 //! One thread waits for all ports and passes datagrams on. Each TCP connection has two more.
 
 mod dns;
+mod input;
 mod network;
 mod table;
 mod target;
@@ -20,13 +21,14 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::net::TcpListener;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::sync::{Arc, mpsc};
-use std::thread;
+use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use self::input::Request;
+pub(crate) use self::input::{Input, tell};
 use self::table::{Protocol, Route, Table};
 use self::target::Target;
 use self::udp::UdpPort;
@@ -37,41 +39,28 @@ const TICK: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
 /// The answer to a line that is no table, as when two writers' lines ran into each other.
 const GARBLED: &str = "?";
 
-/// Forwards until standard input ends.
-pub(crate) fn run() -> io::Result<()> {
+/// Forwards until `input` ends.
+pub(crate) fn run(input: Input) -> io::Result<()> {
     // A range of ports takes thousands of sockets.
     let files = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: files.maximum, ..files });
 
     let waker = Arc::new(Waker::new()?);
-    let lines = read_lines(waker.clone())?;
+    let requests = input.requests(waker.clone())?;
     let mut forwarder = Forwarder { waker, targets: BTreeMap::new(), ports: BTreeMap::new() };
     loop {
         forwarder.open_and_close_ports();
         forwarder.serve_ready_ports()?;
-        for line in lines.try_iter() {
-            let Some(line) = line else { return Ok(()) };
-            let Some(table) = Table::parse(&line) else {
-                writeln!(io::stdout(), "{GARBLED}")?;
-                continue;
-            };
-            forwarder.follow(&table);
-            writeln!(io::stdout(), "{}", table.id)?;
+        for request in requests.try_iter() {
+            let Some(Request { line, mut answer }) = request else { return Ok(()) };
+            let table = Table::parse(&line);
+            if let Some(table) = &table {
+                forwarder.follow(table);
+            }
+            // The sender may have gone.
+            let _ = writeln!(answer, "{}", table.as_ref().map_or(GARBLED, |table| &table.id));
         }
     }
-}
-
-/// The lines of standard input that are not empty, and then `None`.
-fn read_lines(waker: Arc<Waker>) -> io::Result<mpsc::Receiver<Option<String>>> {
-    let (sender, receiver) = mpsc::channel();
-    thread::Builder::new().spawn(move || {
-        let lines = io::stdin().lines().map_while(Result::ok).filter(|line| !line.is_empty());
-        for line in lines.map(Some).chain([None]) {
-            let _ = sender.send(line);
-            waker.wake();
-        }
-    })?;
-    Ok(receiver)
 }
 
 /// The routes in force.

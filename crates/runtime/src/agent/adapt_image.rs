@@ -7,7 +7,7 @@ use bollard::models::{HostConfig, Mount};
 
 use super::container_spec::{ContainerSpec, volume};
 use super::home::{HOME, Home, VOLUME_ROOT};
-use crate::engine::{Task, strings};
+use crate::engine::{HOST_USERS, Task, strings};
 use crate::{ContainerDetails, Engine, MountKind, Result};
 
 /// The folder with the names of users and groups. It stays root's, so no command can write it.
@@ -34,7 +34,10 @@ pub(super) async fn adapt(
     let Some(raw) = engine.inspect(container).await? else { return Ok(()) };
     let mut volumes = ContainerDetails::read(&raw).mounts;
     volumes.retain(|mount| mount.kind == MountKind::Volume);
-    if volumes.iter().all(|mount| mount.target == VOLUME_ROOT) {
+    // If the container has opted out of `userns-remap`, the home was made for a mapped user.
+    let userns_mode =
+        raw.host_config.and_then(|host| host.userns_mode).filter(|it| it == HOST_USERS);
+    if userns_mode.is_none() && volumes.iter().all(|mount| mount.target == VOLUME_ROOT) {
         return Ok(());
     }
 
@@ -44,7 +47,12 @@ pub(super) async fn adapt(
     let (uid, gid) = (user.uid.to_string(), user.gid.to_string());
     let home = format!("{VOLUME_ROOT}/{HOME}");
     let args = ["-c", SCRIPT, "sh", &uid, &gid, &home, image_home.unwrap_or_default()];
-    let shell_args = args.into_iter().chain(owned).map(str::to_owned).collect();
+    let shell_args = args
+        .into_iter()
+        .chain(owned)
+        .chain(userns_mode.as_ref().map(|_| home.as_str()))
+        .map(str::to_owned)
+        .collect();
 
     let labels = &spec.labels();
     let mounts = volumes.iter().map(|it| volume(Some(&it.source), &it.target, labels));
@@ -54,6 +62,7 @@ pub(super) async fn adapt(
         cap_add: strings(&["CHOWN", "DAC_OVERRIDE"]),
         security_opt: strings(&["no-new-privileges"]),
         readonly_rootfs: Some(true),
+        userns_mode,
         ..Default::default()
     };
     // An image that lacks one of the script's tools still runs commands.

@@ -10,8 +10,8 @@ use super::mounts::MountTable;
 use super::settings::{NetworkMode, Settings};
 use super::{adapt_image, localhost};
 use crate::digest::sha256_hex;
-use crate::engine::{no_health_check, strings};
-use crate::{Error, Labels, Network, Result};
+use crate::engine::{HOST_USERS, no_health_check, strings};
+use crate::{Engine, Error, Labels, Network, Result};
 
 /// The label that names the workspace or shared container to which an object belongs.
 pub(super) const AGENT_LABEL: &str = "berth.agent";
@@ -84,6 +84,7 @@ impl ContainerSpec {
     /// The request that creates the container, with all its hardening.
     pub(super) fn create_request(
         &self,
+        engine: &Engine,
         image_id: &str,
         stack: Option<&Network>,
     ) -> ContainerCreateBody {
@@ -97,7 +98,9 @@ impl ContainerSpec {
             |path: &str, size: u64| (path.to_owned(), format!("exec,mode=1777,size={size}"));
         let is_stack_only = matches!(self.settings.network, NetworkMode::Stack(_));
 
-        let host = HostConfig {
+        let has_host_files = mounts.iter().any(|mount| mount.typ == Some(MountType::BIND));
+
+        let mut host = HostConfig {
             cap_drop: strings(&["ALL"]),
             security_opt: strings(&["no-new-privileges"]),
             init: Some(true),
@@ -114,9 +117,19 @@ impl ContainerSpec {
             // Some engines would look up outside names from the host, which is a way out for data.
             dns: strings(&["127.0.0.1"]).filter(|_| is_stack_only),
             sysctls: stack.map(|_| localhost::sysctls()),
+            userns_mode: has_host_files.then(|| HOST_USERS.to_owned()),
             mounts: Some(mounts),
             ..Default::default()
         };
+        if engine.is_podman() && is_stack_only && localhost::has_ipv6() {
+            // Podman gives it a link-local address, which it needs for nothing.
+            let no_ipv6 = ("net.ipv6.conf.eth0.disable_ipv6".to_owned(), "1".to_owned());
+            host.sysctls.get_or_insert_default().extend([no_ipv6]);
+        }
+        if engine.is_podman() && has_host_files {
+            // SELinux would keep it from the worktree, unless the user's files were labelled anew.
+            host.security_opt.get_or_insert_default().push("label=disable".to_owned());
+        }
 
         ContainerCreateBody {
             image: Some(image_id.to_owned()),

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::barrier::Barrier;
 use super::container_spec::ContainerSpec;
-use super::event::{Event, Outcome, Started};
+use super::event::{Event, Outcome, Started, Warning};
 use super::oom::OomWatch;
 use super::proxy::RunProxy;
 use super::request::{RunOptions, RunRequest};
@@ -97,9 +97,16 @@ async fn start_and_supervise(
     let barrier = Barrier::new(spec.mounts.guarded_paths(), request.guard, options.given_text());
     let barrier = &Arc::new(barrier);
     let supervisor = Supervisor { options, control: &control, events: &events, barrier, memory };
+    let is_new = starter.created;
+    let supervising = async {
+        if let Some(warning) = ignored_limits(&engine, is_new).await {
+            let _ = events.send(Event::Warning(warning)).await;
+        }
+        supervisor.run_to_end(exec, input, oom).await
+    };
     let running = async {
         tokio::select! {
-            ending = supervisor.run_to_end(exec, input, oom) => ending,
+            ending = supervising => ending,
             never = network::keep_joined(&engine, &spec) => match never {},
             never = barrier.keep_checking() => match never {},
         }
@@ -118,6 +125,17 @@ async fn start_and_supervise(
     }
     let _ = replace::remove_idle(&engine, &spec).await;
     let _ = events.send(Event::Exit(ending)).await;
+}
+
+/// A warning if the engine does not enforce all of the container's limits. Asking would slow a warm
+/// run, so that is done only for a new container, or where it has been done already.
+async fn ignored_limits(engine: &Engine, is_new: bool) -> Option<Warning> {
+    if !is_new && !engine.is_rootless().await.ok()? {
+        return None;
+    }
+    let ignored = &engine.describe().await.ok()?.ignored_limits;
+    let message = format!("this engine gives the run no {} limit", ignored.join(", no "));
+    (!ignored.is_empty()).then(|| Warning::new(message, Some("see `berth doctor`".to_owned())))
 }
 
 /// Tries once to start the command. `None` if its container was marked for removal meanwhile.

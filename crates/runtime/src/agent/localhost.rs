@@ -66,8 +66,13 @@ pub(super) fn sysctls() -> HashMap<String, String> {
     // Before Engine 26, a container without an IPv6 network has no `::1`. The other interfaces stay
     // without IPv6, as a link-local address would reach the host. A kernel that has no IPv6 would
     // refuse the setting.
-    if !cfg!(target_os = "linux") || Path::new("/proc/sys/net/ipv6").exists() {
+    if has_ipv6() {
         settings.push(("net.ipv6.conf.lo.disable_ipv6", "0"));
     }
     settings.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+}
+
+/// Whether the engine's kernel is taken to have IPv6.
+pub(super) fn has_ipv6() -> bool {
+    !cfg!(target_os = "linux") || Path::new("/proc/sys/net/ipv6").exists()
 }

@@ -10,7 +10,7 @@ use bollard::models::{
 use futures_util::future::try_join_all;
 
 use super::container_spec::{AGENT_LABEL, ContainerSpec};
-use super::settings::StackNetwork;
+use super::settings::{NetworkMode, StackNetwork};
 use crate::backoff::Backoff;
 use crate::digest::sha256_hex;
 use crate::engine::{CHANGE_TIMEOUT, Task, strings};
@@ -60,12 +60,32 @@ pub(super) async fn ensure(
     spec: &ContainerSpec,
     stack: &StackNetwork,
 ) -> Result<Network> {
+    if matches!(spec.settings.network, NetworkMode::Stack(_)) {
+        require_host_out_of_reach(engine).await?;
+    }
     let network = match find(engine, spec).await? {
         Some(network) => network,
         None => create_or_wait(engine, spec, stack).await?,
     };
     join_services(engine, &network, &stack.services).await?;
     Ok(network)
+}
+
+/// Refuses an engine that would give the host an address on the network.
+///
+/// Podman ignores `inhibit_ipv4`. If it is rootless, the bridge is in a network namespace of its
+/// own. As root, only its own API can leave the address out, and Podman 5 then describes the
+/// services in a way that Compose cannot read.
+async fn require_host_out_of_reach(engine: &Engine) -> Result<()> {
+    if !engine.is_podman() || engine.is_rootless().await? {
+        return Ok(());
+    }
+    Err(Error::Unsupported {
+        reason:
+            "Podman as root cannot keep an agent on the stack's network from this machine's ports"
+                .to_owned(),
+        hint: "use rootless Podman, or choose the network `none` or `open`",
+    })
 }
 
 async fn find(engine: &Engine, spec: &ContainerSpec) -> Result<Option<Network>> {
@@ -215,7 +235,8 @@ pub(super) async fn drop_dead_route(
     labels: &Labels,
     container: &str,
 ) {
-    if !engine.describe().await.is_ok_and(|it| it.major_version() == Some(20)) {
+    if engine.is_podman() || !engine.describe().await.is_ok_and(|it| it.major_version() == Some(20))
+    {
         return;
     }
     let script = "ip route del default || route del default || busybox ip route del default";

@@ -3,6 +3,9 @@
 //! Exit code 137 only says `SIGKILL`, and the container's `OOMKilled` is about its main process.
 //! The engine's `oom` event is the evidence, if it falls close to the end of the command. Both
 //! times are the engine's, so a slow reader or another clock here changes nothing.
+//!
+//! Podman has no such event. There the evidence is the kernel's count for the container, which is
+//! replaced once it has run out.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -11,7 +14,7 @@ use bollard::query_parameters::EventsOptions;
 use futures_util::StreamExt;
 use tokio::task::JoinSet;
 
-use crate::Engine;
+use crate::{Engine, ExecSpec};
 
 /// How long before the end of the command the `oom` event may be. The engine delays the end while
 /// output is unread.
@@ -19,11 +22,21 @@ const MAX_GAP: Duration = Duration::from_secs(5);
 /// How long to wait for an event that is still on its way.
 const LATE_EVENT_TIMEOUT: Duration = Duration::from_millis(700);
 
+/// Prints the counts of cgroup v2, or of v1.
+const READ_COUNTS: &str = "cd /sys/fs/cgroup && cat memory.events memory/memory.oom_control";
+
 /// Listens to the engine's events about one command, until it is dropped.
-pub(super) struct OomWatch(JoinSet<bool>);
+pub(super) enum OomWatch {
+    Events(JoinSet<bool>),
+    /// The engine, and the container whose count to read.
+    Count(Engine, String),
+}
 
 impl OomWatch {
     pub(super) fn begin(engine: &Engine, container: &str, exec: &str) -> Self {
+        if engine.is_podman() {
+            return Self::Count(engine.clone(), container.to_owned());
+        }
         let filters = HashMap::from([
             ("container".to_owned(), vec![container.to_owned()]),
             ("event".to_owned(), vec!["oom".to_owned(), "exec_die".to_owned()]),
@@ -53,14 +66,22 @@ impl OomWatch {
             }
             false
         });
-        Self(task)
+        Self::Events(task)
     }
 
     /// Whether the container ran out of memory as the command ended.
-    pub(super) async fn ran_out_of_memory(mut self) -> bool {
-        matches!(
-            tokio::time::timeout(LATE_EVENT_TIMEOUT, self.0.join_next()).await,
-            Ok(Some(Ok(true)))
-        )
+    pub(super) async fn ran_out_of_memory(self) -> bool {
+        match self {
+            Self::Events(mut task) => matches!(
+                tokio::time::timeout(LATE_EVENT_TIMEOUT, task.join_next()).await,
+                Ok(Some(Ok(true)))
+            ),
+            Self::Count(engine, container) => {
+                let read = ExecSpec::new(["sh", "-c", READ_COUNTS]);
+                let counts = engine.capture(&container, &read).await.map(|(_, counts)| counts);
+                let counts = counts.unwrap_or_default();
+                counts.lines().filter_map(|line| line.strip_prefix("oom_kill ")).any(|n| n != "0")
+            }
+        }
     }
 }

@@ -61,7 +61,7 @@ impl<'a> ContainerStarter<'a> {
                 return Err(Error::AgentUnavailable { reason });
             }
             Some(container) => container.id,
-            None => self.create(&name, spec.create_request(&image, stack.as_ref())).await?,
+            None => self.create(&name, spec.create_request(engine, &image, stack.as_ref())).await?,
         };
         self.start(&id, &image, stack.as_ref()).await?;
         Ok(RunningContainer { id, name })

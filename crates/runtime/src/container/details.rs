@@ -233,6 +233,11 @@ pub(crate) fn is_unhealthy_from_pause(raw: &ContainerInspectResponse) -> bool {
     })
 }
 
+/// Whether a volume's name has the shape of one that the engine chose.
+pub(crate) fn is_generated_name(name: &str) -> bool {
+    name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Reads one mount. `binds` are the container's bind strings, such as `data:/data:rw`.
 fn read_mount(mount: &MountPoint, binds: &[String]) -> ContainerMount {
     let (kind, source) = match mount.typ.as_deref() {
@@ -247,7 +252,7 @@ fn read_mount(mount: &MountPoint, binds: &[String]) -> ContainerMount {
     let source = on_host.unwrap_or(source).to_owned();
     // Compose hands an anonymous volume to a recreated container by its name, so only the shape of
     // the name is left to tell. A volume that the file itself names arrives as a bind string.
-    let generated = source.len() == 64 && source.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let generated = is_generated_name(&source);
     let asked_for = binds.iter().any(|bind| bind.split(':').next() == Some(&source));
     ContainerMount {
         kind,

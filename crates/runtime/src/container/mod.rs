@@ -9,7 +9,7 @@ mod summary;
 use serde::Serialize;
 
 pub use details::{ContainerDetails, ContainerMount, MountKind, PortBinding, Protocol};
-pub(crate) use details::{DEFAULT_RETRIES, is_unhealthy_from_pause, read_port};
+pub(crate) use details::{DEFAULT_RETRIES, is_generated_name, is_unhealthy_from_pause, read_port};
 pub use service::ServiceContainer;
 pub use summary::Container;
 

@@ -24,7 +24,7 @@ pub struct Container {
     pub health: Option<Health>,
     /// How it ended, if it has.
     pub exit_code: Option<i64>,
-    /// Its image's name, or the image's id if that name now belongs to another image.
+    /// Its image's name. Docker gives the image's id if that name now belongs to another image.
     pub image: String,
     /// Its labels.
     pub labels: Labels,
@@ -34,27 +34,42 @@ pub struct Container {
 
 impl Engine {
     /// The containers that carry `labels`, in any state, ordered by name. It takes one request,
-    /// and one more for each whose health the listing leaves in doubt.
+    /// and one more for each that the listing leaves in doubt.
     pub async fn containers(&self, labels: &Labels) -> Result<Vec<Container>> {
         let listed = self.list_containers(labels).await?;
         let mut containers: Vec<_> = listed.into_iter().map(Container::read).collect();
         containers.sort_by(|a, b| a.name.cmp(&b.name));
 
-        // A pause makes a container unhealthy, and Podman lists no health at all.
-        let is_in_doubt = |each: &&mut Container| match each.health {
-            Some(health) => health == Health::Unhealthy,
-            None => {
-                self.is_podman() && each.service.is_some() && each.state == ContainerState::Running
-            }
-        };
+        // A pause makes a container unhealthy. Podman lists no health at all, and lists one that is
+        // in another's network namespace with that one's networks.
+        let is_in_doubt =
+            |each: &&mut Container| self.is_podman() || each.health == Some(Health::Unhealthy);
         let doubted = containers.iter_mut().filter(is_in_doubt);
-        try_join_all(doubted.map(|container| self.read_health(container))).await?;
+        try_join_all(doubted.map(|container| self.complete(container))).await?;
         Ok(containers)
     }
 
-    async fn read_health(&self, container: &mut Container) -> Result<()> {
+    /// Whether the name of a container's image has moved on to another image, among the containers
+    /// that carry `labels`. One-off ones do not count.
+    pub async fn has_outdated_image(&self, labels: &Labels) -> Result<bool> {
+        for listed in self.list_containers(labels).await? {
+            let image_id = listed.image_id.clone();
+            let Container { image, one_off, .. } = Container::read(listed);
+            // Docker then lists the image by its id, and Podman still by that name.
+            let has_moved = image.starts_with("sha256:")
+                || (self.is_podman() && self.image_id(&image).await? != image_id);
+            if has_moved && !one_off {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    async fn complete(&self, container: &mut Container) -> Result<()> {
         if let Some(raw) = self.inspect(&container.id).await? {
-            container.health = ContainerDetails::read(&raw).health;
+            let ContainerDetails { state, health, exit_code, networks, .. } =
+                ContainerDetails::read(&raw);
+            *container = Container { state, health, exit_code, networks, ..container.clone() };
         }
         Ok(())
     }

@@ -22,13 +22,15 @@ use super::location::{Access, Location};
 use super::shell::PROGRESS_INTERVAL;
 use crate::engine::{BULK_TIMEOUT, QUERY_TIMEOUT};
 use crate::path::clean;
-use crate::{Engine, Error, Labels};
+use crate::{Engine, Error, IdMapping, Labels};
 
 /// Where every container here has its location mounted.
 ///
 /// An archive of it begins with the folder itself, so unpacking that at `/` in another container
 /// also sets the top folder's owner and mode.
 const PATH: &str = "/data";
+
+const ADD_A_SHELL: &str = "add a service whose image has `sh` and `cp`";
 
 /// How long a copy may stand still. There is no limit on its whole time.
 const STALL_TIMEOUT: Duration = Duration::from_secs(300);
@@ -72,6 +74,12 @@ impl MountContainer<'_> {
 
 impl<'a> Archive<'a> {
     pub(super) async fn open(engine: &'a Engine, labels: &Labels) -> Result<Self> {
+        // It only logs a failure to read, and has passed over volumes without a word.
+        if engine.is_podman() {
+            let reason =
+                "Podman's archives can lack files, and no image here has a shell".to_owned();
+            return Err(Error::Unsupported { reason, hint: ADD_A_SHELL }.into());
+        }
         Ok(Self { engine, image: EmptyImage::import(engine, labels).await? })
     }
 
@@ -101,6 +109,13 @@ impl<'a> Archive<'a> {
         location: &'l Location,
         access: Access,
     ) -> Result<MountContainer<'l>> {
+        if matches!(location, Location::Folder(_))
+            && self.engine.describe().await?.id_mapping == IdMapping::Remapped
+        {
+            let reason =
+                format!("with userns-remap, an archive of {location} would lack your files");
+            return Err(Error::Unsupported { reason, hint: ADD_A_SHELL }.into());
+        }
         let mut host = HostConfig::default();
         location.mount(&mut host, PATH, access);
         let body = self.image.container(host);

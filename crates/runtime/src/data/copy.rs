@@ -39,6 +39,7 @@ impl Storage {
         require_no_overlap(&transfers)?;
         let exclusive = transfers.iter().filter(|each| !each.is_of_named_files());
         self.engine.require_idle(&Vec::from_iter(exclusive.map(|each| &each.to))).await?;
+        self.engine.to_pause(&plan.writers).await?;
 
         let cancel = Cancel(pin!(cancel));
         let mut run = CopyRun { engine: &self.engine, writers: &plan.writers, on_event, cancel };
@@ -66,6 +67,7 @@ impl Storage {
     pub async fn check(&self, plan: &CopyPlan) -> Result<()> {
         let transfers = try_join_all(plan.transfers.iter().map(|each| self.locate(each))).await?;
         require_no_overlap(&transfers)?;
+        self.engine.to_pause(&plan.writers).await?;
         let mut mounts = Mounts::default();
         let mounted = mounts.add_transfers(&transfers);
         let Some(mut shell) = self.shell(mounts.host, Purpose::of(&transfers)).await? else {

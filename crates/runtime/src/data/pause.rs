@@ -4,7 +4,7 @@ use futures_util::future::{join_all, try_join_all};
 
 use crate::engine::CHANGE_TIMEOUT;
 use crate::error::none_if_missing;
-use crate::{ContainerDetails, ContainerState, Engine, Result};
+use crate::{ContainerDetails, ContainerState, Engine, Error, Result};
 
 impl Engine {
     /// Pauses, side by side, those of `containers` that run, and returns them. If one cannot be
@@ -14,6 +14,16 @@ impl Engine {
     /// health checks are suspended and use up no retries, but the engine calls it unhealthy until
     /// the first check after it is resumed.
     pub async fn pause(&self, containers: &[String]) -> Result<Vec<String>> {
+        let running = self.to_pause(containers).await?;
+        let outcomes = join_all(running.iter().map(|each| self.pause_one(each))).await;
+        match outcomes.into_iter().collect::<Result<Vec<_>>>() {
+            Ok(paused) => Ok(paused.into_iter().flatten().cloned().collect()),
+            Err(error) => self.resume(&running).await.and(Err(error)),
+        }
+    }
+
+    /// Those of `containers` that run. It fails if there are some, and the engine cannot pause.
+    pub(super) async fn to_pause(&self, containers: &[String]) -> Result<Vec<String>> {
         let states = try_join_all(containers.iter().map(|each| self.state(each))).await?;
         let mut running = Vec::new();
         for (container, state) in containers.iter().zip(states) {
@@ -24,11 +34,15 @@ impl Engine {
                 running.push(container.clone());
             }
         }
-        let outcomes = join_all(running.iter().map(|each| self.pause_one(each))).await;
-        match outcomes.into_iter().collect::<Result<Vec<_>>>() {
-            Ok(paused) => Ok(paused.into_iter().flatten().cloned().collect()),
-            Err(error) => self.resume(&running).await.and(Err(error)),
+        if !running.is_empty() && !self.describe().await?.can_pause {
+            return Err(Error::Unsupported {
+                reason:
+                    "this engine cannot pause containers, so it cannot copy data that is in use"
+                        .to_owned(),
+                hint: "stop the stack first, or give the rootless engine cgroup v2 and systemd",
+            });
         }
+        Ok(running)
     }
 
     /// Resumes, side by side, those of `containers` that are paused, and returns them. One that

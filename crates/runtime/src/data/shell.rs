@@ -20,7 +20,9 @@ use tokio::time::timeout;
 
 use super::error::{DataError, Result};
 use super::script::Script;
-use crate::engine::{CHANGE_TIMEOUT, QUERY_TIMEOUT, no_health_check, request_error, strings};
+use crate::engine::{
+    CHANGE_TIMEOUT, HOST_USERS, QUERY_TIMEOUT, no_health_check, request_error, strings,
+};
 use crate::error::none_if_missing;
 use crate::{Engine, Error, Labels};
 
@@ -188,6 +190,7 @@ fn container(image: &str, labels: &Labels, host: HostConfig, user: &str) -> Cont
             auto_remove: Some(true),
             network_mode: Some("none".to_owned()),
             readonly_rootfs: Some(true),
+            userns_mode: Some(HOST_USERS.to_owned()),
             cap_drop: strings(&["ALL"]),
             cap_add: strings(&CAPABILITIES),
             // SELinux would keep it from folders that are labelled for another container.

@@ -31,6 +31,8 @@ pub struct EngineDescription {
     pub id_mapping: IdMapping,
     /// The limits that it accepts and does not enforce: `memory`, `CPU` and `process`.
     pub ignored_limits: Vec<&'static str>,
+    /// Whether it can pause a container, which takes a cgroup.
+    pub can_pause: bool,
 }
 
 /// The product that answers at an endpoint. It displays as its name.
@@ -160,6 +162,7 @@ impl EngineDescription {
             data_root: info.docker_root_dir,
             id_mapping,
             ignored_limits: ignored.map(|(name, _)| name).collect(),
+            can_pause: has_cgroups,
         }
     }
 

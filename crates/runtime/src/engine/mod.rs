@@ -4,6 +4,7 @@
 mod call_log;
 mod connect;
 mod container_files;
+mod create;
 mod description;
 mod image_files;
 mod images;
@@ -23,6 +24,7 @@ use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use tokio::sync::{OnceCell, broadcast};
 
+pub(crate) use create::HOST_USERS;
 pub use description::{EngineDescription, EngineKind, IdMapping};
 pub use image_files::FileReplacement;
 pub use images::ImageDetails;

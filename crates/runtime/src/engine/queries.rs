@@ -24,7 +24,12 @@ impl Engine {
     /// Inspects a container by name or id; `None` if there is none.
     pub(crate) async fn inspect(&self, id: &str) -> Result<Option<ContainerInspectResponse>> {
         let path = format!("/containers/{}/json", escape(id));
-        self.find(format!("inspect container {id}"), &path, podman::container).await
+        let mut found =
+            self.find(format!("inspect container {id}"), &path, podman::container).await?;
+        if let Some(container) = found.as_mut().filter(|_| self.is_podman) {
+            self.drop_anonymous_binds(container).await?;
+        }
+        Ok(found)
     }
 
     /// Inspects an exec; `None` if there is none.
@@ -57,7 +62,12 @@ impl Engine {
     /// The containers that carry `labels`, in any state.
     pub(crate) async fn list_containers(&self, labels: &Labels) -> Result<Vec<ContainerSummary>> {
         let path = format!("/containers/json?all=true&{}", filter(labels));
-        self.get("list containers", QUERY_TIMEOUT, &path, podman::listed_container).await
+        let list = || self.get("list containers", QUERY_TIMEOUT, &path, podman::listed_container);
+        match list().await {
+            // Podman can fail on one that goes meanwhile.
+            Err(error) if error.is_not_found() => list().await,
+            other => other,
+        }
     }
 
     /// The containers that carry `labels`, each with the size of what it has written.
@@ -112,7 +122,7 @@ impl Engine {
     ) -> Result<T> {
         let operation = operation.to_string();
         let path = format!("/v{}{path}", self.api);
-        let text = self.send(&operation, deadline, Method::GET, &path, String::new()).await?;
+        let text = self.send(&operation, deadline, Method::GET, &path).await?;
         let read = |mut answer: Value| {
             match &mut answer {
                 _ if !self.is_podman => {}
@@ -128,7 +138,7 @@ impl Engine {
         serde_json::from_str(&text).and_then(read).map_err(unreadable)
     }
 
-    /// Makes any request, and returns the text of the answer.
+    /// Makes a request without a body, and returns the text of the answer.
     ///
     /// bollard has no call for that. Its ping returns the text, and is turned into this request on
     /// its way out, so that it travels as all others do.
@@ -138,7 +148,6 @@ impl Engine {
         deadline: Duration,
         method: Method,
         path: &str,
-        body: String,
     ) -> Result<String> {
         let path: hyper::http::uri::PathAndQuery =
             path.parse().map_err(|error| Error::Invalid(format!("cannot {operation}: {error}")))?;
@@ -149,7 +158,6 @@ impl Engine {
                 *request.uri_mut() = uri;
             }
             *request.method_mut() = method.clone();
-            *request.body_mut() = bollard::body_full(body.clone().into());
             request
         });
         self.call(operation, deadline, |_| docker.ping()).await

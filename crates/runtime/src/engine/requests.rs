@@ -2,39 +2,13 @@
 
 use std::time::Duration;
 
-use bollard::models::{
-    ContainerCreateBody, ContainerTopResponse, HealthConfig, VolumeCreateRequest,
-};
-use bollard::query_parameters::{
-    CreateContainerOptions, StopContainerOptions, UploadToContainerOptions,
-};
+use bollard::models::{ContainerTopResponse, HealthConfig, VolumeCreateRequest};
+use bollard::query_parameters::{StopContainerOptions, UploadToContainerOptions};
 
 use super::{CHANGE_TIMEOUT, Engine, QUERY_TIMEOUT};
-use crate::labels::{COMPOSE_PROJECT, COMPOSE_SERVICE};
 use crate::{Labels, Result};
 
 impl Engine {
-    /// Creates a container and returns its id. Without a `name`, the engine picks one.
-    pub(crate) async fn create_container(
-        &self,
-        operation: &str,
-        name: Option<&str>,
-        mut body: ContainerCreateBody,
-    ) -> Result<String> {
-        // An image that Compose has built would pass its project and service on to the container.
-        for key in [COMPOSE_PROJECT, COMPOSE_SERVICE] {
-            body.labels.get_or_insert_default().entry(key.to_owned()).or_default();
-        }
-        let options = name.map(|name| CreateContainerOptions {
-            name: Some(name.to_owned()),
-            ..Default::default()
-        });
-        Ok(self
-            .call(operation, CHANGE_TIMEOUT, |docker| docker.create_container(options, body))
-            .await?
-            .id)
-    }
-
     pub(crate) async fn start_container(&self, id: &str) -> Result<()> {
         self.call("start the container", CHANGE_TIMEOUT, |docker| docker.start_container(id, None))
             .await
@@ -46,9 +20,29 @@ impl Engine {
 
     /// Stops a container with no grace period. Its restart policy does not bring it back.
     pub(crate) async fn stop_container_now(&self, operation: &str, id: &str) -> Result<()> {
-        let options = StopContainerOptions { t: Some(0), signal: None };
-        self.call(operation, CHANGE_TIMEOUT, |docker| docker.stop_container(id, Some(options)))
-            .await
+        self.stop_container_within(operation, CHANGE_TIMEOUT, id, Some(0)).await
+    }
+
+    /// Stops a container, with `grace` seconds in place of its own grace period.
+    pub(crate) async fn stop_container_within(
+        &self,
+        operation: &str,
+        deadline: Duration,
+        id: &str,
+        grace: Option<i32>,
+    ) -> Result<()> {
+        let stop = || {
+            let options = grace.map(|t| StopContainerOptions { t: Some(t), signal: None });
+            self.call(operation, deadline, move |docker| docker.stop_container(id, options))
+        };
+        match stop().await {
+            // Podman stops no container that is paused.
+            Err(error) if self.is_podman && error.is_conflict() => {
+                self.unpause_container(operation, id).await.map_err(|_| error)?;
+                stop().await
+            }
+            other => other,
+        }
     }
 
     /// The table of a container's processes, as `docker top` shows it.

@@ -95,8 +95,14 @@ impl PendingExec {
         let options =
             StartExecOptions { detach: false, tty: false, output_capacity: Some(64 << 10) };
         let operation = format!("run a command in {}", control.container);
-        let start = control.engine.call(&operation, CHANGE_TIMEOUT, |docker| {
-            docker.start_exec(&control.id, Some(options))
+        let (engine, id) = (&control.engine, control.id.as_str());
+        let start = engine.call(&operation, CHANGE_TIMEOUT, move |docker| async move {
+            if terminal.is_some()
+                && let Some(started) = engine.start_podman_terminal(id).await?
+            {
+                return Ok(started);
+            }
+            docker.start_exec(id, Some(options)).await
         });
         let StartExecResults::Attached { output, input } = start.await? else {
             return Err(Error::Connection { operation, reason: "it did not attach".to_owned() });

@@ -89,6 +89,10 @@ pub(super) fn split(
     mut frames: Frames,
     control: ExecControl,
 ) -> (ExecInput, ExecOutput) {
+    // Podman hangs up at the command's end, which resets the connection if input is left unread.
+    if control.engine.is_podman() {
+        frames = frames.take_while(|frame| std::future::ready(!is_reset(frame))).boxed();
+    }
     let (sender, mut receiver) = mpsc::channel(QUEUED_CHUNKS);
     let (alive, input_dropped) = oneshot::channel();
     tokio::spawn(async move {
@@ -106,6 +110,11 @@ pub(super) fn split(
     });
     let chunks = stream::poll_fn(move |cx| receiver.poll_recv(cx));
     (ExecInput { writer, _alive: alive }, ExecOutput(chunks.boxed()))
+}
+
+fn is_reset(frame: &Result<LogOutput, bollard::errors::Error>) -> bool {
+    let Err(bollard::errors::Error::IOError { err }) = frame else { return false };
+    err.kind() == io::ErrorKind::ConnectionReset
 }
 
 impl Stream for ExecOutput {

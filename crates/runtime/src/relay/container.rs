@@ -6,7 +6,7 @@ use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, Port
 
 use super::{Publication, RELAY_LABEL, RelayImage, Route};
 use crate::engine::strings;
-use crate::{ContainerDetails, Labels};
+use crate::{ContainerDetails, Engine, Labels};
 
 /// The network through which a relay publishes its ports. An internal one publishes none.
 const DEFAULT_NETWORK: &str = "bridge";
@@ -34,7 +34,7 @@ pub(crate) enum Place<'a> {
 
 impl RelayContainer<'_> {
     /// The request that creates the container. It has yet to join [`Self::service_networks`].
-    pub(super) fn create_request(&self) -> ContainerCreateBody {
+    pub(super) fn create_request(&self, engine: &Engine) -> ContainerCreateBody {
         let ports = self.port_map();
         let mut host = HostConfig {
             auto_remove: Some(true),
@@ -60,7 +60,7 @@ impl RelayContainer<'_> {
 
         ContainerCreateBody {
             image: Some(self.image.name().to_owned()),
-            cmd: strings(&["forward"]),
+            cmd: strings(&[if engine.is_podman() { "forward-when-told" } else { "forward" }]),
             labels: Some(self.labels().to_map()),
             open_stdin: Some(true),
             stop_signal: Some("SIGKILL".to_owned()),

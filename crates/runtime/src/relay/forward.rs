@@ -1,22 +1,23 @@
 //! Gets a relay running, and gives it its routes. Any number of processes may do so at once.
 //!
 //! The routes go to the relay's standard input. That costs one request where an exec would start a
-//! process, and changing them ends no connection.
+//! process, and changing them ends no connection. Podman closes that input when the first client
+//! detaches, so there an exec passes them on.
 
 use std::time::Duration;
 
 use bollard::container::AttachContainerResults;
 use bollard::models::NetworkConnectRequest;
 use bollard::query_parameters::AttachContainerOptions;
-use futures_util::StreamExt;
-use tokio::io::AsyncWriteExt;
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout};
 
 use super::{RelayContainer, Table};
 use crate::backoff::Backoff;
 use crate::engine::{CHANGE_TIMEOUT, QUERY_TIMEOUT};
 use crate::error::none_if_missing;
-use crate::{Chunk, ContainerDetails, ContainerState, Engine, Error, Result};
+use crate::{Chunk, ContainerDetails, ContainerState, Engine, Error, ExecSpec, Result};
 
 /// How long to try again while other processes keep changing the container.
 const RETRY_TIMEOUT: Duration = Duration::from_secs(15);
@@ -73,14 +74,25 @@ impl RelayContainer<'_> {
             }
         };
 
-        // Attached first, so that the last words of a relay that cannot run are heard.
-        let streams = attach(engine, &container.id).await?;
-        if container.state == ContainerState::Created {
-            engine.start_container(&container.id).await?;
-        }
-        timeout(QUERY_TIMEOUT, send(streams, table)).await.map_err(|_| Error::Deadline {
+        let exchange = async {
+            let is_new = container.state == ContainerState::Created;
+            if engine.is_podman() {
+                if is_new {
+                    engine.start_container(&container.id).await?;
+                }
+                let exec = engine.exec(&container.id, &ExecSpec::new(["/relay", "tell"])).await?;
+                return send(exec.input, exec.output, table).await;
+            }
+            // Attached first, so that the last words of a relay that cannot run are heard.
+            let AttachContainerResults { input, output } = attach(engine, &container.id).await?;
+            if is_new {
+                engine.start_container(&container.id).await?;
+            }
+            send(input, output.map_ok(Chunk::read), table).await
+        };
+        timeout(CHANGE_TIMEOUT, exchange).await.map_err(|_| Error::Deadline {
             operation: "give the relay its routes".to_owned(),
-            after: QUERY_TIMEOUT,
+            after: CHANGE_TIMEOUT,
         })?
     }
 
@@ -91,8 +103,9 @@ impl RelayContainer<'_> {
     async fn create(&self, engine: &Engine) -> Result<()> {
         engine.ensure_relay_image(self.image).await?;
         let operation = format!("create container {}", self.name);
-        let id =
-            engine.create_container(&operation, Some(&self.name), self.create_request()).await?;
+        let id = engine
+            .create_container(&operation, Some(&self.name), self.create_request(engine))
+            .await?;
 
         for network in self.service_networks() {
             let request = NetworkConnectRequest { container: id.clone(), endpoint_config: None };
@@ -124,16 +137,20 @@ async fn attach(engine: &Engine, id: &str) -> Result<AttachContainerResults> {
 }
 
 /// Sends `table`, and waits for the answer. Answers to other processes arrive here too.
-async fn send(mut streams: AttachContainerResults, table: &Table) -> Result<Attempt> {
+async fn send<E>(
+    mut input: impl AsyncWrite + Unpin,
+    mut output: impl Stream<Item = Result<Chunk, E>> + Unpin,
+    table: &Table,
+) -> Result<Attempt> {
     let id = format!("{:016x}", fastrand::u64(..));
     // This fails if the relay has ended, and then its output tells why.
-    let _ = streams.input.write_all(table.line(&id).as_bytes()).await;
-    let _ = streams.input.flush().await;
+    let _ = input.write_all(table.line(&id).as_bytes()).await;
+    let _ = input.flush().await;
 
     let mut answers = String::new();
     let mut complaint = String::new();
-    while let Some(Ok(frame)) = streams.output.next().await {
-        match Chunk::read(frame) {
+    while let Some(Ok(chunk)) = output.next().await {
+        match chunk {
             Chunk::Stdout(bytes) => answers.push_str(&String::from_utf8_lossy(&bytes)),
             Chunk::Stderr(bytes) => complaint.push_str(&String::from_utf8_lossy(&bytes)),
         }

@@ -5,6 +5,7 @@ mod images;
 
 use std::collections::BTreeSet;
 
+use bollard::Docker;
 use bollard::models::NetworkDisconnectRequest;
 use bollard::query_parameters::{RemoveContainerOptions, RemoveVolumeOptions};
 use futures_util::future::join_all;
@@ -92,9 +93,13 @@ impl Engine {
         loop {
             let options = RemoveContainerOptions { force: true, v: true, link: false };
             let operation = format!("remove container {id:.12}");
-            let removal = self
-                .call(operation, BULK_TIMEOUT, |docker| docker.remove_container(id, Some(options)));
-            match none_if_missing(removal.await) {
+            let removal = if self.is_podman() {
+                self.remove_podman_container(&operation, id).await
+            } else {
+                let remove = |docker| Docker::remove_container(docker, id, Some(options));
+                self.call(operation, BULK_TIMEOUT, remove).await
+            };
+            match none_if_missing(removal) {
                 // Another removal is under way.
                 Err(error) if error.is_conflict() && Instant::now() < deadline => {
                     backoff.sleep().await;

@@ -94,7 +94,10 @@ impl Failure {
     /// The failure that a refusal by the engine or Compose describes.
     pub(super) fn refused(message: String) -> Self {
         let words: Vec<_> = message.split_whitespace().collect();
-        if words.windows(4).any(|words| matches!(words, ["network", _, "not", "found"])) {
+        let is_gone = |words: &[&str]| {
+            matches!(words, ["network", _, "not", "found"] | [_, "network", "not", "found"])
+        };
+        if words.windows(4).any(is_gone) {
             return Self::NetworkGone;
         }
 

@@ -5,6 +5,7 @@ use std::net::Ipv4Addr;
 use runtime::{Compose, ContainerState, Error, MountKind, Protocol, ServicePlan};
 
 use crate::stack::{Stack, engine};
+use crate::test_engine::TestEngine;
 
 #[tokio::test]
 async fn the_installed_compose_is_accepted() {
@@ -31,10 +32,10 @@ volumes: {data: {}}",
     let ports: Vec<_> =
         app.ports.iter().map(|p| (p.host_ip, p.host_port, p.target, p.protocol)).collect();
     let loopback = Some(Ipv4Addr::LOCALHOST.into());
-    assert_eq!(
-        ports,
-        [(loopback, Some(21053), 53, Protocol::Udp), (None, None, 80, Protocol::Tcp)]
-    );
+    assert_eq!(ports[0], (loopback, Some(21053), 53, Protocol::Udp));
+    // Podman picks a free port as it creates the container, and Docker as it starts it.
+    let [_, (_, picked, 80, Protocol::Tcp)] = ports[..] else { panic!("{ports:?}") };
+    assert_eq!(picked.is_some(), TestEngine::current().is_podman());
     let mounts: Vec<_> = app.mounts.iter().map(|m| (m.kind, m.anonymous, m.writable)).collect();
     let volume = MountKind::Volume;
     let bind = MountKind::Bind;

@@ -10,6 +10,7 @@ use runtime::{
 use tokio::io::AsyncWriteExt;
 
 use crate::stack::{Stack, docker, split};
+use crate::test_engine::TestEngine;
 
 async fn app() -> (Stack, String) {
     let yaml = "services:
@@ -70,7 +71,12 @@ async fn the_pump_feeds_redacts_and_can_be_given_up() {
     };
     let exit = exec.redact(&Redactor::new(["hunter2"])).pump(input.as_bytes(), keep).await;
     assert_eq!(exit.unwrap(), Exit::Code(3));
-    assert_eq!(split(chunks), (b"a [secret] ".to_vec(), b"[secret]".to_vec()));
+    let (stdout, mut stderr) = split(chunks);
+    // Podman adds that it could not pass the rest of the input on.
+    if TestEngine::current().is_podman() {
+        stderr.truncate("[secret]".len());
+    }
+    assert_eq!((stdout, stderr), (b"a [secret] ".to_vec(), b"[secret]".to_vec()));
 
     let flood = stack.engine.exec(&id, &ExecSpec::new(["yes"])).await.unwrap();
     let control = flood.control.clone();
@@ -124,10 +130,14 @@ async fn a_flood_can_be_killed_whether_its_output_is_dropped_or_left_unread() {
         let Exec { input: _input, mut output, control, .. } =
             stack.engine.exec(&id, &ExecSpec::new(["yes"])).await.unwrap();
         read_until(&mut output, "y").await;
-        let _output = is_kept.then_some(output);
+        let mut unread = is_kept.then_some(output);
         // Time for every buffer on the way to fill.
         tokio::time::sleep(Duration::from_millis(500)).await;
         control.kill().await.unwrap();
+        // Podman tells the exit code only once the output has been read.
+        if let Some(output) = unread.take_if(|_| TestEngine::current().is_podman()) {
+            output.count().await;
+        }
         assert_eq!(control.wait().await.unwrap(), Exit::Code(137));
     }
 }

@@ -6,6 +6,7 @@ use runtime::data::Location;
 use runtime::{CreateOptions, Error, Labels, ServicePlan};
 
 use crate::stack::{BASE, Stack, docker, remove_with_images};
+use crate::test_engine::TestEngine;
 
 #[tokio::test]
 async fn everything_of_a_stack_goes_and_nothing_else() {
@@ -92,7 +93,9 @@ async fn own_images_go_and_their_layers_stay_as_cache() {
 async fn an_image_is_built_from_a_folder() {
     let stack = Stack::write("").await;
     fs::write(stack.dir.path().join("Dockerfile"), format!("FROM {BASE}\n")).unwrap();
-    let labels = Labels::new().with("owner", format!("${}", stack.name));
+    // Podman's builder expands variables in labels.
+    let dollar = if TestEngine::current().is_podman() { "" } else { "$" };
+    let labels = Labels::new().with("owner", format!("{dollar}{}", stack.name));
     stack.compose.build_image(stack.dir.path(), &stack.name, &labels, |_| {}).await.unwrap();
     assert!(stack.engine.image_id(&stack.name).await.unwrap().is_some());
     remove_with_images(&stack.engine, &labels, &stack.name).await;

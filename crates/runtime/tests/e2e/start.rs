@@ -136,9 +136,8 @@ async fn each_way_to_fail_is_named() {
     assert_eq!(alone("dies").await, ("dies".into(), Failure::Exited(3), vec!["last words".into()]));
     let optional = async |name| stack.failure(&stack.plan([service(name).optional()])).await;
     assert!(matches!(optional("loops").await.1, Failure::CrashLoop { .. }));
-    assert!(
-        matches!(optional("sick").await.1, Failure::Unhealthy { output, .. } if output == "feverish")
-    );
+    let sick = optional("sick").await.1;
+    assert!(matches!(&sick, Failure::Unhealthy { output, .. } if output == "feverish"), "{sick:?}");
     assert!(
         matches!(alone("typo").await.1, Failure::NotStarted(why) if why.contains("no-such-program"))
     );

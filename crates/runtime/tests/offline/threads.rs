@@ -23,6 +23,7 @@ fn sendable(_: impl Send) {}
 fn stack_futures(engine: &Engine, plan: &StartPlan, labels: &Labels) {
     sendable(Engine::connect(engine.endpoint()));
     sendable(engine.describe());
+    sendable(engine.has_outdated_image(labels));
     sendable(engine.version());
     sendable(engine.data_root());
     sendable(engine.containers(labels));

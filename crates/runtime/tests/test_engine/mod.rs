@@ -14,8 +14,12 @@ pub enum TestEngine {
     Docker,
     /// Rootless Docker without control groups. The tests run as its user.
     Rootless,
+    /// Docker with `userns-remap`.
+    Remapped,
     /// Podman, through its Docker socket.
     Podman,
+    /// Rootless Podman without control groups. The tests run as its user.
+    RootlessPodman,
     /// Docker in a network and a process namespace of its own, as in the VM of a Mac.
     Vm,
 }
@@ -27,7 +31,9 @@ impl TestEngine {
             "" => Self::Machine,
             "docker" => Self::Docker,
             "rootless" => Self::Rootless,
+            "remapped" => Self::Remapped,
             "podman" => Self::Podman,
+            "rootless-podman" => Self::RootlessPodman,
             "vm" => Self::Vm,
             other => panic!("BERTH_TEST_ENGINE names no engine: {other}"),
         }
@@ -36,16 +42,36 @@ impl TestEngine {
     /// Whether Compose builds with BuildKit. Without buildx, it uses the classic builder.
     pub fn has_buildkit(self) -> bool {
         let buildx = std::process::Command::new("docker").args(["buildx", "version"]).output();
-        self != Self::Podman && buildx.is_ok_and(|output| output.status.success())
+        !self.is_podman() && buildx.is_ok_and(|output| output.status.success())
     }
 
     /// Whether it can pause a container and limit its resources.
     pub fn has_control_groups(self) -> bool {
-        self != Self::Rootless
+        !self.is_rootless()
+    }
+
+    /// Whether root in a container is the user of the tests.
+    pub fn is_rootless(self) -> bool {
+        matches!(self, Self::Rootless | Self::RootlessPodman)
+    }
+
+    /// Whether it can keep the host off the network between an agent and a stack.
+    pub fn has_closed_networks(self) -> bool {
+        self != Self::Podman
+    }
+
+    /// Whether its archives of volumes and folders hold every file.
+    pub fn has_whole_archives(self) -> bool {
+        !self.is_podman() && self != Self::Remapped
+    }
+
+    /// Whether it is Podman, whoever runs that.
+    pub fn is_podman(self) -> bool {
+        matches!(self, Self::Podman | Self::RootlessPodman)
     }
 
     /// Whether the tests can connect to a container's own address.
     pub fn has_reachable_containers(self) -> bool {
-        !matches!(self, Self::Rootless | Self::Vm)
+        !self.is_rootless() && self != Self::Vm
     }
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::engine::{check_builder, check_features};
 use super::repair::check_files;
 use super::space::{check_engine_space, check_state_space};
 use super::verdict::{Check, Subject};
@@ -15,24 +16,32 @@ use crate::state::{Host, Registry, SlotDir, list_slots, slot_folders};
 
 /// Checks the engine, Compose, git, the relay, the registry and free space.
 pub(crate) async fn run_checks(host: &Host) -> Vec<Check> {
-    let compose = async { Ok(host.compose()?.check().await?) };
+    let compose = async { Result::<_>::Ok(host.compose()?.check().await?) };
     let engine = async {
         let engine = host.engine().await?;
-        Ok(format!("{} at {}", engine.version().await?, engine.endpoint()))
+        Result::<_>::Ok((engine.describe().await?, engine.endpoint()))
     };
     let (engine, compose) = tokio::join!(engine, compose);
     let registry = check_registry(host);
+    let description = engine.as_ref().ok().map(|(description, _)| *description);
     let has_engine = engine.is_ok();
     let has_registry = registry.is_ok();
+    let builder = match (description, &compose) {
+        (Some(engine), Ok(compose)) => Some(check_builder(host, engine, compose).await),
+        _ => None,
+    };
 
-    let mut checks = vec![
-        Check::new(Subject::Engine, engine),
-        Check::new(Subject::Compose, compose),
+    let engine = engine.map(|(description, endpoint)| format!("{description} at {endpoint}"));
+    let mut checks = vec![Check::new(Subject::Engine, engine)];
+    checks.extend(description.into_iter().flat_map(check_features));
+    checks.push(Check::new(Subject::Compose, compose));
+    checks.extend(builder);
+    checks.extend([
         Check::new(Subject::Git, Git::new(host.env(), Path::new("/")).checked_version()),
         check_relay(host),
         Check::new(Subject::Registry, registry),
         check_state_space(host.home()),
-    ];
+    ]);
     if has_engine {
         checks.push(check_engine_space(host).await);
     }

@@ -1,9 +1,11 @@
 //! `doctor`: checking what berth depends on, and rebuilding the registry.
 //!
-//! `checks.rs` runs the checks, with `space.rs` for free space, and each ends in a [`Check`].
+//! `checks.rs` runs the checks, with `engine.rs` for what the engine can do and `space.rs` for free
+//! space, and each ends in a [`Check`].
 //! `repair.rs` is `doctor --repair`, which turns to `rebuild_record.rs` for a record that is lost.
 
 mod checks;
+mod engine;
 mod rebuild_record;
 mod repair;
 mod space;

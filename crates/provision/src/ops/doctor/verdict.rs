@@ -27,8 +27,14 @@ pub struct Check {
 pub enum Subject {
     /// The Docker engine.
     Engine,
+    /// Which of berth's features work on the engine.
+    Features,
+    /// Who can reach the ports that are published on 127.0.0.1.
+    Ports,
     /// Docker Compose.
     Compose,
+    /// What Compose builds images with.
+    Builder,
     /// The `git` program.
     Git,
     /// The relay, which a build of berth may lack.

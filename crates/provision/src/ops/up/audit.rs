@@ -1,6 +1,6 @@
 //! Checking that what Compose has created is isolated, before any of it starts.
 
-use runtime::Inventory;
+use runtime::{Engine, Inventory};
 
 use super::provision::Provisioned;
 use crate::isolate::Audit;
@@ -10,6 +10,7 @@ use crate::model::{Error, Event, Observer, Result, Step};
 pub(super) fn audit(
     provisioned: &mut Provisioned,
     inventory: &Inventory,
+    engine: &Engine,
     observer: Observer<'_>,
 ) -> Result<()> {
     observer(Event::Step(Step::Audit));
@@ -18,7 +19,16 @@ pub(super) fn audit(
         Some(state) => state.own.networks.as_slice(),
         None => &[],
     };
-    let audit = Audit { slot, config, project, enabled, plan, mount_policy, earlier_networks };
+    let audit = Audit {
+        slot,
+        config,
+        project,
+        enabled,
+        plan,
+        mount_policy,
+        earlier_networks,
+        picks_ports_early: engine.is_podman(),
+    };
 
     let problems = audit.problems(inventory);
     if problems.is_empty() {

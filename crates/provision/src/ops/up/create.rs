@@ -36,7 +36,7 @@ pub(crate) async fn create_and_audit(
     make_way_for_compose(host, provisioned).await?;
     Box::pin(clear_changed_networks(host, provisioned, observer)).await?;
     let inventory = create_containers(host, provisioned, options, observer).await?;
-    audit(provisioned, &inventory, observer)?;
+    audit(provisioned, &inventory, host.engine().await?, observer)?;
     WakePlan::save(provisioned, &inventory.containers)?;
     provisioned.plan.remove_old_versions(&provisioned.slot.dir, &inventory.containers)?;
     plan_and_claim(host, provisioned, &inventory, observer)?;
@@ -63,11 +63,10 @@ async fn create_containers(
     let all_are_built =
         provisioned.plan.builds.keys().all(|service| is_built(provisioned, service, &images));
     if is_unchanged && all_are_built && !options.build && !always_pulls_or_builds(provisioned) {
-        let (inventory, listed) =
-            tokio::try_join!(engine.inventory(&everything), engine.containers(&everything))?;
-        // The engine lists a container's image by id once its tag has moved on to another.
-        let has_old_image =
-            listed.iter().any(|each| !each.one_off && each.image.starts_with("sha256:"));
+        let (inventory, has_old_image) = tokio::try_join!(
+            engine.inventory(&everything),
+            engine.has_outdated_image(&everything)
+        )?;
         if !has_old_image && provisioned.stack.created == Some(created(&fingerprint, &inventory)) {
             return Ok(inventory);
         }

@@ -79,5 +79,5 @@ async fn create_and_audit(
 
     let everything = Labels::compose_project(slot.project().as_str());
     let inventory = host.engine().await?.inventory(&everything).await?;
-    audit(provisioned, &inventory, &|_| {})
+    audit(provisioned, &inventory, host.engine().await?, &|_| {})
 }

@@ -97,9 +97,10 @@ impl Prebuilds {
         if has_data_steps(provisioned, options) {
             prebuilds.step_digests = step_digests(slot, config)?;
         }
+        let reports_access = host.engine().await?.reports_access();
         let may_make = || {
             let code = HostCode::of(host, slot, config, options.data.in_new_worktree)?;
-            Ok(code.is_users_own())
+            Ok(reports_access && code.is_users_own())
         };
         let recipe = prebuilds.recipe(host, provisioned);
         prebuilds.maker =

@@ -1,6 +1,7 @@
 //! What a command cannot do, each shown against a container that lacks the guard.
 
 use std::fs;
+use std::net::TcpListener;
 use std::os::unix::fs::{MetadataExt, chown};
 
 use runtime::ServicePlan;
@@ -11,6 +12,7 @@ use tempfile::TempDir;
 
 use super::{Kind, Owner, Transcript, first_output, sh};
 use crate::stack::{BASE, Stack, docker, eventually};
+use crate::test_engine::TestEngine;
 
 /// Prints the name of each thing that it gets away with.
 const ATTEMPTS: &str = r#"
@@ -49,7 +51,11 @@ async fn the_guards_hold_and_a_plain_container_lacks_each() {
     let workspace = owner.workspace(owner.settings().limits(Limits::default().processes(40)));
     let workspace = workspace.worktree(&worktree).mount(Mount::read_only(&hooks, &hooks));
     let kind = Kind::Persistent(workspace.hide("conf/.env").hide("keys").plugin_dir(&tools));
-    assert_eq!(owner.output(&kind, ATTEMPTS).await, "");
+    // A rootless engine's root is the worktree's owner. `Transcript` checks that a lack of limits is told.
+    let engine = TestEngine::current();
+    let root = if engine.is_rootless() { "be-root\n" } else { "" };
+    let many = if engine.has_control_groups() { "" } else { "start-many\n" };
+    assert_eq!(owner.output(&kind, ATTEMPTS).await, format!("{root}{many}"));
 
     let allowed =
         "touch conf/made /tmp/made ~/made; ls /plugins; printenv CARGO_MANIFEST_DIR || pwd";
@@ -67,7 +73,19 @@ async fn the_guards_hold_and_a_plain_container_lacks_each() {
 
     let (work, plugin) =
         (format!("{}:/w", worktree.display()), format!("{}:/plugins/1-tools", tools.display()));
-    let plain = ["run", "--rm", "--network=none", "-v", &work, "-v", &plugin, "-w", "/w", BASE];
+    let plain = [
+        "run",
+        "--rm",
+        "--network=none",
+        "--userns=host",
+        "-v",
+        &work,
+        "-v",
+        &plugin,
+        "-w",
+        "/w",
+        BASE,
+    ];
     let unguarded = docker(&[&plain[..], &["sh", "-c", ATTEMPTS]].concat()).unwrap();
     assert_eq!(unguarded.lines().count(), ATTEMPTS.matches("\ntry ").count(), "{unguarded}");
 }
@@ -75,11 +93,12 @@ async fn the_guards_hold_and_a_plain_container_lacks_each() {
 #[tokio::test]
 async fn a_run_that_uses_every_process_can_still_be_ended() {
     // A shell would exit when it cannot fork, and so free a process.
+    // Where the engine has no limit, the loop must end by itself.
     const FILL: &str = "
 import os, time
 try:
-    while os.fork():
-        pass
+    if all(os.fork() for _ in range(40)):
+        print('unlimited', flush=True)
 except OSError:
     print('full', flush=True)
 time.sleep(600)";
@@ -111,6 +130,9 @@ async fn sessions_cannot_read_or_end_each_other() {
 
 #[tokio::test]
 async fn the_stack_network_reaches_its_own_services_and_nothing_else() {
+    if !TestEngine::current().has_closed_networks() {
+        return Owner::new().await.refuses_closed_network().await;
+    }
     let own = Stack::running(
         "services:
   db:
@@ -151,7 +173,9 @@ async fn the_stack_network_reaches_its_own_services_and_nothing_else() {
     let ways_out = ways_out.map(|to| reach(&to)).concat() + "ip route | grep default; true";
     assert_eq!(owner.output(&closed, &ways_out).await, "");
     // A plain container gets out each way, but for the address that the host has on no network.
-    assert_eq!(other.sh("unguarded", &ways_out).await.lines().count(), 3);
+    // Rootless Podman has that one too, in a namespace of its own.
+    let ways = 3 + usize::from(TestEngine::current().is_podman());
+    assert_eq!(other.sh("unguarded", &ways_out).await.lines().count(), ways);
 
     // A run that is under way finds a recreated service again.
     let wait =
@@ -171,4 +195,32 @@ async fn the_stack_network_reaches_its_own_services_and_nothing_else() {
         "0\n"
     );
     eventually("one container is left", async || owner.container_names().await.len() == 1).await;
+}
+
+#[tokio::test]
+async fn the_host_cannot_be_reached_from_the_stack_network() {
+    let listener = TcpListener::bind("0.0.0.0:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let port = listener.local_addr().unwrap().port();
+    // Knocks at the first addresses of its own network, where the host would be.
+    let knock = format!(
+        "own=$(ip -4 route | grep -v default | grep -o '[1-9][0-9]*\\.[0-9]*\\.[0-9]*\\.' | head -n 1)
+        for last in 1 2 3; do timeout 2 nc $own$last {port} </dev/null & done; wait"
+    );
+    let yaml = "services: {plain: *idle}\nnetworks: {default: {internal: true}}";
+    let stack = Stack::running(yaml, &["plain"]).await;
+
+    // An internal network alone does not keep the host out, where the engine shares its network.
+    stack.sh("plain", &knock).await;
+    assert_eq!(listener.accept().is_ok(), TestEngine::current().has_reachable_containers());
+    if !TestEngine::current().has_closed_networks() {
+        return Owner::new().await.refuses_closed_network().await;
+    }
+
+    let owner = Owner::new().await;
+    let network = NetworkMode::Stack(StackNetwork::new(stack.labels.clone()));
+    let kind = Kind::Persistent(owner.workspace(owner.settings().network(network)));
+    let script = format!("{knock}; ip -4 address | grep -c eth0$; ip -6 address show eth0");
+    assert_eq!(owner.output(&kind, &script).await, "1\n", "it has only an IPv4 address");
+    assert!(listener.accept().is_err());
 }

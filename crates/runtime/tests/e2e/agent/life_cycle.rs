@@ -9,9 +9,13 @@ use tokio::io::AsyncWriteExt;
 
 use super::{Kind, Owner, Transcript, first_output, sh};
 use crate::stack::{BASE, docker};
+use crate::test_engine::TestEngine;
 
 #[tokio::test]
 async fn twenty_first_runs_make_one_container_and_mix_no_output() {
+    if !TestEngine::current().has_closed_networks() {
+        return Owner::new().await.refuses_closed_network().await;
+    }
     let owner = Owner::new().await;
     let network = NetworkMode::Stack(StackNetwork::new(Labels::compose_project(&owner.name)));
     let kind = Kind::Default(DefaultContainer::new(&owner.name, owner.settings().network(network)));
@@ -68,11 +72,16 @@ async fn a_container_is_replaced_without_ending_the_runs_in_it() {
     };
 
     assert!(stand_by(&small).await);
-    let hog = owner.run(&small, sh("echo kept >~/note; tail /dev/zero")).await;
-    assert_eq!(hog.ending.outcome, Outcome::OutOfMemory);
-    assert!(stand_by(&small).await);
+    owner.output(&small, "echo kept >~/note").await;
+    // Without a limit, it would use up the machine.
+    let has_limit = TestEngine::current().has_control_groups();
+    if has_limit {
+        let hog = owner.run(&small, sh("tail /dev/zero")).await;
+        assert_eq!(hog.ending.outcome, Outcome::OutOfMemory);
+    }
+    assert_eq!(stand_by(&small).await, has_limit);
     assert!(owner.run(&large, sh("true")).await.created());
-    assert_eq!(owner.container_names().await.len(), 3);
+    assert_eq!(owner.container_names().await.len(), 2 + usize::from(has_limit));
 
     for (mut keyboard, run) in bystanders {
         keyboard.write_all(b"\n").await.unwrap();
@@ -80,7 +89,7 @@ async fn a_container_is_replaced_without_ending_the_runs_in_it() {
     }
     let [name] = &owner.container_names().await[..] else { panic!("an old container is left") };
 
-    docker(&["pause", name]).unwrap();
+    assert_eq!(docker(&["pause", name]).is_ok(), has_limit);
     assert_eq!(owner.output(&large, "cat ~/note").await, "kept\n");
     let mut stopped = owner.start(&large, sh("echo up; sleep 600")).await;
     first_output(&mut stopped).await;

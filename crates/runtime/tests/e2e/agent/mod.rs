@@ -9,12 +9,14 @@ use std::time::Duration;
 
 use futures_util::StreamExt;
 use runtime::agent::{
-    DefaultContainer, Ending, Event, Run, RunRequest, Settings, Started, Workspace,
+    DefaultContainer, Ending, Event, NetworkMode, Run, RunRequest, Settings, StackNetwork, Started,
+    Workspace,
 };
-use runtime::{Engine, Labels};
+use runtime::{Engine, Error, Labels};
 use serde_json::Value;
 
 use crate::stack::{BASE, clean_up, docker, engine, unique_name};
+use crate::test_engine::TestEngine;
 
 enum Kind {
     Persistent(Workspace),
@@ -61,6 +63,15 @@ impl Owner {
         run.stdout
     }
 
+    /// Checks that a run on a stack's network alone is refused, and that nothing is made for it.
+    async fn refuses_closed_network(&self) {
+        let network = NetworkMode::Stack(StackNetwork::new(Labels::compose_project(&self.name)));
+        let workspace = self.workspace(self.settings().network(network));
+        let refused = self.engine.run_persistent(&workspace, sh("true")).await;
+        assert!(matches!(refused, Err(Error::Unsupported { .. })), "{refused:?}");
+        assert!(self.engine.inventory(&self.labels).await.unwrap().is_empty());
+    }
+
     async fn container_names(&self) -> Vec<String> {
         let containers = self.engine.containers(&self.labels).await.unwrap();
         containers.into_iter().map(|container| container.name).collect()
@@ -91,6 +102,9 @@ fn sh(script: &str) -> RunRequest {
 /// Reads a run up to its first output, and returns its start.
 async fn first_output(run: &mut Run) -> Started {
     let Some(Event::Started(started)) = run.next().await else { panic!("no start") };
+    if !TestEngine::current().has_control_groups() {
+        assert!(matches!(run.next().await, Some(Event::Warning(_))));
+    }
     let next = run.next().await;
     assert!(matches!(next, Some(Event::Stdout { .. })), "{next:?}");
     started
@@ -103,6 +117,8 @@ struct Transcript {
     stderr: String,
     messages: Vec<Value>,
     ending: Ending,
+    /// Whether it warned that the engine ignores its limits.
+    is_unlimited: bool,
 }
 
 impl Transcript {
@@ -111,15 +127,28 @@ impl Transcript {
         let mut events: Vec<_> = run.collect().await;
         let Some(Event::Exit(ending)) = events.pop() else { panic!("no exit after {events:?}") };
         let (stdout, stderr) = Default::default();
-        let mut all = Self { started: None, stdout, stderr, messages: Vec::new(), ending };
+        let mut all = Self {
+            started: None,
+            stdout,
+            stderr,
+            messages: Vec::new(),
+            ending,
+            is_unlimited: false,
+        };
         for (index, event) in events.into_iter().enumerate() {
             match event {
                 Event::Started(started) if index == 0 => all.started = Some(started),
                 Event::Stdout { data } => all.stdout += &String::from_utf8_lossy(&data),
                 Event::Stderr { data } => all.stderr += &String::from_utf8_lossy(&data),
                 Event::Message { data } => all.messages.push(data.parse().unwrap()),
+                Event::Warning(warning) if warning.message.contains("no memory") => {
+                    all.is_unlimited = true;
+                }
                 other => panic!("{other:?} is out of place"),
             }
+        }
+        if all.started.is_some() {
+            assert_eq!(all.is_unlimited, !TestEngine::current().has_control_groups());
         }
         all
     }

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::{Kind, Owner, Transcript, first_output, sh};
 use crate::stack::{docker, eventually};
+use crate::test_engine::TestEngine;
 
 /// Children that try to be left behind: in the group, outside it, and without the environment.
 const LITTER: &str = "sleep 600 & setsid sleep 600 & env -i setsid sleep 600 & echo up";
@@ -153,6 +154,10 @@ fn check_payload(run: &Transcript, kind: &Kind) {
 async fn run_table(owner: &Owner, kind: Kind) {
     owner.output(&kind, "echo kept >~/note").await;
     for Scenario { name, request, interference, outcome, code, check } in table() {
+        // Without a limit, it would use up the machine. Each run's warning of that is checked.
+        if outcome == Outcome::OutOfMemory && !TestEngine::current().has_control_groups() {
+            continue;
+        }
         let mut run = owner.start(&kind, request).await;
         match interference {
             Interference::None => {}

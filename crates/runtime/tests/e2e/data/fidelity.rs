@@ -2,8 +2,9 @@
 
 use runtime::data::{CopyEvent, CopyPlan, DataError, Location, Method};
 
-use super::scene::{NO_IMAGES, Scene};
+use super::scene::{NO_IMAGES, Scene, ways_to_copy};
 use crate::stack::{BASE, docker};
+use crate::test_engine::TestEngine;
 
 /// Fills /0 and /1 with all that a naive copy would lose, and /2 with something to replace.
 const FILL: &str = r#"
@@ -46,7 +47,10 @@ async fn check(scene: &Scene, images: &[&str]) -> (Method, u64) {
     let volume = scene.volume("source").await;
     let folder = scene.folder("source");
     let targets = [scene.folder("target"), scene.volume("a").await, scene.volume("b").await];
-    let before = scene.sh(&[&volume, &folder, &targets[0]], &format!("{FILL}{DESCRIBE}"));
+    // A rootless engine has only 65536 ids.
+    let fill = FILL
+        .replace("5000000", if TestEngine::current().is_rootless() { "50000" } else { "5000000" });
+    let before = scene.sh(&[&volume, &folder, &targets[0]], &format!("{fill}{DESCRIBE}"));
     let before: Vec<_> = before.split("\n\n").collect();
     assert!(before[0].contains("'.' directory 70:71 2750"), "{}", before[0]);
 
@@ -90,7 +94,13 @@ async fn busybox_keeps_owners_modes_times_and_links() {
 
 #[tokio::test]
 async fn the_archive_keeps_owners_modes_times_and_links() {
-    assert_eq!(check(&Scene::new().await, NO_IMAGES).await.0, Method::Archive);
+    let scene = Scene::new().await;
+    if TestEngine::current().has_whole_archives() {
+        return assert_eq!(check(&scene, NO_IMAGES).await.0, Method::Archive);
+    }
+    let plan = CopyPlan::new().copy(scene.folder("source"), scene.volume("target").await);
+    let refusal = scene.copy(NO_IMAGES, &plan).await.0.unwrap_err();
+    assert!(refusal.to_string().contains("lack"), "{refusal}");
 }
 
 #[tokio::test]
@@ -103,18 +113,22 @@ async fn data_is_measured_and_emptied_either_way() {
     let with_shell = scene.storage(&[BASE]);
     let without = scene.storage(NO_IMAGES);
 
-    for storage in [&with_shell, &without] {
-        let sizes = storage.measure(&places).await.unwrap();
+    for images in ways_to_copy() {
+        let sizes = scene.storage(images).measure(&places).await.unwrap();
         assert_eq!(Vec::from_iter(sizes.iter().map(|bytes| bytes >> 19)), [2, 2, 0]);
     }
     assert!(with_shell.free_space().await.unwrap().unwrap() > 1 << 20);
     assert_eq!(without.free_space().await.unwrap(), None);
 
-    let refusal = without.empty(&[folder.clone(), volume.clone()]).await.unwrap_err();
-    assert!(matches!(refusal, DataError::NeedsShell(location) if location == *volume));
-    assert!(matches!(folder, Location::Folder(path) if path.join(".x").exists()));
-    without.empty(&[folder.clone(), empty.clone()]).await.unwrap();
-    with_shell.empty(&places[..1]).await.unwrap();
+    if TestEngine::current().has_whole_archives() {
+        let refusal = without.empty(&[folder.clone(), volume.clone()]).await.unwrap_err();
+        assert!(matches!(refusal, DataError::NeedsShell(location) if location == *volume));
+        assert!(matches!(folder, Location::Folder(path) if path.join(".x").exists()));
+        without.empty(&[folder.clone(), empty.clone()]).await.unwrap();
+        with_shell.empty(&places[..1]).await.unwrap();
+    } else {
+        with_shell.empty(&places).await.unwrap();
+    }
     let left = scene.sh(&[volume, folder], "find /0 /1 -exec stat -c '%n %u:%g' {} +");
     assert_eq!(left, "/0 7:8\n/1 7:8");
     assert_eq!(scene.helpers(), "");
@@ -126,7 +140,7 @@ async fn an_anonymous_source_outlives_the_helpers() {
     let label = format!("--label=runtime-test={}", scene.labels.get("runtime-test").unwrap());
     let name = docker(&["volume", "create", &label]).unwrap();
     let plan = CopyPlan::new().copy(Location::volume(&name), scene.volume("target").await);
-    for images in [&[BASE], NO_IMAGES] {
+    for images in ways_to_copy() {
         scene.copy(images, &plan).await.0.unwrap();
         docker(&["volume", "inspect", &name]).unwrap();
     }

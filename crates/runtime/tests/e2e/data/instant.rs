@@ -5,8 +5,9 @@ use std::future::pending;
 use runtime::data::{CopyEvent, CopyPlan, DataError};
 use tokio::sync::Notify;
 
-use super::scene::{NO_IMAGES, Scene, eventually};
+use super::scene::{NO_IMAGES, Scene, eventually, ways_to_copy};
 use crate::stack::{BASE, docker};
+use crate::test_engine::TestEngine;
 
 /// Makes an image whose `cp` writes 1 MiB and then never ends.
 const ENDLESS_CP: &str = r#"printf '%s\n' '#!/bin/sh' '[ "$1" = -a ] || exit 0' \
@@ -15,13 +16,16 @@ const ENDLESS_CP: &str = r#"printf '%s\n' '#!/bin/sh' '[ "$1" = -a ] || exit 0' 
 #[tokio::test]
 async fn two_volumes_are_copied_as_of_one_instant() {
     let scene = Scene::new().await;
+    if !TestEngine::current().has_control_groups() {
+        return scene.refuses_to_pause().await;
+    }
     let a = scene.volume("a").await;
     let b = scene.volume("b").await;
     let writer = scene.service(&[&a, &b], "while :; do echo >> /0/log; echo >> /1/log; done");
     let exec = ["exec", &writer, "test", "-s", "/1/log"];
     eventually("the writer writes", || docker(&exec).is_ok()).await;
 
-    for (method, images) in [("helper", &[BASE][..]), ("archive", NO_IMAGES)] {
+    for (method, images) in ["helper", "archive"].into_iter().zip(ways_to_copy()) {
         let a2 = scene.volume(&format!("a-{method}")).await;
         let b2 = scene.volume(&format!("b-{method}")).await;
         let plan = CopyPlan::new().copy(a.clone(), a2.clone()).copy(b.clone(), b2.clone());
@@ -44,6 +48,9 @@ async fn two_volumes_are_copied_as_of_one_instant() {
 #[tokio::test]
 async fn a_failed_copy_resumes_only_what_it_paused() {
     let scene = Scene::new().await;
+    if !TestEngine::current().has_control_groups() {
+        return scene.refuses_to_pause().await;
+    }
     let source = scene.volume("source").await;
     let writer = scene.service(&[&source], "cd /0; touch 1 2 3 4 5 6 7 8 9; sleep 600");
     let sleeper = scene.service(&[], "sleep 600");
@@ -54,7 +61,7 @@ async fn a_failed_copy_resumes_only_what_it_paused() {
     let target = scene.special_volume("target", &["type=tmpfs", "device=tmpfs", "o=nr_inodes=4"]);
 
     let plan = CopyPlan::new().copy(source, target).pausing([&writer, &sleeper]);
-    for images in [&[BASE], NO_IMAGES] {
+    for images in ways_to_copy() {
         let (outcome, events) = scene.copy(images, &plan).await;
         let error = outcome.unwrap_err();
         assert!(error.to_string().to_lowercase().contains("no space left"), "{error}");
@@ -67,6 +74,9 @@ async fn a_failed_copy_resumes_only_what_it_paused() {
 #[tokio::test]
 async fn a_copy_that_is_cut_short_leaves_nothing_paused_or_running() {
     let scene = Scene::new().await;
+    if !TestEngine::current().has_control_groups() {
+        return scene.refuses_to_pause().await;
+    }
     let endless = scene.image("endless", ENDLESS_CP);
     let source = scene.volume("source").await;
     let target = scene.volume("target").await;
@@ -96,6 +106,10 @@ async fn a_copy_that_is_cut_short_leaves_nothing_paused_or_running() {
     assert_eq!(scene.engine.resume(&recorded).await.unwrap(), [&*writer]);
     assert_eq!(scene.engine.resume(&recorded).await.unwrap(), [""; 0]);
 
+    if !TestEngine::current().has_whole_archives() {
+        return;
+    }
+
     // The archive's containers have no process that could notice.
     let storage = scene.storage(NO_IMAGES);
     tokio::select! {
@@ -112,6 +126,9 @@ async fn a_copy_that_is_cut_short_leaves_nothing_paused_or_running() {
 #[tokio::test]
 async fn a_writer_that_is_resumed_early_spoils_the_copy() {
     let scene = Scene::new().await;
+    if !TestEngine::current().has_control_groups() {
+        return scene.refuses_to_pause().await;
+    }
     let writer = scene.service(&[], "sleep 600");
     let plan = CopyPlan::new().copy(scene.volume("a").await, scene.volume("b").await);
     let meddle = |event| {

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use runtime::data::{CopyPlan, Filter, Part};
 
-use super::scene::{NO_IMAGES, Scene};
-use crate::stack::BASE;
+use super::scene::{Scene, ways_to_copy};
 
 const FILL: &str = r#"
 mkdir -p /0/all/in /0/mixed /1/old /1/mixed
@@ -20,7 +19,7 @@ async fn only_the_part_is_replaced_either_way() {
         let accepted = paths.iter().filter(|path| path.extension().is_none());
         Ok(accepted.map(PathBuf::from).collect())
     });
-    for images in [&[BASE], NO_IMAGES] {
+    for images in ways_to_copy() {
         let scene = Scene::new().await;
         let (source, uploads, code) =
             (scene.volume("source").await, scene.folder("uploads"), scene.folder("code"));

@@ -8,8 +8,16 @@ use runtime::{Engine, Labels};
 use tempfile::TempDir;
 
 use crate::stack::{BASE, clean_up, docker, engine, unique_name};
+use crate::test_engine::TestEngine;
 
 pub(super) const NO_IMAGES: &[&str] = &[];
+
+/// The images for each way to copy that the engine has: by a helper, and by archives.
+pub(super) fn ways_to_copy() -> Vec<&'static [&'static str]> {
+    let mut ways: Vec<&[&str]> = vec![&[BASE]];
+    ways.extend(TestEngine::current().has_whole_archives().then_some(NO_IMAGES));
+    ways
+}
 
 pub(super) struct Scene {
     pub(super) engine: Engine,
@@ -49,7 +57,9 @@ impl Scene {
     }
 
     pub(super) fn folder(&self, what: &str) -> Location {
-        let path = self.dir.path().join(format!("{what}: é, ü"));
+        // Podman can mount no path that has both.
+        let comma = if TestEngine::current().is_podman() { "" } else { "," };
+        let path = self.dir.path().join(format!("{what}: é{comma} ü"));
         std::fs::create_dir(&path).unwrap();
         Location::Folder(path)
     }
@@ -108,6 +118,17 @@ impl Scene {
         (outcome, events)
     }
 
+    /// Checks that a copy which would have to pause a writer is refused, and changes nothing.
+    pub(super) async fn refuses_to_pause(&self) {
+        let (source, target) = (self.volume("source").await, self.volume("target").await);
+        self.sh(&[&target], "echo kept >/0/file");
+        let writer = self.service(&[&source], "sleep 600");
+        let plan = CopyPlan::new().copy(source, target.clone()).pausing([&writer]);
+        let error = self.copy(&[BASE], &plan).await.0.unwrap_err();
+        assert!(error.to_string().contains("cannot pause") && error.hint().is_some(), "{error}");
+        assert_eq!(self.sh(&[&target], "cat /0/file"), "kept");
+    }
+
     fn run(&self, options: &[&str], locations: &[&Location], script: &str) -> String {
         let mount = |(index, location): (usize, &&Location)| match location {
             Location::Volume(name) => format!("--volume={name}:/{index}"),
@@ -118,7 +139,7 @@ impl Scene {
         };
         let mounts: Vec<_> = locations.iter().enumerate().map(mount).collect();
         let mounts: Vec<_> = mounts.iter().map(String::as_str).collect();
-        let run = ["run", "--network=none", &self.label()];
+        let run = ["run", "--network=none", "--userns=host", &self.label()];
         docker(&[&run, options, &mounts, &[BASE, "sh", "-ec", script]].concat()).unwrap()
     }
 
