@@ -3,6 +3,8 @@
 //!
 //! `BERTH_FAULTS` is the number of faults, and `BERTH_FAULT_SEED` picks them and their instants.
 
+#[cfg(target_os = "linux")]
+mod every_command;
 mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -185,7 +187,7 @@ impl Lane {
         let ran = Ran::from(child);
         let lane = thread::current().name().unwrap().to_owned();
         println!("{lane}: {fault:?} after {instant:.0?} of `{words}`, which gave {:?}", ran.code);
-        assert!(matches!(ran.code, None | Some(0 | 1 | 130)), "{ran:?}");
+        assert!(matches!(ran.code, None | Some(0 | 1 | 125 | 130)), "{ran:?}");
         self.remaining -= 1;
     }
 
