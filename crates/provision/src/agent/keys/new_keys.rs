@@ -11,7 +11,7 @@ use memchr::memmem;
 
 use super::KeyInputs;
 use super::files::Format;
-use super::replace::Rules;
+use super::replace::{PLACEHOLDER_WORDS, Rules};
 use super::scan::{Found, Opens};
 use super::source::{Source, small_file};
 use crate::git::Git;
@@ -19,8 +19,6 @@ use crate::project::secrets::recognize::{has_token, is_listed};
 
 /// The folders in which programs make their own passwords and certificates.
 const OUTPUT_FOLDERS: &str = "build cache coverage dist gradle next nuxt out target temp tmp";
-/// The words that give away a value that opens nothing.
-const PLACEHOLDER_WORDS: &str = "changeme dummy example fake mock placeholder sample test your";
 
 /// What the search before the run found, by which changed files are judged.
 pub(super) struct NewKeys {

@@ -5,9 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::scan::{Found, Opens};
 use super::stand_in::stand_in;
+use crate::project::secrets::recognize::is_listed;
 
 /// A shorter key may be an ordinary word elsewhere, so it is replaced only after its name.
 const SHORTEST_UNMISTAKABLE: usize = 16;
+/// The words that give away a value that opens nothing.
+pub(super) const PLACEHOLDER_WORDS: &str =
+    "changeme dummy example fake mock placeholder sample test your";
+/// The words that go with those, as in `fake-api-key`.
+const GENERIC_WORDS: &str = "api here key password secret token value";
 
 /// What is known about secrets, apart from the files that they are in.
 #[derive(Default)]
@@ -61,8 +67,16 @@ impl Rules {
         if opens(Opens::Outside) {
             return true;
         }
-        !self.own.contains(value) && (!opens(Opens::Sandbox) || self.known.contains(value))
+        let is_harmless = opens(Opens::Sandbox) || is_only_placeholder(value);
+        !self.own.contains(value) && (!is_harmless || self.known.contains(value))
     }
+}
+
+/// Whether `value` has nothing but words that anyone would make up, so that it hides nothing.
+fn is_only_placeholder(value: &str) -> bool {
+    let words = || value.split(['-', '_']);
+    words().any(|word| is_listed(PLACEHOLDER_WORDS, word))
+        && words().all(|word| is_listed(PLACEHOLDER_WORDS, word) || is_listed(GENERIC_WORDS, word))
 }
 
 struct Key {

@@ -32,6 +32,7 @@ fn keys_of_third_parties_are_replaced_however_they_are_written() {
         ("# the old one was ghp_TOKEN!", "# the old one was ghp_***"),
         (r#"A_SECRET="a\"b,c;d$e""#, r#"A_SECRET="***""#),
         ("A_PASSWORD=ab,cd;ef(gh", "A_PASSWORD=***"),
+        ("A_PASSWORD=test-hunter2", "A_PASSWORD=***"),
         ("UNNAMED=TOKEN!", "UNNAMED=***"),
         ("A=postgres://me:hunter2@db.example.com/a", "A=postgres://me:***@db.example.com/a"),
         ("HOOK=https://chat.test/hooks/TOKEN!", "HOOK=https://chat.test/hooks/***"),
@@ -55,6 +56,7 @@ fn what_opens_only_the_sandbox_stays_and_so_do_plain_settings() {
         "# DB_HOST=db.test\nDB_HOST=db\nDB_PASSWORD=hunter2",
         "MAIL_HOST=mail\nMAIL_PASSWORD=hunter2",
         "A=Server=db;Password=hunter2;",
+        "MAILGUN_API_KEY=fake-key\nA_TOKEN=your_token_here",
         "DJANGO_SECRET_KEY=hunter2\nAPP_KEY=base64:abcdefgh\nJWT_SECRET=hunter3",
         "TOKEN_EXPIRY=15minutes\nAUTH_STRATEGY=session\nA_KEY=$OTHER_KEY\nB_KEY=${OTHER}",
     ];
