@@ -3,10 +3,8 @@
 use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 
-use rustix::process::Signal;
-
-use super::{signalled, troubles};
-use crate::world::{World, write};
+use super::troubles;
+use crate::world::{Ran, World, write};
 
 /// A CLI over the API of `notes/server.sh`, with its address written into it.
 const CLIENT: &str = r#"
@@ -34,7 +32,6 @@ fn a_run_reaches_only_its_sandbox_and_a_killed_reset_is_finished() {
     let (main_stack, port) = bystander();
     let (other, other_port) = bystander();
     let (listed, listed_port) = bystander();
-    // With the file `slow`, the service tells when it is asked to stop, and stops serving.
     let compose = format!(
         r#"services:
   app:
@@ -45,7 +42,7 @@ fn a_run_reaches_only_its_sandbox_and_a_killed_reset_is_finished() {
       - |
         install -D /srv/server.sh /www/cgi-bin/notes
         httpd -f -p 8000 -h /www &
-        trap 'rm /srv/slow && touch /srv/waiting; exit' TERM
+        trap exit TERM
         wait
     ports: ["{port}:8000"]
     volumes: [".:/srv", "data:/data"]
@@ -110,8 +107,11 @@ volumes: {{ data: }}"#
     }
 
     matrix("[write_sandbox]\nadd = ['undone']");
-    write(dir.join("slow"), "");
-    signalled(&world, dir, "smoke run", Signal::KILL);
+    let mut stopped = world.docker(&format!("wait {}-app-1", sandbox.project)).spawn();
+    let mut run = world.berth(dir, "smoke run").spawn();
+    assert!(stopped.wait().unwrap().success());
+    run.kill().unwrap();
+    assert_eq!(Ran::from(run).code, None, "the reset had ended");
     world.berth(dir, "smoke run --cleanup").ok();
     assert_eq!(notes(), "it\nmine\n");
     assert!(main_stack.accept().is_err() && other.accept().is_err());
