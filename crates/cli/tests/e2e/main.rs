@@ -31,7 +31,6 @@ mod processes;
 mod random_user;
 mod relay;
 mod release;
-mod remote;
 mod removal;
 mod serve;
 mod setup;

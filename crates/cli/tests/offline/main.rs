@@ -26,6 +26,7 @@ mod overrides;
 mod processes;
 mod redirect;
 mod release;
+mod remote;
 mod saved_files;
 mod secrets;
 mod serve;

@@ -206,25 +206,6 @@ impl World {
         objects
     }
 
-    /// Changes each sandbox's entry in the registry, if there is one.
-    pub fn edit_records(&self, edit: impl Fn(&mut Value)) {
-        let path = self.home.join("registry.json");
-        let Ok(text) = fs::read(&path) else { return };
-        let mut registry: Value = serde_json::from_slice(&text).unwrap();
-        registry["slots"].as_array_mut().unwrap().iter_mut().for_each(edit);
-        write(path, &registry.to_string());
-    }
-
-    /// Records `address` as that of every sandbox's engine. A variable would not lead them there.
-    pub fn move_sandboxes_to(&self, address: &str) {
-        self.edit_records(|record| {
-            if let Some(engine) = record.get_mut("engine") {
-                engine["address"] = address.into();
-                engine["variables"]["DOCKER_HOST"] = address.into();
-            }
-        });
-    }
-
     /// `text` with `ROOT` in place of the temporary folder, which differs from run to run.
     pub fn tidy(&self, text: &str) -> String {
         text.replace(self.root.to_str().unwrap(), "ROOT")

@@ -130,7 +130,6 @@ fn draft_manifest(
         has_source_data: true,
         replacement: to.replacement.clone(),
         prebuild: None,
-        engine: host.engine_record().filter(|_| to.owner != CopyOwner::Sandbox),
     })
 }
 
@@ -198,7 +197,6 @@ pub(crate) async fn remove_saved_copy(
     let Some(manifest) = manifest else { return Ok(None) };
 
     // Without an engine to remove the volumes, the manifest stays.
-    let host = &manifest.host(host);
     host.engine().await?;
     let action = PendingAction::RemoveCopies {
         manifest: path.to_owned(),

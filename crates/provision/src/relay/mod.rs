@@ -7,11 +7,9 @@
 mod image;
 mod plan;
 mod publish;
-mod tunnel;
 
 pub(crate) use self::image::{relay_image, relay_image_for, require_relay};
 pub(crate) use self::plan::plan_relayed_ports;
 pub(crate) use self::publish::{
     close_relayed_ports, is_lost_port, open_relayed_ports, ports_relay, reopen_relayed_ports,
 };
-pub(crate) use self::tunnel::{open_tunnel, run_tunnel_if_requested};

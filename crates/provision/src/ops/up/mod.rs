@@ -108,7 +108,6 @@ pub(super) async fn up_checkout(
     let Some(source) = &options.data.from else {
         return up_with_source(host, checkout, None, options, observer).await;
     };
-    let host = &slot_of(host, &checkout)?.map_or_else(|| host.clone(), |slot| slot.host(host));
     preflight(host, Some(&checkout), options).await?;
     let chosen = choose_source(host, source, &checkout).await?;
 
@@ -134,7 +133,6 @@ pub(super) async fn up_with_source(
     let _lock = acquire_lock(host, &checkout.root, "up", observer).await?;
     StartReport::remove(&checkout)?;
     let existing = slot_of(host, &checkout)?;
-    let host = &existing.as_ref().map_or_else(|| host.clone(), |slot| slot.host(host));
     let search = AddressSearch::start(host.env(), &checkout, existing.as_ref())?;
     if existing.is_none_or(|slot| slot.record.phase == Phase::Claimed) {
         preflight(host, Some(&checkout), options).await?;

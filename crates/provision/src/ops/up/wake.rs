@@ -18,7 +18,7 @@ use crate::model::{Error, Event, Observer, Problem, Result, Step};
 use crate::ops::parked::Parked;
 use crate::project::compose_settings::compose_project;
 use crate::project::secrets::slot_redactor;
-use crate::relay::{open_tunnel, reopen_relayed_ports};
+use crate::relay::reopen_relayed_ports;
 use crate::state::{Host, Slot, Stack, lock_slot};
 
 /// Starts what is parked, and returns whether anything was. After an error it still is, and the
@@ -146,7 +146,6 @@ impl Waking<'_> {
 
         self.stack.stopped.retain(|name| !services.contains(name));
         slot.dir.save_stack(&self.stack)?;
-        open_tunnel(host, slot, observer).await?;
         update_agent_localhost(host, slot, &self.stack, observer).await;
         reopen_relayed_ports(host, slot, &self.stack, observer).await?;
         Ok(failed)
