@@ -26,7 +26,7 @@ use crate::model::{
     Error, Event, Launcher, Observer, Problem, RelayProgram, Result, Scope, Status, Target,
 };
 use crate::ops::admit::admit;
-use crate::ops::doctor::{Check, Repaired, repair_registry, run_checks};
+use crate::ops::doctor::{Check, Repaired, forget_engine, repair_registry, run_checks};
 use crate::ops::done::{
     DoneOptions, Merged, MergedOptions, Removed, find_merged, remove_merged, remove_target,
     remove_worktree,
@@ -94,7 +94,7 @@ impl Berth {
         self.host.home()
     }
 
-    /// The engine, connected on first use.
+    /// The selected engine, connected on first use. A sandbox may be on [another](Sandbox::engine).
     pub async fn engine(&self) -> Result<&Engine> {
         self.host.engine().await
     }
@@ -133,7 +133,7 @@ impl Berth {
         Ok(self.sandboxes_of(slots_at(&self.host, dir)?))
     }
 
-    /// The status of each sandbox in `scope`, from one request to the engine. Ports that the
+    /// The status of each sandbox in `scope`, from one request to each engine. Ports that an
     /// engine picks are left open.
     pub fn list(&self, scope: Scope<'_>) -> impl Future<Output = Result<Vec<Status>>> + Send {
         let dir = scope.to_dir();
@@ -585,6 +585,17 @@ impl Berth {
     /// The engine is needed only for a slot that has lost its own copy of its record too.
     pub fn repair(&self) -> impl Future<Output = Result<Repaired>> + Send {
         self.run(&drop, async |host, _| repair_registry(host).await)
+    }
+
+    /// Gives up the engine at `address`, which is gone for good. Its sandboxes, which are returned,
+    /// pass to the selected engine without their data, and its snapshots count as lost. The address
+    /// `unknown` means the sandboxes of release 0.1.0 whose engine has not been found.
+    pub fn forget_engine(
+        &self,
+        address: &str,
+    ) -> impl Future<Output = Result<Vec<SandboxName>>> + Send {
+        let address = address.to_owned();
+        self.run(&drop, async move |host, _| forget_engine(host, &address).await)
     }
 
     fn sandboxes_of(&self, slots: Vec<Slot>) -> Vec<Sandbox> {

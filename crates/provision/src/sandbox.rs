@@ -11,7 +11,7 @@ use std::process::Command;
 
 use futures_util::FutureExt;
 use futures_util::stream::BoxStream;
-use runtime::{Chunk, Container, Labels, LogOptions};
+use runtime::{Chunk, Container, Engine, Labels, LogOptions};
 
 use crate::agent::{Agent, AgentOptions, slot_agent};
 use crate::base::names::{ProjectName, SandboxName};
@@ -57,7 +57,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub(crate) fn new(host: &Host, slot: Slot) -> Self {
-        Self { host: host.clone(), slot }
+        Self { host: slot.host(host), slot }
     }
 
     pub(crate) fn slot(&self) -> &Slot {
@@ -87,6 +87,11 @@ impl Sandbox {
     /// The labels that all of its Docker objects carry, and no others do.
     pub fn labels(&self) -> Labels {
         self.slot.labels()
+    }
+
+    /// The engine that it is on, whichever is selected now. It is connected on first use.
+    pub async fn engine(&self) -> Result<&Engine> {
+        self.host.engine().await
     }
 
     /// The sandbox's state, services and ports, as the engine has them now.

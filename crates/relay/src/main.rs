@@ -18,6 +18,7 @@ fn main() -> ExitCode {
     let arguments: Vec<_> =
         std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let outcome = match arguments.split_first() {
+        Some((command, [])) if command == "dial" => proxy::dial(),
         Some((command, [])) if command == "forward" => forward::run(forward::Input::Stdin),
         Some((command, [])) if command == "forward-when-told" => {
             forward::run(forward::Input::Socket)
@@ -29,7 +30,7 @@ fn main() -> ExitCode {
             stand_in::run(socket, ports)
         }
         _ => Err(io::Error::other(
-            "the commands are: filter, forward, forward-when-told, proxy, stand-in, tell",
+            "the commands are: dial, filter, forward, forward-when-told, proxy, stand-in, tell",
         )),
     };
 

@@ -185,6 +185,15 @@ pub enum Error {
         /// Why not.
         reason: String,
     },
+    /// A container would get an empty folder, or other files, in place of this machine's.
+    #[error("the engine at {endpoint} does not see this machine's {}", path.display())]
+    #[non_exhaustive]
+    NotShared {
+        /// The engine.
+        endpoint: Endpoint,
+        /// The file or folder.
+        path: PathBuf,
+    },
     /// A value given by the caller cannot be acted on.
     #[error("{0}")]
     Invalid(String),
@@ -204,11 +213,13 @@ impl Error {
     pub fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::UnsupportedEndpoint { .. } => {
-                "set DOCKER_HOST to a unix:// socket or a plain tcp:// address; \
-                 `ssh -L` can forward a remote engine's socket"
+                "set DOCKER_HOST to a unix://, tcp:// or ssh:// address"
             }
             Self::UnknownContext { .. } => "`docker context ls` shows the contexts there are",
             Self::DockerConfig { .. } => "repair the file, or set DOCKER_HOST",
+            Self::NoEngine { endpoint, .. } if !endpoint.is_local() => {
+                "check that `docker version` reaches it, with no question about a key or a host"
+            }
             Self::NoEngine { .. } => {
                 "start Docker (`sudo systemctl start docker`, or Docker Desktop), \
                  or set DOCKER_HOST to where it runs"
@@ -225,6 +236,7 @@ impl Error {
                 "it must be a static Linux program for the engine's processor"
             }
             Self::Unsupported { hint, .. } => hint,
+            Self::NotShared { endpoint, .. } => endpoint.how_to_share(),
             Self::Leftovers { .. } => "stop whatever still uses them, then try again",
             Self::ImageMissing { image, .. } => {
                 let image = shlex::try_quote(image).ok()?;

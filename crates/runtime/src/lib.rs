@@ -35,7 +35,7 @@
 //! | Copy, measure or empty volumes and folders | [`data`] |
 //! | Forward ports to a stack's services | [`relay`] |
 //!
-//! It needs Docker Engine 20.10 or later, on a unix socket or plain TCP. Everything is async on
+//! It needs Docker Engine 20.10 or later, on a unix socket, TCP, TLS or ssh. Everything is async on
 //! tokio, and a current-thread runtime is enough. Streams are those of `futures` 0.3. Nothing here
 //! prints or reads the environment, though Compose inherits the latter.
 //!

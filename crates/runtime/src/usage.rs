@@ -9,7 +9,7 @@ use futures_util::future::try_join_all;
 
 use crate::engine::QUERY_TIMEOUT;
 use crate::error::none_if_missing;
-use crate::relay::NESTED_LABEL;
+use crate::relay::{NESTED_LABEL, RELAY_LABEL, Tunnel};
 use crate::{Container, Engine, Labels, Result};
 
 /// The signs that someone is using a set of containers.
@@ -55,6 +55,9 @@ impl Engine {
     pub async fn activity(&self, labels: &Labels) -> Result<Activity> {
         let mut activity = Activity::default();
         for container in self.containers(labels).await?.iter().filter(|c| c.state.is_active()) {
+            if container.labels.get(RELAY_LABEL) == Some(Tunnel::PURPOSE) {
+                continue;
+            }
             let Some(raw) = self.inspect(&container.id).await? else { continue };
             let started = raw.state.as_ref().and_then(|state| state.started_at.as_deref());
             let started = started.and_then(|time| humantime::parse_rfc3339(time).ok());

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
-use provision::{AddressMap, Berth, Sandbox};
+use provision::{AddressMap, Sandbox};
 use runtime::relay::RELAY_LABEL;
 use runtime::{ContainerDetails, ContainerState, Inventory};
 use smoke::{Address, Place};
@@ -24,12 +24,8 @@ pub(crate) struct Addresses {
 
 impl Addresses {
     /// Asks the engine how a program in `place` reaches `sandbox`.
-    pub(crate) async fn find(
-        berth: &Berth,
-        sandbox: &Sandbox,
-        place: &Place,
-    ) -> provision::Result<Self> {
-        let inventory = berth.engine().await?.inventory(&sandbox.labels()).await?;
+    pub(crate) async fn find(sandbox: &Sandbox, place: &Place) -> provision::Result<Self> {
+        let inventory = sandbox.engine().await?.inventory(&sandbox.labels()).await?;
         Ok(match place {
             Place::Host => Self::from_host(&inventory).with_host_ports(sandbox.host_ports()?),
             Place::Service(name) => Self::from_service(&inventory, name),

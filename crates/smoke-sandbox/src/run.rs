@@ -118,7 +118,7 @@ impl LockedRun {
         let mut sandbox =
             SmokeSandbox::open(&berth, &target, place, matrix.dir(), observer).await?;
         if let Some(checkpoint) = checkpoint {
-            let addresses = Addresses::find(&berth, checkpoint.sandbox(), place).await?;
+            let addresses = Addresses::find(checkpoint.sandbox(), place).await?;
             // The files that a matrix generates are written beside its journal.
             allowed.add(&journal);
             sandbox = sandbox.for_run(checkpoint, addresses, allowed);

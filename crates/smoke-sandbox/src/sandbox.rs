@@ -57,7 +57,7 @@ impl SmokeSandbox {
             },
             Place::Service(name) => {
                 let sandbox = berth.find(target)?;
-                let service = Service::find(berth.engine().await?, &sandbox, name).await?;
+                let service = Service::find(sandbox.engine().await?, &sandbox, name).await?;
                 Self::in_container(&sandbox, ExecTarget::Service(Box::new(service))).await
             }
             Place::Agent => {

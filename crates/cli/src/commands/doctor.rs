@@ -15,6 +15,9 @@ pub(crate) struct Args {
     /// First rebuild a lost or damaged registry from the slots' folders and the engine's labels
     #[arg(long)]
     repair: bool,
+    /// First give up an engine that is gone for good; its sandboxes pass to this one, without data
+    #[arg(long, value_name = "ADDRESS")]
+    forget_engine: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -30,6 +33,12 @@ impl Args {
         let repaired = if self.repair { Some(context.berth.repair().await?) } else { None };
         if let Some(repaired) = &repaired {
             say_what_was_repaired(repaired);
+        }
+
+        if let Some(address) = &self.forget_engine {
+            for name in context.berth.forget_engine(address).await? {
+                ui::say(format!("`{name}` is on the selected engine now, and has no data there"));
+            }
         }
 
         let checks = context.berth.examine().await?;

@@ -40,8 +40,9 @@ impl Args {
         let Some(service) = &self.service else {
             return self.on_host(context).await;
         };
-        let container = context.sandbox()?.running_container(service).await?;
-        let engine = context.berth.engine().await?;
+        let sandbox = context.sandbox()?;
+        let container = sandbox.running_container(service).await?;
+        let engine = sandbox.engine().await?;
 
         let attachment = Attachment::new(!self.process.no_tty)?;
         let mut spec = ExecSpec::new(self.command).env(self.process.env).tty(attachment.size);

@@ -34,7 +34,9 @@ impl Args {
                 ui::say("no sandboxes; make one with `berth new BRANCH`");
                 return Ok(());
             }
-            ui::print(ui::listing::table(all))
+            ui::print(ui::listing::table(all))?;
+            all.iter().filter_map(|each| each.status.unknown.as_ref()).for_each(ui::say);
+            Ok(())
         })
     }
 }

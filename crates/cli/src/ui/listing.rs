@@ -81,19 +81,33 @@ fn columns_before_urls(all: &[MeasuredStatus]) -> Vec<Column> {
     let has_several_repositories =
         all.windows(2).any(|pair| pair[0].status.repository != pair[1].status.repository);
     let lacks_a_step = all.iter().any(|each| worst_step(&each.status).is_some());
+    let has_other_engine = all.iter().any(|each| each.status.engine.is_some());
     let columns = [
         Column::of(all, "BRANCH", &|each| Some(branch(&each.status))),
         Column::of(all, "REPO", &|each| has_several_repositories.then(|| repository(&each.status))),
         Column::of(all, "STATE", &|each| Some(state(&each.status))),
+        Column::of(all, "ENGINE", &|each| {
+            has_other_engine.then(|| each.status.engine.clone().unwrap_or("-".to_owned()))
+        }),
         Column::of(all, "HEALTH", &|each| Some(health(&each.status))),
         Column::of(all, "SETUP", &|each| lacks_a_step.then(|| setup(&each.status))),
         Column::of(all, "AGE", &|each| Some(age(each.status.created))),
         Column::of(all, "UNSAVED", &|each| Some(each.unsaved.as_ref()?.len().to_string())),
         Column::of(all, "IGNORED", &|each| Some(each.ignored.as_ref()?.len().to_string())),
-        Column::of(all, "MEMORY", &|each| each.memory_bytes.map(size)),
-        Column::of(all, "DISK", &|each| each.disk_bytes.map(size)),
+        measured(all, "MEMORY", |each| each.memory_bytes),
+        measured(all, "DISK", |each| each.disk_bytes),
     ];
     columns.into_iter().flatten().collect()
+}
+
+/// A column of sizes, if any was measured. A sandbox whose engine did not answer has none.
+fn measured(
+    all: &[MeasuredStatus],
+    heading: &str,
+    bytes: fn(&MeasuredStatus) -> Option<u64>,
+) -> Option<Column> {
+    all.iter().find_map(bytes)?;
+    Column::of(all, heading, &|each| Some(bytes(each).map_or("?".to_owned(), size)))
 }
 
 fn total_width(columns: &[Column]) -> usize {

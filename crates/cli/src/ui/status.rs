@@ -49,12 +49,13 @@ fn state(status: &Status) -> String {
 /// The summary, and everything else that is known.
 pub(crate) fn full(status: &Status) -> String {
     let config = status.config.as_ref().map_or("none".into(), |path| path.display().to_string());
-    let facts = [
+    let mut facts = vec![
         format!("worktree  {}", status.worktree.display()),
         format!("project   {}", status.project),
         format!("slot      {} in {}", status.slot, status.slot_dir.display()),
         format!("config    {config}"),
     ];
+    facts.extend(status.engine.iter().map(|engine| format!("engine    {engine}")));
     paragraphs([
         overview(status, true),
         section("Rewritten", &status.isolation.rewrites),

@@ -31,6 +31,7 @@ mod processes;
 mod random_user;
 mod relay;
 mod release;
+mod remote;
 mod removal;
 mod serve;
 mod setup;

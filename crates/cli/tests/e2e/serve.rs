@@ -5,7 +5,7 @@ mod containers;
 mod page;
 #[path = "../offline/serve/server.rs"]
 #[allow(dead_code, reason = "the tests without an engine use the rest")]
-mod server;
+pub(crate) mod server;
 mod ssh;
 
 use std::fs;
@@ -46,6 +46,7 @@ fn a_parked_stack_wakes_once_and_as_it_was_whatever_the_engine_does() {
     let compose = sandbox.dir.join("compose.yaml");
     write(&compose, &read(&compose).replace("init: true", "privileged: true"));
     let engine = EngineProxy::start(&world);
+    engine.take_over(&world);
     let serve =
         Serve::of(world.berth(&world.root, "serve --port 0").env("DOCKER_HOST", engine.address()));
     engine.cut(true);

@@ -26,7 +26,6 @@ mod overrides;
 mod processes;
 mod redirect;
 mod release;
-mod remote;
 mod saved_files;
 mod secrets;
 mod serve;

@@ -20,8 +20,8 @@ pub use test_engine::TestEngine;
 pub use tools::conda_forge;
 
 /// The only variables of the tests' own environment that reach the programs under test.
-const INHERITED_VARIABLES: [&str; 5] =
-    ["PATH", "HOME", "DOCKER_CONFIG", "DOCKER_CONTEXT", "BERTH_COMPOSE"];
+const INHERITED_VARIABLES: [&str; 6] =
+    ["PATH", "HOME", "DOCKER_CONFIG", "DOCKER_CONTEXT", "DOCKER_BUILDKIT", "BERTH_COMPOSE"];
 
 /// A temporary repository and state folder, in which commands run with a cleared environment.
 ///
@@ -137,7 +137,10 @@ impl World {
 
     /// A command that runs the `berth` under test in `dir`.
     pub fn berth(&self, dir: &Path, words: &str) -> Run {
-        self.command(dir, env!("CARGO_BIN_EXE_berth"), words)
+        let mut run = self.command(dir, env!("CARGO_BIN_EXE_berth"), words);
+        // Plain Compose must be told that Podman has no BuildKit, and berth must find that out.
+        run.command.env_remove("DOCKER_BUILDKIT");
+        run
     }
 
     /// A command that runs `git` in `dir`.
@@ -204,6 +207,25 @@ impl World {
         }
         objects.sort();
         objects
+    }
+
+    /// Changes each sandbox's entry in the registry, if there is one.
+    pub fn edit_records(&self, edit: impl Fn(&mut Value)) {
+        let path = self.home.join("registry.json");
+        let Ok(text) = fs::read(&path) else { return };
+        let mut registry: Value = serde_json::from_slice(&text).unwrap();
+        registry["slots"].as_array_mut().unwrap().iter_mut().for_each(edit);
+        write(path, &registry.to_string());
+    }
+
+    /// Records `address` as that of every sandbox's engine. A variable would not lead them there.
+    pub fn move_sandboxes_to(&self, address: &str) {
+        self.edit_records(|record| {
+            if let Some(engine) = record.get_mut("engine") {
+                engine["address"] = address.into();
+                engine["variables"]["DOCKER_HOST"] = address.into();
+            }
+        });
     }
 
     /// `text` with `ROOT` in place of the temporary folder, which differs from run to run.

@@ -85,7 +85,7 @@ impl Tool for Exec {
         let container = sandbox.running_container(&self.service).await?;
         let redactor = sandbox.redactor()?;
 
-        let exec = call.berth().engine().await?.exec(&container.id, &spec).await?;
+        let exec = sandbox.engine().await?.exec(&container.id, &spec).await?;
         let control = exec.control.clone();
         call.set_progress(&format!("running in {}", self.service));
 

@@ -63,6 +63,9 @@ impl GitGuards {
             let git =
                 AgentGit::prepare(host, slot, checkout, &settings, may_commit, &hidden, observer);
             guards.git = Some(git?);
+            // Docker Desktop shows a mount as root's at times, and git would then refuse to work in
+            // it. The container has no other user whose repository could harm this one.
+            guards.variables.push(("GIT_CONFIG_PARAMETERS", "'safe.directory=*'".to_owned()));
         }
         Ok(guards)
     }

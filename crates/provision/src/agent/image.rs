@@ -174,8 +174,12 @@ impl ImageInputs<'_> {
         observer(Event::Step(Step::Create));
         let compose = checked_compose(host).await?;
         let history = BuildHistory::new(host.home());
-        let mut recording =
-            history.record(slot.project(), &slot.record.repository, vec![name.into()])?;
+        let mut recording = history.record(
+            host.engine().await?,
+            slot.project(),
+            &slot.record.repository,
+            vec![name.into()],
+        )?;
         let report = |line: &str| {
             recording.note(line);
             observer(Event::Compose(line.to_owned()));

@@ -39,6 +39,10 @@ pub(crate) async fn slot_agent(
 ) -> Result<Agent> {
     let mut slot = slot.clone();
     slot.record.refuse_if_removing()?;
+    // With no engine, the run fails where it first needs one.
+    if slot.record.engine.is_none() && host.engine().await.is_ok() {
+        slot.record_engine(host).await?;
+    }
     let lock = lock_for_run(&slot)?;
     let agent_lock = lock_for_agent(&slot)?;
     let checkout = slot.checkout(host)?;

@@ -10,7 +10,7 @@ use super::snapshot_store::SnapshotStore;
 use crate::base::disk;
 use crate::base::disk::stored_files_in;
 use crate::base::file_error::FileResult;
-use crate::model::{Result, Scope, UndoCopy};
+use crate::model::{Error, Result, Scope, UndoCopy};
 use crate::state::{
     Host, Manifest, PendingAction, SlotDir, list_slots, pending_actions_folder, try_acquire_lock,
 };
@@ -60,7 +60,12 @@ pub(crate) async fn upgrade_copies(host: &Host) -> Result<()> {
 pub(crate) async fn protect_from_prune(host: &Host, path: &Path) -> Result<()> {
     let Some(_lock) = try_acquire_lock(host, path, "snapshot ls")? else { return Ok(()) };
     let Ok(Some(manifest)) = Manifest::load(path) else { return Ok(()) };
-    let engine = host.engine().await?;
+    let host = manifest.host(host);
+    let engine = match host.engine().await {
+        // Another engine that is off just now prunes nothing.
+        Err(_) if host.is_aimed_elsewhere() => return Ok(()),
+        engine => engine?,
+    };
     if manifest.lost_places(engine).await?.is_empty() {
         manifest.ensure_keeper(engine).await?;
     }
@@ -74,21 +79,46 @@ pub(crate) async fn protect_from_prune(host: &Host, path: &Path) -> Result<()> {
 pub(crate) async fn check_copies(host: &Host) -> Result<Vec<String>> {
     let mut all: Vec<_> = snapshot_manifests(host.home()).map(|path| (path, None)).collect();
     for slot in list_slots(host, Scope::All)? {
-        all.extend(manifests_in(&slot.dir).map(|path| (path, Some(slot.name().clone()))));
+        all.extend(manifests_in(&slot.dir).map(|path| (path, Some(slot.clone()))));
     }
 
     let mut broken = Vec::new();
     for (path, sandbox) in all {
         let Ok(Some(manifest)) = Manifest::load(&path) else { continue };
-        if manifest.lost_places(host.engine().await?).await?.is_empty() {
+        let owner = sandbox.as_ref().map_or_else(|| host.clone(), |slot| slot.host(host));
+        let host = &manifest.host(&owner);
+        let engine = match host.engine().await {
+            Err(Error::Refused(_)) => continue,
+            engine => engine?,
+        };
+        if manifest.lost_places(engine).await?.is_empty() {
             protect_from_prune(host, &path).await?;
         } else if let Some(sandbox) = sandbox {
-            broken.push(format!("the {} copy of `{sandbox}`", manifest.name));
+            broken.push(format!("the {} copy of `{}`", manifest.name, sandbox.name()));
         } else {
             broken.push(format!("the snapshot `{}`", manifest.name));
         }
     }
     Ok(broken)
+}
+
+/// Takes the record of the engine at `address` out of the snapshots and of the manifests `others`,
+/// which then count as having lost their volumes. Returns the names of those copies.
+pub(crate) fn drop_engine_of_copies(
+    host: &Host,
+    address: &str,
+    others: Vec<PathBuf>,
+) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for path in snapshot_manifests(host.home()).chain(others) {
+        if let Ok(Some(mut manifest)) = Manifest::load(&path)
+            && manifest.engine.take().is_some_and(|engine| engine.address == address)
+        {
+            disk::save(&path, &manifest)?;
+            names.push(manifest.name);
+        }
+    }
+    Ok(names)
 }
 
 /// The manifests that a slot may hold.

@@ -43,7 +43,8 @@ pub(crate) use self::anonymous_volumes::{
     reattach_anonymous_volumes, remove_anonymous_volumes,
 };
 pub(crate) use self::checks::{
-    check_copies, check_data_files, check_slot_data_files, protect_from_prune, upgrade_copies,
+    check_copies, check_data_files, check_slot_data_files, drop_engine_of_copies,
+    protect_from_prune, upgrade_copies,
 };
 pub(crate) use self::contents::{Contents, anonymous_volumes_of, mount_reaches, service_of};
 pub(crate) use self::empty::{empty_places, remove_first_copy};

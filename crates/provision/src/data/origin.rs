@@ -3,6 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use runtime::Endpoint;
 use serde::{Deserialize, Serialize};
 
 use super::contents::Contents;
@@ -13,7 +14,7 @@ use crate::base::names::{ProjectName, SandboxName};
 use crate::base::quote::shell_word;
 use crate::config::Config;
 use crate::model::{Error, Observer, Problem, Result, Scope};
-use crate::state::{Host, Lock, Manifest, Slot, acquire_lock, list_slots, lock_slot};
+use crate::state::{Host, Lock, Manifest, Slot, acquire_lock, has_objects, list_slots, lock_slot};
 
 /// What a command that waits for an origin's lock is told that its holder is doing.
 const DOING: &str = "up --from";
@@ -75,6 +76,11 @@ pub(crate) async fn require_intact(host: &Host, origin: &Origin) -> Result<()> {
         return Ok(());
     }
 
+    if let Some(other) = &manifest.engine
+        && !other.is_at(&host.endpoint()?)
+    {
+        return Err(on_other_engine(origin, &other.address));
+    }
     let lost: Vec<_> = lost.iter().map(ToString::to_string).collect();
     let message = format!("{origin} cannot be used: its volume for {} is gone", lost.join(", "));
     Err(Problem::new(message)
@@ -111,6 +117,7 @@ pub(crate) async fn open_origin(
                     .hint(format!("finish that first: berth up --sandbox {name}"))
                     .refused());
             }
+            require_same_engine(host, &slot).await?;
             let contents = contents_of(host, &slot).await?;
             OpenOrigin { lock, contents, warnings: Vec::new() }
         }
@@ -135,6 +142,25 @@ pub(crate) async fn open_prebuild(
     let is_whole = manifest.lost_places(host.engine().await?).await?.is_empty();
     let contents = Contents::of_saved_copy(manifest);
     Ok(is_whole.then_some(OpenOrigin { lock, contents, warnings: Vec::new() }))
+}
+
+/// Refuses a sandbox on another engine, as this one would take it for empty.
+pub(super) async fn require_same_engine(host: &Host, source: &Slot) -> Result<()> {
+    let other = source.host(host);
+    let (Some(theirs), Ok(ours)) = (source.engine(&other).await?, host.engine().await) else {
+        return Ok(());
+    };
+    let [ours, theirs] = [ours.endpoint(), theirs.endpoint()].map(Endpoint::canonical);
+    if ours == theirs || has_objects(host.engine().await?, &source.labels()).await? {
+        return Ok(());
+    }
+    Err(on_other_engine(&Origin::of(source), &theirs.to_string()))
+}
+
+fn on_other_engine(origin: &Origin, address: &str) -> Error {
+    Problem::new(format!("{origin} is on another engine, at {address}"))
+        .hint("data is copied within one engine; select that one for a new sandbox")
+        .refused()
 }
 
 fn gone(origin: &Origin) -> Error {

@@ -130,6 +130,7 @@ fn draft_manifest(
         has_source_data: true,
         replacement: to.replacement.clone(),
         prebuild: None,
+        engine: host.engine_record().filter(|_| to.owner != CopyOwner::Sandbox),
     })
 }
 
@@ -197,6 +198,7 @@ pub(crate) async fn remove_saved_copy(
     let Some(manifest) = manifest else { return Ok(None) };
 
     // Without an engine to remove the volumes, the manifest stays.
+    let host = &manifest.host(host);
     host.engine().await?;
     let action = PendingAction::RemoveCopies {
         manifest: path.to_owned(),

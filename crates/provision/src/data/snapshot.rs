@@ -83,6 +83,7 @@ pub(crate) async fn checked_snapshots(
     let mut snapshots = Vec::new();
     for manifest in store.list(warn)? {
         let mut lost = Vec::new();
+        let host = &manifest.host(host);
         if let Ok(engine) = host.engine().await {
             lost = manifest.lost_places(engine).await?;
             protect_from_prune(host, &store.manifest(&manifest.name)).await?;

@@ -6,7 +6,7 @@ use runtime::data::Location;
 
 use super::contents::Contents;
 use super::main_stack::MainStack;
-use super::origin::{Origin, require_intact};
+use super::origin::{Origin, require_intact, require_same_engine};
 use super::pending::has_pending_copy;
 use super::sandbox_contents::{contents_of, owns_data};
 use super::snapshot_store::SnapshotStore;
@@ -141,6 +141,7 @@ async fn resolve_sandbox(
     if requester.worktree == Some(slot.worktree()) {
         return Err(Problem::new(format!("`{name}` cannot be a copy of itself")).invalid());
     }
+    require_same_engine(host, slot).await?;
     if has_pending_copy(host, slot) || owns_data(host, slot, &contents_of(host, slot).await?)? {
         return Ok(Origin::of(slot));
     }

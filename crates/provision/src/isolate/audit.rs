@@ -10,6 +10,7 @@ use runtime::{ContainerDetails, ContainerMount, Inventory, MountKind, Network, P
 
 use super::mount_policy::{MountPolicy, Reach};
 use super::{Plan, watchers};
+use crate::base::digest::digest;
 use crate::config::{Config, Namespace};
 use crate::model::{Bind, Problem};
 use crate::state::Slot;
@@ -185,14 +186,17 @@ impl Audit<'_> {
 
     /// A finding if the mount leads to something that is neither the sandbox's nor shared.
     fn foreign_mount(&self, mount: &ContainerMount, inventory: &Inventory) -> Option<String> {
-        let source = &mount.source;
+        let binds = self.plan.binds.values().flatten().map(|bind| &bind.source);
+        let own = self.plan.own_mounts.iter().map(|(_, file)| file);
+        let planned = binds.chain(own).filter_map(|path| path.to_str());
+        let source = named_by_digest(&mount.source, planned).unwrap_or(&mount.source);
         match mount.kind {
             MountKind::Volume if !mount.anonymous && !self.plan.shared_volumes.contains(source) => {
                 let labels = self.slot.labels();
                 let is_own = inventory
                     .volumes
                     .iter()
-                    .any(|v| v.name == *source && v.labels.contains(&labels));
+                    .any(|v| v.name == source && v.labels.contains(&labels));
                 (!is_own)
                     .then(|| format!("mounts the volume {source}, which is not this sandbox's"))
             }
@@ -209,5 +213,26 @@ impl Audit<'_> {
             },
             _ => None,
         }
+    }
+}
+
+/// The one of `paths` that `source` stands for, if that is how Docker Desktop reports a path of a
+/// WSL distribution: by its digest.
+fn named_by_digest<'a>(source: &str, mut paths: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let (_, name) = source.split_once("/docker-desktop-bind-mounts/")?.1.split_once('/')?;
+    paths.find(|path| digest(path) == name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::named_by_digest;
+
+    #[test]
+    fn a_path_of_wsl_is_known_by_its_digest() {
+        let source = "/run/desktop/mnt/host/wsl/docker-desktop-bind-mounts/Ubuntu/\
+                      71329c4cc6e32171553fa81d044eb31d1a3aac52ba9376c4a99f4505c494cf5b";
+        let paths = ["/home/me/app", "/var/run/docker.sock"];
+        assert_eq!(named_by_digest(source, paths.into_iter()), Some(paths[1]));
+        assert_eq!(named_by_digest(source, paths.into_iter().take(1)), None);
     }
 }

@@ -77,6 +77,7 @@ pub(super) fn isolate(input: &PlanInput, plan: &mut Plan) {
             for View { bind, target } in views {
                 let over = Bind { source: own.clone(), target, read_only: bind.read_only };
                 plan.push(service, "volumes", mounts::long_form(&over));
+                plan.own_mounts.push((service.name.clone(), own.clone()));
             }
         }
     }

@@ -130,6 +130,8 @@ pub(crate) struct Plan {
     container_files: BTreeMap<PathBuf, ContainerFile>,
     /// Each service's bind mounts, with those that the override adds.
     pub(crate) binds: BTreeMap<String, Vec<Bind>>,
+    /// The versions of the worktree's files that are mounted over those, each with its service.
+    pub(crate) own_mounts: Vec<(String, PathBuf)>,
     /// The image that each service runs.
     pub(crate) images: BTreeMap<String, String>,
     /// The builds that the enabled services need, whether or not their own services are enabled.

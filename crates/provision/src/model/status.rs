@@ -35,8 +35,14 @@ pub struct Status {
     pub config: Option<PathBuf>,
     /// When it was made, in seconds since 1970.
     pub created: u64,
+    /// The address of its engine, if that is not the selected one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub engine: Option<String>,
     /// How it is doing as a whole.
     pub state: State,
+    /// Why its state is [`State::Unknown`], and what to do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unknown: Option<String>,
     /// Whether it was stopped for being idle, so that a request through `berth serve` starts it.
     pub parked: bool,
     /// The services that should be up, and any others that are.
@@ -89,6 +95,8 @@ pub enum State {
     Failed,
     /// Its removal has begun; `done` will finish it.
     Removing,
+    /// Its engine cannot be asked. Only a list of sandboxes has this state.
+    Unknown,
 }
 
 impl fmt::Display for State {

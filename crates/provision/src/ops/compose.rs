@@ -54,6 +54,13 @@ pub(crate) async fn compose_command(
     args: &[OsString],
     observer: Observer<'_>,
 ) -> Result<Command> {
+    // Compose would make the stack anew on an engine that lacks it.
+    if slot.may_have_objects()
+        && slot.record.engine.is_none()
+        && let Err(elsewhere @ Error::Refused(_)) = host.engine().await
+    {
+        return Err(elsewhere);
+    }
     finish_restore(host, slot, observer).await?;
     let stack = slot.stack()?;
     let (flags, command) = leading_flags(args, COMPOSE_FLAGS);

@@ -41,6 +41,18 @@ pub(crate) fn env_changes(host: &Host, slot: &Slot, reveal: Reveal) -> Result<En
         set: slot_variables(slot, reveal)?,
         replace: Vec::new(),
     };
+    if host.is_aimed_elsewhere()
+        && let Ok(endpoint) = host.endpoint()
+    {
+        let selected = host.as_selected();
+        for (name, value) in endpoint.variables() {
+            match value {
+                Some(value) => drop(changes.set.insert(name.to_owned(), value)),
+                None if selected.env().get(name).is_some() => changes.unset.push(name.to_owned()),
+                None => {}
+            }
+        }
+    }
     let exported = host.env().pairs().filter(|(name, _)| is_variable_name(name));
     let own = changes.set.iter().map(|(name, value)| (name.as_str(), value.as_str()));
     let addresses = AddressRewriter::of_slot(slot)?.also_from_others(host, slot)?;

@@ -13,6 +13,7 @@ use tokio::net::TcpStream;
 
 use crate::model::Result;
 use crate::processes::{Listener, SocketId, process_listeners, server_listeners};
+use crate::relay::leads_to_engine;
 use crate::state::{Host, Slot};
 
 /// How long a listener is believed where the system cannot tell one socket from the next.
@@ -88,7 +89,9 @@ pub(crate) async fn own_listener(
         };
         let containers = engine.container_details(&slot.labels()).await?;
         let mut up = containers.iter().filter(|each| matches!(each.state, Running | Paused));
-        if up.any(|each| each.ports.iter().any(is_it)) {
+        if up.any(|each| each.ports.iter().any(is_it))
+            && leads_to_engine(engine, slot, address.port())
+        {
             return Ok(Some(OwnListener { seen_at: Instant::now(), ..listener }));
         }
     }

@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use runtime::Container;
 use runtime::data::Location;
 use serde::Serialize;
 
 use super::AT_ONCE;
 use super::docker_objects::docker_objects;
 use super::done::preview_removal;
-use super::status::{containers_of, status_from};
+use super::observe::{Observed, observe};
+use super::status::observed_status;
 use crate::base::paths;
 use crate::model::{Result, Scope, Status, Unsaved};
 use crate::state::{Host, Slot, list_slots};
@@ -70,20 +70,15 @@ pub(crate) async fn list_with_measures(
     scope: Scope<'_>,
     measures: Measures,
 ) -> Result<Vec<MeasuredStatus>> {
-    let slots = list_slots(host, scope)?;
-    let containers = containers_of(host, &slots).await?;
-    let measured = slots.iter().map(|slot| measure(host, slot, &containers, measures));
+    let observed = observe(host, list_slots(host, scope)?).await?;
+    let measured = observed.iter().map(|each| measure(each, measures));
     stream::iter(measured).buffered(AT_ONCE).try_collect().await
 }
 
-async fn measure(
-    host: &Host,
-    slot: &Slot,
-    containers: &[Container],
-    measures: Measures,
-) -> Result<MeasuredStatus> {
+async fn measure(observed: &Observed, measures: Measures) -> Result<MeasuredStatus> {
+    let Observed { host, slot, containers } = observed;
     let mut measured = MeasuredStatus {
-        status: status_from(host, slot, containers).await?,
+        status: observed_status(observed).await?,
         unsaved: None,
         ignored: None,
         memory_bytes: None,
@@ -94,13 +89,13 @@ async fn measure(
         measured.unsaved = Some(preview.unsaved);
         measured.ignored = Some(preview.ignored);
     }
-    if measures.memory {
+    if measures.memory && containers.is_ok() {
         measured.memory_bytes = Some(match slot.engine(host).await? {
             Some(engine) => engine.memory_bytes(&slot.labels()).await?,
             None => 0,
         });
     }
-    if measures.disk {
+    if measures.disk && containers.is_ok() {
         measured.disk_bytes = Some(disk_use(host, slot).await?);
     }
     Ok(measured)

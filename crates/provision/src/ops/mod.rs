@@ -34,6 +34,7 @@ pub(crate) mod listener;
 pub(crate) mod logs;
 pub(crate) mod ls;
 pub(crate) mod new;
+mod observe;
 pub(crate) mod open;
 mod parked;
 pub(crate) mod recover;

@@ -46,5 +46,5 @@ pub(crate) async fn finish_restore_of_target(
         return Ok(());
     }
     let Ok(slot) = find_slot(host, target) else { return Ok(()) };
-    finish_restore(host, &slot, observer).await
+    finish_restore(&slot.host(host), &slot, observer).await
 }

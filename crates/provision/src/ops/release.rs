@@ -18,12 +18,14 @@ use crate::state::{Host, KeptSlot, ObjectKind, Record, Registry, Slot, SlotDir, 
 /// Removes the sandbox's containers, networks and volumes. Its images stay, as a container made
 /// from one may be needed to delete what was written as root.
 pub(super) async fn remove_slot_objects(host: &Host, slot: &Slot) -> Result<()> {
+    let host = &slot.host(host);
     let Some(engine) = slot.engine(host).await? else { return Ok(()) };
     remove_objects(engine, &slot.labels(), slot.project()).await
 }
 
 /// Removes whatever the engine still has of the sandbox, and frees the slot.
 pub(super) async fn release_slot(host: &Host, slot: &Slot) -> Result<()> {
+    let host = &slot.host(host);
     close_browser(slot).await;
     end_focus(slot).await?;
     stop_every_process(&slot.dir).await?;

@@ -19,7 +19,7 @@ pub(crate) async fn agent_of_target(
         Err(Error::NoSandbox { .. }) => claim_without_stack(host, target, observer).await?,
         found => found?,
     };
-    slot_agent(host, &slot, options, observer).await
+    slot_agent(&slot.host(host), &slot, options, observer).await
 }
 
 /// Gives a sandbox to a worktree that has no Compose project. One that has a project needs `up`.

@@ -5,27 +5,31 @@ use std::collections::BTreeSet;
 use futures_util::future::try_join_all;
 use runtime::{Container, ContainerState, Health, PortBinding};
 
+use super::observe::{Observed, observe};
 use crate::git::Git;
 use crate::isolate::tracked_addresses;
 use crate::model::{Result, Scope, ServiceState, ServiceStatus, State, Status};
 use crate::processes::process_statuses;
 use crate::setup::step_statuses;
-use crate::state::{
-    Host, Slot, Stack, UpOutcome, engine_for_all, is_serving, list_slots, serve_port,
-};
+use crate::state::{Host, Slot, Stack, UpOutcome, is_serving, list_slots, serve_port};
 
-/// The status of each sandbox in `scope`, from one request to the engine.
+/// The status of each sandbox in `scope`, from one request to each engine.
 pub(crate) async fn list_statuses(host: &Host, scope: Scope<'_>) -> Result<Vec<Status>> {
-    let slots = list_slots(host, scope)?;
-    let containers = containers_of(host, &slots).await?;
-    try_join_all(slots.iter().map(|slot| status_from(host, slot, &containers))).await
+    try_join_all(observe(host, list_slots(host, scope)?).await?.iter().map(observed_status)).await
 }
 
-/// Every container of the installation that `slots` belong to. With no slots, it needs no engine.
-pub(super) async fn containers_of(host: &Host, slots: &[Slot]) -> Result<Vec<Container>> {
-    let Some(first) = slots.first() else { return Ok(Vec::new()) };
-    let Some(engine) = engine_for_all(host, slots).await? else { return Ok(Vec::new()) };
-    Ok(engine.containers(&first.installation.labels()).await?)
+/// The status of a sandbox whose engine may not have answered.
+pub(super) async fn observed_status(observed: &Observed) -> Result<Status> {
+    let Observed { host, slot, containers } = observed;
+    let mut status = status_from(host, slot, containers.as_deref().unwrap_or_default()).await?;
+    if let Err(error) = containers {
+        let hint = error.hints().pop().map(|hint| format!("; {hint}")).unwrap_or_default();
+        status.unknown = Some(format!("{error}{hint}"));
+        status.state = State::Unknown;
+        status.parked = false;
+        status.services.retain(|service| service.process.is_some());
+    }
+    Ok(status)
 }
 
 /// One sandbox's status, with the addresses in its tracked files.
@@ -38,7 +42,11 @@ pub(crate) async fn full_status(host: &Host, slot: &Slot) -> Result<Status> {
 pub(crate) async fn slot_status(host: &Host, slot: &Slot) -> Result<Status> {
     let Some(engine) = slot.engine(host).await? else { return status_from(host, slot, &[]).await };
     let labels = slot.labels();
-    let mut status = status_from(host, slot, &engine.containers(&labels).await?).await?;
+    let containers = engine.containers(&labels).await?;
+    if containers.is_empty() {
+        slot.confirm_engine(host).await?;
+    }
+    let mut status = status_from(host, slot, &containers).await?;
     if status.ports.iter().all(|port| port.published.is_some()) {
         return Ok(status);
     }
@@ -97,7 +105,13 @@ pub(super) async fn status_from(
         slot_dir: slot.dir.path().to_owned(),
         config: stack.config.clone(),
         created: record.created,
+        engine: record
+            .engine
+            .as_ref()
+            .filter(|_| host.is_aimed_elsewhere())
+            .map(|it| it.address.clone()),
         state,
+        unknown: None,
         parked: state == State::Stopped && slot.dir.parked_file().exists(),
         services,
         steps,

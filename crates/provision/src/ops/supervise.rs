@@ -9,11 +9,12 @@ use crate::model::{Problem, Result};
 use crate::ops::shims::without_shims;
 use crate::processes::{Stage, SupervisorCall, supervise};
 use crate::project::secrets::slot_redactor;
+use crate::relay::run_tunnel_if_requested;
 use crate::state::{Host, RecordBackup, Slot};
 use crate::trust::HostCode;
 
-/// Supervises a process, if `arguments`, the program's whole command line, ask for that. `None` if
-/// they do not.
+/// Supervises a process, or forwards the ports of a remote engine, if `arguments`, the program's
+/// whole command line, ask for that. `None` if they do not.
 ///
 /// The program that [`Berth::with_program`](crate::Berth::with_program) names must call this first,
 /// outside any async runtime, and exit when it returns an outcome.
@@ -21,12 +22,14 @@ pub fn supervise_if_requested(
     arguments: &[OsString],
     env: impl IntoIterator<Item = (OsString, OsString)>,
 ) -> Option<io::Result<()>> {
+    let env = without_shims(env.into_iter().collect());
+    if let Some(outcome) = run_tunnel_if_requested(arguments, &env) {
+        return Some(outcome);
+    }
     let call = SupervisorCall::parse(arguments)?;
     Some(match call.stage {
         Stage::Detach => call.detach(),
-        Stage::Supervise => {
-            run(&Host::new(&call.home, without_shims(env.into_iter().collect())), &call)
-        }
+        Stage::Supervise => run(&Host::new(&call.home, env), &call),
     })
 }
 

@@ -25,7 +25,9 @@ impl Key {
         let folder = store_folder(host.home());
         let repository = slot.record.repository.to_string_lossy();
         let project = slot.project_folder();
-        let all = (salt(&folder)?, repository, project.to_string_lossy(), inputs);
+        // Volumes cannot be had from another engine.
+        let engine = host.engine_record().map(|engine| engine.address);
+        let all = (salt(&folder)?, engine, repository, project.to_string_lossy(), inputs);
         let json = serde_json::to_vec(&all).map_err(io::Error::from).on("write", &folder)?;
         Ok(Self(digest(json)))
     }

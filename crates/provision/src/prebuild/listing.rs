@@ -102,6 +102,11 @@ pub(crate) fn list_prebuilds(host: &Host) -> Result<Vec<Prebuild>> {
     Ok(all)
 }
 
+/// The manifests of the prebuilds of data.
+pub(crate) fn prebuild_manifests(host: &Host) -> Vec<PathBuf> {
+    Entry::all(host).into_iter().map(|entry| entry.manifest).collect()
+}
+
 /// Removes the prebuild that has this id, and returns what it was.
 pub(crate) async fn remove_prebuild(
     host: &Host,
@@ -170,8 +175,8 @@ pub(crate) async fn collect_prebuilds(host: &Host) -> Result<()> {
 async fn remove_all(host: &Host, prebuilds: Vec<Prebuild>) -> Result<()> {
     for Prebuild { id, .. } in prebuilds {
         match remove_prebuild(host, &id, &drop).await {
-            // Another command was quicker.
-            Ok(_) | Err(Error::Invalid(_)) => {}
+            // Another command was quicker, or its engine is another and is off just now.
+            Ok(_) | Err(Error::Invalid(_) | Error::Refused(_)) => {}
             Err(error) => return Err(error),
         }
     }

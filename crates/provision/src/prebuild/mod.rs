@@ -10,5 +10,6 @@ pub(crate) mod outputs;
 pub(crate) use self::key::{Key, store_folder};
 pub use self::listing::{Prebuild, PrebuildKind};
 pub(crate) use self::listing::{
-    collect_prebuilds, list_prebuilds, prune, remove_prebuild, unusable_prebuilds,
+    collect_prebuilds, list_prebuilds, prebuild_manifests, prune, remove_prebuild,
+    unusable_prebuilds,
 };

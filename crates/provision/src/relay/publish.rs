@@ -10,6 +10,7 @@ use runtime::relay::{Publication, RELAY_LABEL, Route};
 use runtime::{ContainerDetails, Labels, Protocol};
 
 use super::image::relay_image;
+use super::tunnel::{open_tunnel, revive_tunnel};
 use crate::base::disk;
 use crate::model::{Event, Observer, Problem, Result};
 use crate::state::{
@@ -35,6 +36,7 @@ pub(crate) async fn open_relayed_ports(
     slot: &Slot,
     observer: Observer<'_>,
 ) -> Result<Slot> {
+    revive_tunnel(host, slot, observer).await;
     let stack = slot.dir.stack()?.unwrap_or_default();
     let ports = &stack.relay.ports;
     if ports.is_empty() {
@@ -140,7 +142,9 @@ async fn publish(
     claim_relayed_ports(host, &mut slot, &(&names - &plan.asked), is_lost, observer)?;
 
     let image = relay_image(host, &slot).map_err(Problem::refused)?;
-    Ok(engine.publish_through_relay(&image, &publication(&slot, plan)).await?)
+    engine.publish_through_relay(&image, &publication(&slot, plan)).await?;
+    // The start has said what there is to warn of.
+    open_tunnel(host, &slot, &|_| {}).await
 }
 
 fn publication(slot: &Slot, plan: &RelayPlan) -> Publication {

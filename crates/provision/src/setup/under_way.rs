@@ -11,9 +11,9 @@ use crate::base::disk;
 use crate::base::disk::{Stored, stored_files_in};
 use crate::base::file_error::{FileError, IoContext};
 use crate::base::random::random_text;
-use crate::model::{Event, Observer, Problem, Result};
+use crate::model::{Event, Observer, Problem, Result, Scope};
 use crate::processes::end_job_tree;
-use crate::state::{Host, Lock, Slot, acquire_lock, try_acquire_lock};
+use crate::state::{Host, Lock, Slot, acquire_lock, list_slots, try_acquire_lock};
 
 /// The variable that holds the mark of a job in a container.
 pub(super) const MARK_VARIABLE: &str = "BERTH_STEP_MARK";
@@ -106,6 +106,9 @@ pub(crate) async fn end_abandoned_jobs(host: &Host, observer: Observer<'_>) {
     let folder = notes_folder(host);
     for file in stored_files_in(&folder).into_iter().map(|name| folder.join(name)) {
         let Ok(Some(_lock)) = try_acquire_lock(host, &file, "setup") else { continue };
+        let slots = list_slots(host, Scope::All).unwrap_or_default();
+        let slot = slots.iter().find(|slot| note_file(host, slot) == file);
+        let host = &slot.map_or_else(|| host.clone(), |slot| slot.host(host));
         if let Err(error) = end_noted(host, &file).await {
             let message = format!("could not end a step that was cut short: {error}");
             observer(Event::Warning(Problem::new(message)));

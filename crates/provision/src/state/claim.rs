@@ -61,6 +61,7 @@ pub(crate) fn reopen_slot(host: &Host, checkout: &Checkout) -> Result<Option<Slo
         record.set_paths(checkout);
         record.created = unix_time().as_secs();
         record.phase = Phase::Claimed;
+        record.engine = None;
         Registry::update(host.home(), |registry| {
             registry.restore(record);
             Ok(())
@@ -108,6 +109,7 @@ fn new_record(registry: &Registry, checkout: &Checkout, config: &Config) -> Resu
         former_ports: Default::default(),
         relayed: Default::default(),
         subnets: Vec::new(),
+        engine: None,
     })
 }
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use runtime::Endpoint;
 use serde::{Deserialize, Serialize};
 
 use super::find::list_slots;
@@ -10,8 +11,6 @@ use super::host::Host;
 use super::slot_dir::SlotDir;
 use crate::base::disk::{self, Stored};
 use crate::model::{Result, Scope};
-
-const VARIABLES: [&str; 3] = ["DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG"];
 
 /// Those of the variables that choose an engine which are set.
 #[derive(Serialize, Deserialize)]
@@ -25,7 +24,8 @@ impl Stored for EngineChoice {
 
 impl EngineChoice {
     pub(crate) fn of(host: &Host) -> Self {
-        let set = VARIABLES.into_iter().filter_map(|name| {
+        let host = host.as_selected();
+        let set = Endpoint::SELECTORS.into_iter().chain(["DOCKER_CONFIG"]).filter_map(|name| {
             let value = host.env().get(name).filter(|value| !value.is_empty())?;
             Some((name.to_owned(), value.to_owned()))
         });
@@ -57,5 +57,5 @@ pub(crate) fn with_engine_of_repository(host: &Host, dir: &Path) -> Result<Host>
     for (name, value) in choice.variables {
         env = env.with(&name, value);
     }
-    Ok(host.with_env(env))
+    Ok(host.with_engine_named_in(env))
 }

@@ -1,19 +1,23 @@
 //! The machine as one user's berth sees it: the state directory, the environment and the engine.
 
+use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use runtime::{Compose, Endpoint, Engine};
 use tokio::sync::OnceCell;
 
+use super::connections::Connections;
 use super::copy_gate::CopyGate;
+use super::engine_record::EngineRecord;
 use super::trust_record::Baseline;
 use crate::base::environment::Environment;
 use crate::base::paths;
 use crate::model::{Launcher, Problem, RelayProgram, Result};
 
 /// The state directory, the environment, and the engine and Compose that the environment names.
-/// Clones share one connection to the engine.
+/// Clones share one connection to each engine.
 #[derive(Clone, Debug)]
 pub(crate) struct Host(Arc<Inner>);
 
@@ -25,10 +29,30 @@ struct Inner {
     program: Option<PathBuf>,
     launcher: Option<Launcher>,
     engine: OnceCell<Engine>,
+    connections: Arc<Connections>,
+    /// Set if the engine is that of a sandbox or a saved copy, whichever is selected.
+    aim: Option<Arc<Aim>>,
     copy_gate: Arc<CopyGate>,
     /// What was trusted before an agent began. It is set only for an agent's calls.
     baseline: Option<Baseline>,
     relay: Option<RelayProgram>,
+}
+
+/// Why a host has its engine.
+#[derive(Debug)]
+struct Aim {
+    owner: Box<dyn EngineOwner>,
+    /// The variables as they were, if they select another engine.
+    selected: Option<Environment>,
+}
+
+/// Something that is on one engine, such as a sandbox.
+pub(super) trait EngineOwner: Debug + Send + Sync {
+    /// That engine, if it is known.
+    fn record(&self) -> Option<&EngineRecord>;
+
+    /// Connects to it. `host` is aimed at it.
+    fn connect<'a>(&'a self, host: &'a Host) -> BoxFuture<'a, Result<Engine>>;
 }
 
 impl Host {
@@ -41,6 +65,8 @@ impl Host {
             program: None,
             launcher: None,
             engine: OnceCell::new(),
+            connections: Arc::default(),
+            aim: None,
             copy_gate: Arc::default(),
             baseline: None,
             relay: None,
@@ -79,9 +105,44 @@ impl Host {
         self.0.launcher
     }
 
-    /// A copy of this host with other variables, which may name another engine.
+    /// A copy of this host with other variables, and the same engine.
     pub(crate) fn with_env(&self, env: Environment) -> Self {
-        Self(Arc::new(Inner { env, engine: OnceCell::new(), ..Inner::clone(&self.0) }))
+        Self(Arc::new(Inner { env, ..Inner::clone(&self.0) }))
+    }
+
+    /// A copy of this host whose engine, also for the programs that it runs, is that of `owner`.
+    pub(super) fn aimed_at(&self, owner: Box<dyn EngineOwner>) -> Self {
+        let host = self.as_selected();
+        let is_selected =
+            |record: &&EngineRecord| host.endpoint().is_ok_and(|at| record.is_at(&at));
+        let (env, selected) = match owner.record().filter(|record| !is_selected(record)) {
+            Some(record) => (record.select_in(host.env()), Some(host.env().clone())),
+            None => (host.env().clone(), None),
+        };
+        let aim = Some(Arc::new(Aim { owner, selected }));
+        Self(Arc::new(Inner { env, aim, engine: OnceCell::new(), ..Inner::clone(&host.0) }))
+    }
+
+    /// A copy of this host with the engine that the user has selected.
+    pub(crate) fn as_selected(&self) -> Self {
+        let Some(aim) = &self.0.aim else { return self.clone() };
+        let mut env = self.env().clone();
+        if let Some(selected) = &aim.selected {
+            for name in Endpoint::SELECTORS.into_iter().chain(["DOCKER_CONFIG"]) {
+                env = selected.get_os(name).map_or(env.without(name), |old| env.with(name, old));
+            }
+        }
+        self.with_engine_named_in(env)
+    }
+
+    /// A copy of this host with other variables, and with whichever engine they name.
+    pub(crate) fn with_engine_named_in(&self, env: Environment) -> Self {
+        Self(Arc::new(Inner { env, aim: None, engine: OnceCell::new(), ..Inner::clone(&self.0) }))
+    }
+
+    /// Whether its engine is another than the user has selected.
+    pub(crate) fn is_aimed_elsewhere(&self) -> bool {
+        self.0.aim.as_ref().is_some_and(|aim| aim.selected.is_some())
     }
 
     /// The `berth` program, if the caller has named it.
@@ -109,8 +170,34 @@ impl Host {
 
     /// The engine, connected on first use.
     pub(crate) async fn engine(&self) -> Result<&Engine> {
-        let connect = || async { Ok(Engine::connect(&self.endpoint()?).await?) };
-        self.0.engine.get_or_try_init(connect).await
+        self.0.engine.get_or_try_init(|| self.find_engine()).await
+    }
+
+    /// Boxed, as it is part of nearly every future and is run once.
+    fn find_engine(&self) -> BoxFuture<'_, Result<Engine>> {
+        match &self.0.aim {
+            Some(aim) => aim.owner.connect(self),
+            None => Box::pin(self.connect()),
+        }
+    }
+
+    /// Connects to whichever engine is at the address that the variables name.
+    pub(super) async fn connect(&self) -> Result<Engine> {
+        self.0.connections.to(&self.endpoint()?).await
+    }
+
+    /// The record of `engine`, which is asked for its id.
+    pub(crate) async fn identify(&self, engine: &Engine) -> Result<EngineRecord> {
+        self.0.connections.identify(engine).await
+    }
+
+    /// A record of this host's engine, with its id if that is known without asking.
+    pub(crate) fn engine_record(&self) -> Option<EngineRecord> {
+        let endpoint = self.endpoint().ok()?;
+        let recorded = self.0.aim.as_ref().and_then(|aim| aim.owner.record());
+        let recorded = recorded.filter(|record| record.is_at(&endpoint)).cloned();
+        let known = self.0.connections.identified(&endpoint).or(recorded);
+        Some(known.unwrap_or_else(|| EngineRecord::at(&endpoint)))
     }
 
     /// The engine's address, found without connecting to it.

@@ -10,6 +10,8 @@ use std::time::Duration;
 use if_addrs::IfAddr;
 use ipnet::IpNet;
 
+use super::netstat;
+
 /// The shortest prefix of a route that occupies its subnet. A VPN takes over the default route with
 /// halves such as `0.0.0.0/1`, which occupy none.
 const SHORTEST_ROUTE_PREFIX: u8 = 8;
@@ -95,7 +97,7 @@ pub(crate) fn listen_on_loopback(port: u16) -> io::Result<Vec<TcpListener>> {
     Ok([ipv4].into_iter().chain(unless_in_use(Ipv6Addr::LOCALHOST.into())?).collect())
 }
 
-/// The networks of this machine's interfaces and, where the system lists them, its routes.
+/// The networks of this machine's interfaces and routes.
 pub(crate) fn host_routes() -> Vec<IpNet> {
     let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
     let attached = interfaces.into_iter().filter_map(|interface| match interface.addr {
@@ -103,8 +105,10 @@ pub(crate) fn host_routes() -> Vec<IpNet> {
         IfAddr::V6(v6) => IpNet::new(v6.ip.into(), v6.prefixlen).ok(),
     });
 
-    let table = std::fs::read_to_string("/proc/net/route").unwrap_or_default();
-    let routes = attached.chain(table.lines().filter_map(parse_linux_route));
+    let routes = attached.chain(match std::fs::read_to_string("/proc/net/route") {
+        Ok(table) => table.lines().filter_map(parse_linux_route).collect(),
+        Err(_) => netstat::routes(),
+    });
     routes.filter(|net| net.prefix_len() >= SHORTEST_ROUTE_PREFIX).map(|net| net.trunc()).collect()
 }
 

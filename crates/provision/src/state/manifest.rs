@@ -7,6 +7,8 @@ use runtime::data::Location;
 use runtime::{Engine, Labels};
 use serde::{Deserialize, Serialize};
 
+use super::engine_record::EngineRecord;
+use super::host::Host;
 use super::setup_record::DataSteps;
 use crate::base::disk;
 use crate::base::disk::Stored;
@@ -50,6 +52,9 @@ pub(crate) struct Manifest {
     /// What it is the result of, if it is a prebuild.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) prebuild: Option<PrebuildFacts>,
+    /// The engine that has its volumes. A sandbox's own copy names none, nor one of release 0.1.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) engine: Option<EngineRecord>,
 }
 
 impl Stored for Manifest {
@@ -113,6 +118,11 @@ impl Manifest {
             Err(Error::File(FileError::Damaged { .. })) => Ok(None),
             loaded => Ok(loaded?.map(|manifest| manifest.labels)),
         }
+    }
+
+    /// `host`, aimed at the engine that has the copy.
+    pub(crate) fn host(&self, host: &Host) -> Host {
+        host.on_engine(self.engine.as_ref(), &format!("the copy `{}`", self.name))
     }
 
     /// The places whose volumes are gone. A volume that was made again under the same name lacks

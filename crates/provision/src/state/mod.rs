@@ -3,8 +3,10 @@
 mod address_map;
 mod claim;
 mod compose_check;
+mod connections;
 mod copy_gate;
 mod engine_choice;
+mod engine_record;
 mod find;
 mod find_by_name;
 mod focus_record;
@@ -15,7 +17,9 @@ mod kept_slot;
 mod lock;
 mod lock_file;
 mod manifest;
+mod netstat;
 mod original_names;
+mod own_engine;
 mod pending_action;
 mod ports;
 mod process_plan;
@@ -64,10 +68,13 @@ pub(crate) use self::manifest::{
     COPY_LABEL, GeneratedSecrets, Manifest, Mount, PREBUILD_LABEL, Part, PrebuildFacts,
     Replacement, SNAPSHOT_LABEL, SNAPSHOT_PREFIX,
 };
+pub(crate) use self::netstat::local_connections;
 pub(crate) use self::original_names::{ObjectKind, OriginalNames};
+pub(crate) use self::own_engine::{UNKNOWN_ENGINE, has_objects};
 pub(crate) use self::pending_action::{
-    PendingAction, StoppedServices, copies_being_saved, finish_pending_action,
-    pending_actions_folder, perform_pending_action, remove_pending_action, save_pending_action,
+    PendingAction, StoppedServices, copies_being_saved, drop_engine_of_actions,
+    finish_pending_action, pending_actions_folder, perform_pending_action, remove_pending_action,
+    save_pending_action,
 };
 pub(crate) use self::ports::{PortMap, PortNeeds};
 pub(crate) use self::process_plan::{PROCESS_SOCKET, PlannedProcess, ProcessPlan, ProcessPort};

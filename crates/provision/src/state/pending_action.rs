@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use runtime::{Engine, Labels, StartPlan};
 use serde::{Deserialize, Serialize};
 
+use super::engine_record::EngineRecord;
 use super::host::Host;
 use super::lock_file::Lock;
 use super::manifest::Manifest;
@@ -21,7 +22,7 @@ use crate::base::labels::LabelMap;
 use crate::model::{Event, NoticeKind, Observer, Problem, Result};
 
 /// Clean-up that must happen even if this process is killed.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub(crate) enum PendingAction {
     /// Resume or restart the containers that were held for a copy, and remove the copy's helpers.
@@ -38,6 +39,20 @@ pub(crate) enum PendingAction {
 
 impl Stored for PendingAction {
     const VERSION: u32 = 1;
+}
+
+/// The file of a pending action.
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    #[serde(flatten)]
+    action: PendingAction,
+    /// The engine to perform it on. Release 0.1.0 named none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    engine: Option<EngineRecord>,
+}
+
+impl Stored for Saved {
+    const VERSION: u32 = PendingAction::VERSION;
 }
 
 /// The running services of a Compose project that is stopped for a copy, to be started again.
@@ -71,22 +86,26 @@ impl StoppedServices {
 /// action stays saved.
 pub(crate) async fn finish_pending_action(host: &Host, lock: &Lock, observer: Observer<'_>) {
     let attempt = async {
-        let Some(action) = disk::load(&action_file(host, lock))? else { return Ok(0) };
-        perform_pending_action(host, lock, &action).await
+        let Some(Saved { action, engine }) = disk::load(&action_file(host, lock))? else {
+            return Ok(0);
+        };
+        perform_pending_action(&host.on_engine(engine.as_ref(), "its work"), lock, &action).await
     };
     match attempt.await {
         Ok(0) => {}
         Ok(count) => observer(NoticeKind::Resumed { count }.into()),
-        Err(error) => observer(Event::Warning(Problem::new(format!(
-            "could not tidy up after a command that was cut short: {error}"
-        )))),
+        Err(error) => observer(Event::Warning(Problem {
+            hint: error.hints().pop(),
+            ..Problem::new(format!("could not tidy up after a command that was cut short: {error}"))
+        })),
     }
 }
 
 /// Saves `action` for the next holder of `lock`, in case this process is killed.
 pub(crate) fn save_pending_action(host: &Host, lock: &Lock, action: &PendingAction) -> Result<()> {
     disk::create_private_dir(&pending_actions_folder(host.home()))?;
-    Ok(disk::save(&action_file(host, lock), action)?)
+    let saved = Saved { action: action.clone(), engine: host.engine_record() };
+    Ok(disk::save(&action_file(host, lock), &saved)?)
 }
 
 /// Performs `action` and removes its file. Returns how many containers run again.
@@ -132,6 +151,22 @@ pub(crate) async fn perform_pending_action(
 /// Removes the action that is saved under `lock`, without performing it.
 pub(crate) fn remove_pending_action(host: &Host, lock: &Lock) -> Result<()> {
     Ok(disk::remove_file(&action_file(host, lock))?)
+}
+
+/// Has the actions for the engine at `address` performed on whichever is selected, which finds
+/// nothing to do. Returns how many there are.
+pub(crate) fn drop_engine_of_actions(host: &Host, address: &str) -> Result<usize> {
+    let folder = pending_actions_folder(host.home());
+    let mut count = 0;
+    for file in stored_files_in(&folder).into_iter().map(|name| folder.join(name)) {
+        if let Ok(Some(Saved { action, engine: Some(engine) })) = disk::load(&file)
+            && engine.address == address
+        {
+            disk::save(&file, &Saved { action, engine: None })?;
+            count += 1;
+        }
+    }
+    Ok(count)
 }
 
 /// The labels of the copies that a save may be making just now.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::engine_record::EngineRecord;
 use super::ports::PortMap;
 use super::relay_plan::PortName;
 use super::subnets::SubnetClaim;
@@ -41,6 +42,9 @@ pub(crate) struct Record {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) relayed: BTreeMap<PortName, u16>,
     pub(crate) subnets: Vec<SubnetClaim>,
+    /// The engine that it is on. `None` until one has answered, and in a record of release 0.1.0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) engine: Option<EngineRecord>,
 }
 
 /// Where a sandbox is in its life. A phase is saved before the work that it announces.

@@ -80,7 +80,7 @@ impl Slot {
     }
 
     /// Whether the sandbox has steps or processes, and has had neither a Compose file nor an agent container.
-    fn runs_only_on_host(&self) -> bool {
+    pub(super) fn runs_only_on_host(&self) -> bool {
         let Ok(Some(stack)) = self.dir.stack() else { return false };
         let has_processes = !stack.processes.is_empty() || self.dir.processes_folder().exists();
         let has_commands = has_processes || self.dir.setup_folder().exists();

@@ -1,8 +1,9 @@
 //! Finds, creates or starts an agent container. Any number of processes may do so at once.
 
+use std::path::PathBuf;
 use std::time::SystemTime;
 
-use bollard::models::ContainerCreateBody;
+use bollard::models::{ContainerCreateBody, MountType};
 
 use super::container_spec::ContainerSpec;
 use super::replace::CREATED_LABEL;
@@ -72,6 +73,8 @@ impl<'a> ContainerStarter<'a> {
         let Self { engine, spec, .. } = *self;
         let volume = spec.volume_name();
         let labels = spec.labels();
+        let (own, others) = host_paths(&body);
+        engine.require_shared(&own, &others, &labels).await?;
         if !engine.ensure_volume(&volume, &labels).await? {
             let reason =
                 format!("the volume {volume} exists with other labels, so it is another's");
@@ -104,4 +107,23 @@ impl<'a> ContainerStarter<'a> {
         }
         Ok(())
     }
+}
+
+/// The outermost paths of this machine that a container mounts: those that it writes, and the rest.
+fn host_paths(body: &ContainerCreateBody) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let mounts = body.host_config.iter().flat_map(|host| host.mounts.iter().flatten());
+    let mut binds: Vec<_> = mounts
+        .filter(|mount| mount.typ == Some(MountType::BIND))
+        .filter_map(|mount| Some((PathBuf::from(mount.source.as_ref()?), mount.read_only)))
+        .filter(|(source, _)| !source.starts_with("/dev"))
+        .collect();
+    binds.sort();
+    binds.dedup_by(|(inner, _), (outer, _)| inner.starts_with(outer));
+
+    let (mut written, mut read) = (Vec::new(), Vec::new());
+    for (source, read_only) in binds {
+        let list = if read_only == Some(true) { &mut read } else { &mut written };
+        list.push(source);
+    }
+    (written, read)
 }

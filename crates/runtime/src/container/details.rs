@@ -1,5 +1,6 @@
 //! A container as the engine inspects it.
 
+use std::collections::HashMap;
 use std::net::IpAddr;
 
 use bollard::models::{self, ContainerInspectResponse, HealthStatusEnum, MountPoint};
@@ -150,8 +151,9 @@ impl ContainerDetails {
         };
 
         let binds = host.and_then(|host| host.binds.as_deref()).unwrap_or_default();
+        let noted = config.and_then(|config| config.labels.as_ref());
         let mut mounts: Vec<_> =
-            raw.mounts.iter().flatten().map(|m| read_mount(m, binds)).collect();
+            raw.mounts.iter().flatten().map(|m| read_mount(m, binds, noted)).collect();
         mounts.sort_by(|a, b| a.target.cmp(&b.target));
         let networks = raw.network_settings.iter().flat_map(|settings| &settings.networks);
         let mut networks: Vec<_> = networks.flat_map(|map| map.keys().cloned()).collect();
@@ -239,17 +241,21 @@ pub(crate) fn is_generated_name(name: &str) -> bool {
 }
 
 /// Reads one mount. `binds` are the container's bind strings, such as `data:/data:rw`.
-fn read_mount(mount: &MountPoint, binds: &[String]) -> ContainerMount {
-    let (kind, source) = match mount.typ.as_deref() {
-        Some("bind") => (MountKind::Bind, &mount.source),
-        Some("volume") => (MountKind::Volume, &mount.name),
-        Some("tmpfs") => (MountKind::Tmpfs, &mount.source),
-        _ => (MountKind::Other, &mount.source),
+fn read_mount(
+    mount: &MountPoint,
+    binds: &[String],
+    labels: Option<&HashMap<String, String>>,
+) -> ContainerMount {
+    let kind = match mount.typ.as_deref() {
+        Some("bind") => MountKind::Bind,
+        Some("volume") => MountKind::Volume,
+        Some("tmpfs") => MountKind::Tmpfs,
+        _ => MountKind::Other,
     };
-    let source = source.as_deref().unwrap_or_default();
-    // Docker Desktop reports a path of the host as its virtual machine sees it.
-    let on_host = source.strip_prefix("/host_mnt").filter(|rest| rest.starts_with('/'));
-    let source = on_host.unwrap_or(source).to_owned();
+    let source = match kind {
+        MountKind::Volume => mount.name.clone().unwrap_or_default(),
+        _ => super::host_source(mount, labels),
+    };
     // Compose hands an anonymous volume to a recreated container by its name, so only the shape of
     // the name is left to tell. A volume that the file itself names arrives as a bind string.
     let generated = is_generated_name(&source);

@@ -3,6 +3,7 @@
 mod changes;
 mod dependencies;
 mod details;
+mod mount_source;
 mod service;
 mod summary;
 
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 pub use details::{ContainerDetails, ContainerMount, MountKind, PortBinding, Protocol};
 pub(crate) use details::{DEFAULT_RETRIES, is_generated_name, is_unhealthy_from_pause, read_port};
+pub(crate) use mount_source::host_source;
 pub use service::ServiceContainer;
 pub use summary::Container;
 

@@ -80,8 +80,8 @@ impl Storage {
     /// Checks both ends of a transfer, and returns it with their real paths.
     async fn locate(&self, transfer: &Transfer) -> Result<Transfer> {
         let (from, to) = tokio::try_join!(
-            self.engine.resolve(&transfer.from, Access::Read),
-            self.engine.resolve(&transfer.to, Access::Write),
+            self.resolve_one(&transfer.from, Access::Read),
+            self.resolve_one(&transfer.to, Access::Write),
         )?;
         Ok(Transfer { from, to, part: transfer.part.clone() })
     }

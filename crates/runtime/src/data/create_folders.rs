@@ -30,7 +30,7 @@ impl Storage {
         let jobs: Vec<_> = folders.into_iter().map(job).collect();
 
         let mut host = HostConfig::default();
-        self.engine.resolve(location, Access::Write).await?.mount(&mut host, ROOT, Access::Write);
+        self.resolve_one(location, Access::Write).await?.mount(&mut host, ROOT, Access::Write);
         let Some(mut shell) = self.shell(host, Purpose::Other).await? else {
             return Err(invalid(format!(
                 "cannot make folders in {location}: no image has a shell"

@@ -8,6 +8,7 @@ use bollard::models::{
 };
 
 use super::error::{DataError, Result, invalid};
+use crate::container::host_source;
 use crate::path::clean;
 use crate::{ContainerState, Engine, Error, Labels, blocking};
 
@@ -72,14 +73,11 @@ impl Location {
     }
 
     /// Whether `mount` shows this location, or something inside it.
-    fn holds(&self, mount: &MountPoint) -> bool {
+    fn holds(&self, mount: &MountPoint, container: &ContainerSummary) -> bool {
         match self {
             Self::Volume(name) => mount.name.as_ref() == Some(name),
-            Self::Folder(folder) => mount
-                .source
-                .iter()
-                .filter_map(|source| fs::canonicalize(source).ok())
-                .any(|source| source.starts_with(folder)),
+            Self::Folder(folder) => fs::canonicalize(host_source(mount, container.labels.as_ref()))
+                .is_ok_and(|source| source.starts_with(folder)),
         }
     }
 }
@@ -106,9 +104,6 @@ impl Engine {
                     return Err(unusable("that is not a volume's name"));
                 }
                 self.inspect_volume(name).await?.map(|_| location.clone()).ok_or_else(missing)
-            }
-            Location::Folder(_) if !self.endpoint().is_local() => {
-                Err(unusable("the engine is on another machine"))
             }
             Location::Folder(path) => match fs::canonicalize(path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Err(missing()),
@@ -138,8 +133,9 @@ impl Engine {
 /// Refuses if one of `containers` has one of `targets` mounted.
 fn require_unmounted(targets: &[Location], containers: Vec<ContainerSummary>) -> Result<()> {
     for container in containers {
-        let mounts = container.mounts.unwrap_or_default();
-        let is_mounted = |target: &&Location| mounts.iter().any(|mount| target.holds(mount));
+        let mounts = container.mounts.as_deref().unwrap_or_default();
+        let is_mounted =
+            |target: &&Location| mounts.iter().any(|mount| target.holds(mount, &container));
         if let Some(used) = targets.iter().find(is_mounted) {
             let name = container.names.into_iter().flatten().next().unwrap_or_default();
             let container = name.trim_start_matches('/').to_owned();

@@ -86,7 +86,7 @@ impl Storage {
         target: &Path,
     ) -> Result<()> {
         let mut host = HostConfig::default();
-        let copy = self.engine.resolve(copy, Access::Write).await?;
+        let copy = self.resolve_one(copy, Access::Write).await?;
         copy.mount(&mut host, &target.to_string_lossy(), Access::Write);
 
         let operation = format!("recover the database in {copy}");

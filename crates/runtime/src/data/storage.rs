@@ -166,6 +166,24 @@ impl Storage {
         locations: &[Location],
         access: Access,
     ) -> Result<Vec<Location>> {
-        try_join_all(locations.iter().map(|each| self.engine.resolve(each, access))).await
+        try_join_all(locations.iter().map(|each| self.resolve_one(each, access))).await
+    }
+
+    /// Resolves `location`. An engine on another machine may have a folder of its own at that path,
+    /// where a virtual machine would have none, and refuse the mount.
+    pub(super) async fn resolve_one(
+        &self,
+        location: &Location,
+        access: Access,
+    ) -> Result<Location> {
+        let resolved = self.engine.resolve(location, access).await?;
+        if let Location::Folder(folder) = &resolved
+            && !self.engine.endpoint().is_local()
+        {
+            // The folder itself holds data, and may be another user's.
+            let around = Vec::from_iter(folder.parent().map(ToOwned::to_owned));
+            self.engine.require_shared(&around, &[], &self.labels).await?;
+        }
+        Ok(resolved)
     }
 }

@@ -13,6 +13,7 @@ use tokio::sync::broadcast;
 use tokio::time::error::Elapsed;
 
 use super::call_log::{CallLog, Outcome};
+use super::through_cli::Dialer;
 use super::{BULK_TIMEOUT, Engine, root_cause};
 use crate::endpoint::Address;
 use crate::{Endpoint, Error, Result};
@@ -34,7 +35,8 @@ impl Engine {
     /// Connects, and settles on the newest API version that both sides speak.
     pub async fn connect(endpoint: &Endpoint) -> Result<Self> {
         let no_engine = |reason: String| Error::NoEngine { endpoint: endpoint.clone(), reason };
-        let Greeting { newest, is_podman } = match ping_with_deadline(endpoint).await {
+        let dialer = Dialer::new(endpoint);
+        let Greeting { newest, is_podman } = match ping_with_deadline(endpoint, &dialer).await {
             Ok(Ok(Some(greeting))) => greeting,
             Ok(Ok(None)) => return Err(no_engine("the answer names no API version".to_owned())),
             Ok(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => {
@@ -55,6 +57,7 @@ impl Engine {
                 client_timeout,
                 API_DEFAULT_VERSION,
             ),
+            Address::ThroughCli(_) => dialer.into_client(client_timeout),
         }
         .map_err(|error| no_engine(root_cause(&error).to_string()))?;
 
@@ -74,9 +77,12 @@ impl Engine {
     }
 }
 
-async fn ping_with_deadline(endpoint: &Endpoint) -> Result<io::Result<Option<Greeting>>, Elapsed> {
+async fn ping_with_deadline(
+    endpoint: &Endpoint,
+    dialer: &Dialer,
+) -> Result<io::Result<Option<Greeting>>, Elapsed> {
     let mut log = CallLog::begin(format!("connect to {endpoint}"));
-    let answer = tokio::time::timeout(DEADLINE, newest_api(&endpoint.0)).await;
+    let answer = tokio::time::timeout(DEADLINE, newest_api(&endpoint.0, dialer)).await;
     log.end(match answer {
         Ok(Ok(Some(_))) => Outcome::Ok,
         Ok(_) => Outcome::Failed,
@@ -89,11 +95,18 @@ async fn ping_with_deadline(endpoint: &Endpoint) -> Result<io::Result<Option<Gre
 ///
 /// bollard would ask `/version`, for which the engine runs two programs and which then takes a
 /// sixth of a whole exec. A ping names the version in a header, which bollard does not show.
-async fn newest_api(address: &Address) -> io::Result<Option<Greeting>> {
+async fn newest_api(address: &Address, dialer: &Dialer) -> io::Result<Option<Greeting>> {
     match address {
         Address::Unix(path) => ping(UnixStream::connect(path).await?).await,
         Address::Tcp { host, port } => {
             ping(TcpStream::connect(format!("{host}:{port}")).await?).await
+        }
+        Address::ThroughCli(_) => {
+            let head = String::from_utf8_lossy(&dialer.ping().await?).to_lowercase();
+            let header = |name: &str| {
+                head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
+            };
+            Ok(Greeting::read(header))
         }
     }
 }
@@ -109,10 +122,15 @@ async fn ping(
     tokio::spawn(connection);
     let answer = sender.send_request(request.map_err(io::Error::other)?).await;
     let answer = answer.map_err(io::Error::other)?;
-    let newest =
-        answer.headers().get("api-version").and_then(|it| parse_version(it.to_str().ok()?));
-    let is_podman = answer.headers().contains_key("libpod-api-version");
-    Ok(newest.map(|newest| Greeting { newest, is_podman }))
+    Ok(Greeting::read(|name| answer.headers().get(name)?.to_str().ok()))
+}
+
+impl Greeting {
+    /// `header` gives the value of a header by its name in lower case.
+    fn read<'a>(header: impl Fn(&str) -> Option<&'a str>) -> Option<Self> {
+        let newest = parse_version(header("api-version")?.trim())?;
+        Some(Self { newest, is_podman: header("libpod-api-version").is_some() })
+    }
 }
 
 fn parse_version(text: &str) -> Option<ClientVersion> {

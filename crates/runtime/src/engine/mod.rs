@@ -13,6 +13,7 @@ mod podman;
 mod queries;
 mod requests;
 mod task;
+mod through_cli;
 
 use std::fmt::Display;
 use std::sync::Arc;

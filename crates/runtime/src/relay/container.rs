@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use bollard::models::{ContainerCreateBody, HostConfig, HostConfigLogConfig, PortBinding, PortMap};
 
-use super::{Publication, RELAY_LABEL, RelayImage, Route};
+use super::{Publication, RELAY_LABEL, RelayImage, Route, Tunnel};
 use crate::engine::strings;
 use crate::{ContainerDetails, Engine, Labels};
 
@@ -30,6 +30,8 @@ pub(crate) enum Place<'a> {
     Beside(&'a str),
     /// On the host, at the address of each of `routes`. It reaches the services over `networks`.
     Host { routes: &'a [Route], networks: &'a BTreeSet<String> },
+    /// Nowhere. It is in the network of the engine's machine, to open connections there.
+    EngineHost,
 }
 
 impl RelayContainer<'_> {
@@ -50,6 +52,8 @@ impl RelayContainer<'_> {
         };
         match self.place {
             Place::Beside(_) => host.pid_mode = Some(self.network_mode()),
+            // An engine that remaps users gives its network only to a container that opts out.
+            Place::EngineHost => host.userns_mode = Some("host".to_owned()),
             Place::Host { .. } => {
                 // The name of a service that has stopped is not for the host's name servers.
                 host.dns = strings(&["127.0.0.1"]);
@@ -73,7 +77,7 @@ impl RelayContainer<'_> {
     /// The networks to join, besides the one that it is created on.
     pub(super) fn service_networks(&self) -> BTreeSet<&str> {
         match self.place {
-            Place::Beside(_) => BTreeSet::new(),
+            Place::Beside(_) | Place::EngineHost => BTreeSet::new(),
             Place::Host { networks, .. } => networks.iter().map(String::as_str).collect(),
         }
     }
@@ -81,7 +85,9 @@ impl RelayContainer<'_> {
     /// Whether `container` is as described, and reaches nothing more.
     pub(super) fn describes(&self, container: &ContainerDetails) -> bool {
         let networks = container.networks.iter().map(String::as_str);
-        let networks: BTreeSet<_> = networks.filter(|name| *name != DEFAULT_NETWORK).collect();
+        let networks: BTreeSet<_> = networks
+            .filter(|name| ![DEFAULT_NETWORK, &self.network_mode()].contains(name))
+            .collect();
         let ports =
             container.ports.iter().map(|port| (port.protocol, port.host_ip, port.host_port));
         let wanted_ports = self
@@ -101,6 +107,7 @@ impl RelayContainer<'_> {
         let purpose = match self.place {
             Place::Beside(_) => "localhost",
             Place::Host { .. } => Publication::PURPOSE,
+            Place::EngineHost => Tunnel::PURPOSE,
         };
         self.image.labels().clone().with(RELAY_LABEL, purpose)
     }
@@ -109,12 +116,13 @@ impl RelayContainer<'_> {
         match self.place {
             Place::Beside(id) => format!("container:{id}"),
             Place::Host { .. } => DEFAULT_NETWORK.to_owned(),
+            Place::EngineHost => "host".to_owned(),
         }
     }
 
     fn published_routes(&self) -> impl Iterator<Item = &Route> {
         let routes = match self.place {
-            Place::Beside(_) => &[],
+            Place::Beside(_) | Place::EngineHost => &[],
             Place::Host { routes, .. } => routes,
         };
         routes.iter().filter(|route| route.protocol_name().is_some())

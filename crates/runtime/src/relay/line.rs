@@ -20,22 +20,22 @@ use tokio::task::{JoinSet, yield_now};
 use crate::{Chunk, Engine, Error, Exec, ExecInput, ExecOutput, ExecSpec, Result};
 
 /// The relay's first frame. In place of a connection's number it has the port.
-const LISTENING: u8 = 0;
+pub(super) const LISTENING: u8 = 0;
 /// A client has connected to the relay.
-const OPEN: u8 = 1;
-const DATA: u8 = 2;
+pub(super) const OPEN: u8 = 1;
+pub(super) const DATA: u8 = 2;
 /// One frame of data has been passed on, so another may be sent.
-const TAKEN: u8 = 3;
+pub(super) const TAKEN: u8 = 3;
 /// The client will send no more.
-const END: u8 = 4;
+pub(super) const END: u8 = 4;
 /// The connection is over, once the data before this has been passed on.
-const CLOSE: u8 = 5;
+pub(super) const CLOSE: u8 = 5;
 
 const HEADER_SIZE: usize = 9;
-const DATA_LIMIT: usize = 64 << 10;
-const WINDOW: usize = 4;
+pub(super) const DATA_LIMIT: usize = 64 << 10;
+pub(super) const WINDOW: usize = 4;
 /// How many frames of all connections together may wait to be written.
-const QUEUED_FRAMES: usize = 16;
+pub(super) const QUEUED_FRAMES: usize = 16;
 /// How many bytes may wait between a connection and what serves it, in each direction.
 const STREAM_BUFFER: usize = 16 << 10;
 
@@ -49,10 +49,10 @@ pub(crate) struct Line {
     frames: FrameReader,
 }
 
-struct Frame {
-    kind: u8,
-    id: u32,
-    data: Bytes,
+pub(super) struct Frame {
+    pub(super) kind: u8,
+    pub(super) id: u32,
+    pub(super) data: Bytes,
 }
 
 /// The ways to a connection's task. Dropping it ends that.
@@ -68,8 +68,7 @@ impl Line {
     pub(crate) async fn open(engine: &Engine, container: &str) -> Result<Self> {
         let Exec { input, output, .. } =
             engine.exec(container, &ExecSpec::new(["/relay", "proxy"])).await?;
-        let mut frames =
-            FrameReader { output, buffer: BytesMut::new(), has_unchecked_bytes: false };
+        let mut frames = FrameReader::new(output);
         match frames.next().await {
             Some(Frame { kind: LISTENING, id, .. }) => Ok(Self { port: id as u16, input, frames }),
             _ => Err(Error::RelayFailed { reason: "it opened no port for the proxy".to_owned() }),
@@ -91,7 +90,7 @@ impl Line {
     }
 }
 
-async fn write_frames(mut input: ExecInput, mut queued: Receiver<Frame>) {
+pub(super) async fn write_frames(mut input: ExecInput, mut queued: Receiver<Frame>) {
     let mut frames = Vec::new();
     let mut bytes = Vec::new();
     while queued.recv_many(&mut frames, WINDOW).await > 0 {
@@ -220,7 +219,7 @@ async fn next_data<'a>(
     }
 }
 
-struct FrameReader {
+pub(super) struct FrameReader {
     output: ExecOutput,
     buffer: BytesMut,
     /// Whether bytes have arrived since the last check.
@@ -228,8 +227,12 @@ struct FrameReader {
 }
 
 impl FrameReader {
+    pub(super) fn new(output: ExecOutput) -> Self {
+        Self { output, buffer: BytesMut::new(), has_unchecked_bytes: false }
+    }
+
     /// `None` at the end of the output, or if that is not made of frames.
-    async fn next(&mut self) -> Option<Frame> {
+    pub(super) async fn next(&mut self) -> Option<Frame> {
         let mut header = self.take(HEADER_SIZE).await?;
         let (kind, id, length) = (header.get_u8(), header.get_u32(), header.get_u32() as usize);
         if length > DATA_LIMIT {

@@ -8,6 +8,7 @@
 //! | Put services on an agent container's `localhost` | [`StackNetwork::localhost`] |
 //! | Give a run in an agent container a proxy | [`RunProxy`](crate::agent::RunProxy) |
 //! | Put services that publish no port on the host's | [`Engine::publish_through_relay`] |
+//! | Bring the ports that a remote engine publishes to this machine | [`Tunnel`] |
 //! | Start the relays that a Compose file adds to its services | [`Engine::start_relays`] |
 //!
 //! A relay's container has its image's labels and [`RELAY_LABEL`], and counts as no service. One
@@ -18,12 +19,14 @@
 //! [`Engine::start_relays`]: crate::Engine::start_relays
 
 mod container;
+mod dial_line;
 mod forward;
 mod image;
 mod line;
 mod publish;
 mod start;
 mod table;
+mod tunnel;
 
 pub(crate) use container::{Place, RelayContainer};
 pub use image::RelayImage;
@@ -31,6 +34,7 @@ pub(crate) use line::{Line, Serve};
 pub use publish::Publication;
 pub use table::Route;
 pub(crate) use table::Table;
+pub use tunnel::{Tunnel, TunnelPorts};
 
 /// The label that marks a relay's container. Its value says what the relay is there for.
 pub const RELAY_LABEL: &str = "berth.relay";

@@ -11,7 +11,7 @@ use std::time::{Duration, SystemTime};
 
 use runtime::agent::{DefaultContainer, Run, RunRequest, StackNetwork, Workspace};
 use runtime::data::{CopyPlan, Location, Postgres, Storage};
-use runtime::relay::{Publication, RelayImage};
+use runtime::relay::{Publication, RelayImage, Tunnel};
 use runtime::{
     AccessWatch, Compose, ComposeProject, CreateOptions, Engine, Error, Exec, ExecSpec, Labels,
     LogOptions, ProviderAction, Redactor, ServiceContainer, Signal, StartPlan, StopOptions,
@@ -55,6 +55,12 @@ fn stack_futures(engine: &Engine, plan: &StartPlan, labels: &Labels) {
     sendable(engine.remove_untagged_images(labels));
     sendable(engine.remove_build_step("", SystemTime::now()));
     sendable(engine.remove_build_container("", SystemTime::now()));
+}
+
+fn remote_futures(engine: &Engine, tunnel: &Tunnel, image: &RelayImage, labels: &Labels) {
+    sendable(engine.unshared_paths(&[], &[], labels));
+    sendable(tunnel.start_relay(engine, image));
+    sendable(tunnel.run(engine, |_| {}));
 }
 
 fn service_futures(engine: &Engine, service: &ServiceContainer, watch: &mut AccessWatch) {

@@ -71,6 +71,13 @@ impl Project {
     }
 }
 
+#[test]
+fn git_works_where_the_mount_seems_to_be_another_users() {
+    let project = Project::new("");
+    project.agent("export GIT_TEST_ASSUME_DIFFERENT_OWNER=1; save a changed").ok();
+    assert_eq!(project.log(), "changed");
+}
+
 fn on_host(world: &World, dir: &Path, script: &str) -> Run {
     world.command(dir, "sh", "-c").arg(format!("{SAVE}{script}"))
 }

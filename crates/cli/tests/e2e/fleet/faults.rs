@@ -158,6 +158,7 @@ impl Lane {
     fn disturb(&mut self, command: &'static str, rest: &str) {
         let proxy = &self.proxy;
         proxy.cut(false);
+        proxy.take_over(&self.world);
         let (fault, share) = (self.random.choice(FAULTS).unwrap(), self.random.f64());
         let known = self.takes.get(command).filter(|_| self.remaining > 0);
         let instant = known.map_or(Duration::MAX, |time| time.mul_f64(share));

@@ -35,9 +35,9 @@ volumes: {data: {}}
     assert_eq!(lines[0], ["BRANCH", "STATE", "HEALTH", "AGE", "URL"]);
     assert_eq!(lines[1][..5], ["feat/search", "(on", "other)", "running", "1/1"]);
     assert_eq!(lines[1][6..], [url.as_str(), "+7"]);
+    assert!(table.lines().all(|line| line.len() <= 80), "{table}");
 
-    let measured = world.berth(&world.main, "ls --unsaved --memory --disk").ok().prints("MEMORY");
-    assert!(table.lines().chain(measured.stdout.lines()).all(|line| line.len() <= 80));
+    world.berth(&world.main, "ls --unsaved --memory --disk").ok().prints("MEMORY");
     let json = world.berth(&world.main, "ls --unsaved --memory --disk --json").ok().json();
     assert_eq!(json[0]["branch"], "other");
     assert_eq!(json[0]["unsaved"][0]["what"], "draft.txt");

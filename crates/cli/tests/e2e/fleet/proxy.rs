@@ -36,6 +36,11 @@ impl Proxy {
         format!("unix://{}", self.socket.display())
     }
 
+    /// Has the sandboxes that there are use this socket from now on.
+    pub(crate) fn take_over(&self, world: &World) {
+        world.move_sandboxes_to(&self.address());
+    }
+
     /// Ends every connection. With `stay_down`, new ones end at once too.
     pub(crate) fn cut(&self, stay_down: bool) {
         let mut open = self.open.lock().unwrap();

@@ -32,6 +32,7 @@ networks:
 
     // With no engine the numbers are there. One that is taken meanwhile is not used.
     let no_engine = format!("unix://{}/none.sock", world.root.display());
+    world.move_sandboxes_to(&no_engine);
     let offline = berth("env --json").env("DOCKER_HOST", no_engine).ok();
     assert_eq!(offline.stderr, "");
     let taken = port(&offline.json(), "BERTH_PORT_DB");

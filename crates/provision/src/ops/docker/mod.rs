@@ -48,6 +48,13 @@ pub(crate) async fn docker_command(
     observer: Observer<'_>,
 ) -> Result<Command> {
     refuse_in_other_worktree(host, slot, dir)?;
+    // The shell began with variables that lead to the sandbox's engine, or with none. So any that
+    // lead elsewhere were set for this call.
+    let selected = host.as_selected();
+    let is_named =
+        ["DOCKER_HOST", "DOCKER_CONTEXT"].iter().any(|name| selected.env().get(name).is_some());
+    let host = if is_named { &selected } else { host };
+
     let (flags, words) = leading_flags(args, DOCKER_FLAGS);
     let call = match (program, words.split_first()) {
         (DockerProgram::Compose, _) => ComposeCall::read(Vec::new(), args, dir),
@@ -165,7 +172,7 @@ fn on_sandbox_engine(host: &Host, flags: &[Arg]) -> Result<Option<Host>> {
         }
     }
 
-    let host = host.with_env(env);
+    let host = host.with_engine_named_in(env);
     let endpoint = match host.endpoint() {
         Err(Error::Runtime(runtime::Error::UnsupportedEndpoint { .. })) => return Ok(None),
         endpoint => endpoint?,

@@ -6,12 +6,14 @@
 
 mod checks;
 mod engine;
+mod forget_engine;
 mod rebuild_record;
 mod repair;
 mod space;
 mod verdict;
 
 pub(crate) use self::checks::run_checks;
+pub(crate) use self::forget_engine::forget_engine;
 pub use self::repair::Repaired;
 pub(crate) use self::repair::repair_registry;
 pub use self::verdict::{Check, Subject, Verdict};

@@ -37,6 +37,7 @@ pub(super) fn rebuild_record(
         project_folder: checkout.asked_in,
         // It may have data, which a failed start of a sandbox that never ran would delete.
         phase: Phase::Live,
+        engine: None,
         ports: ports.clone().collect(),
         former_ports: Default::default(),
         relayed: Default::default(),

@@ -193,11 +193,15 @@ pub(crate) async fn remove_locked(
     options: DoneOptions,
     observer: Observer<'_>,
 ) -> Result<Removed> {
+    let host = &slot.host(host);
     let linked = own_checkout(host, slot).filter(Checkout::is_linked);
     let is_in_trash = slot.record.phase == Phase::RemovingWorktree && linked.is_none();
     let removes_worktree = is_in_trash || (linked.is_some() && !options.keep_worktree);
     let slots =
         if removes_worktree { slots_sharing_worktree(host, slot)? } else { vec![slot.clone()] };
+    for slot in &slots {
+        slot.confirm_engine(&slot.host(host)).await?;
+    }
     let first = slots.first().unwrap_or(slot);
     let trash = TrashEntry::new(host.home(), first.project().as_str());
 

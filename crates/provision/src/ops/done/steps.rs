@@ -60,7 +60,9 @@ impl<'a> Removal<'a> {
         }
         let mut paused = self.writers().await?;
         for slot in &self.slots {
-            if Box::pin(run_teardowns(self.host, slot, self.force, self.observer)).await? {
+            if Box::pin(run_teardowns(&slot.host(self.host), slot, self.force, self.observer))
+                .await?
+            {
                 paused = self.writers().await?;
             }
         }
@@ -89,7 +91,7 @@ impl<'a> Removal<'a> {
     /// Goes on with a removal that was cut short after it had been decided.
     pub(super) async fn resume(self) -> Result<TrashContents> {
         for slot in &self.slots {
-            slot.engine(self.host).await?;
+            slot.engine(&slot.host(self.host)).await?;
         }
         (self.observer)(Event::Step(Step::Remove));
 
@@ -159,14 +161,17 @@ impl<'a> Removal<'a> {
     async fn writers(&self) -> Result<Vec<String>> {
         let mut writers = Vec::new();
         for slot in &self.slots {
-            let Some(engine) = slot.engine(self.host).await? else { continue };
+            let host = &slot.host(self.host);
+            let Some(engine) = slot.engine(host).await? else { continue };
             let labels = slot.labels();
-            let idle = async {
-                if self.force { Ok(()) } else { require_idle_agent(self.host, slot).await }
-            };
+            let idle =
+                async { if self.force { Ok(()) } else { require_idle_agent(host, slot).await } };
             let (idle, containers) = tokio::join!(idle, engine.container_details(&labels));
             idle?;
-            writers.extend(worktree::writers(&self.checkout.root, &containers?));
+            // What a sandbox on another engine writes meanwhile stays in the trash.
+            if self.host.engine().await.is_ok_and(|own| own.endpoint() == engine.endpoint()) {
+                writers.extend(worktree::writers(&self.checkout.root, &containers?));
+            }
         }
         Ok(writers)
     }
@@ -206,7 +211,8 @@ impl<'a> Removal<'a> {
         is_known_to_git: bool,
     ) -> Result<TrashContents> {
         for slot in &self.slots {
-            stop_hooks::before_removal(self.host, slot, self.force, self.observer).await;
+            stop_hooks::before_removal(&slot.host(self.host), slot, self.force, self.observer)
+                .await;
             unsaved::carry_back(slot, &self.trash.folder(), &self.trash, self.observer);
         }
         let folders = self.remove_files_and_objects(listing).await?;
@@ -251,7 +257,7 @@ impl<'a> Removal<'a> {
     async fn remove_folders(&self, folders: &[PathBuf]) -> Result<()> {
         for folder in folders {
             let removed = match self.slots.first() {
-                Some(slot) => remove_slot_path(self.host, slot, folder).await,
+                Some(slot) => remove_slot_path(&slot.host(self.host), slot, folder).await,
                 None => remove_path(self.host, folder, &trash_labels(self.host)?, &[]).await,
             };
             if let Err(error) = removed {

@@ -65,6 +65,8 @@ pub(super) async fn ports_in_use(
 
 /// Without an engine there are none, and the holders are named as programs.
 async fn running_containers(host: &Host) -> Vec<ContainerDetails> {
+    // The main stack is there, whichever engine the sandbox is on.
+    let host = host.as_selected();
     let Ok(engine) = host.engine().await else { return Vec::new() };
     let mut containers = engine.container_details(&Labels::new()).await.unwrap_or_default();
     containers.retain(|container| container.state.is_active());

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::base::disk::is_absent;
 use crate::base::names::{ProjectName, SandboxName};
-use crate::model::{Result, Scope};
-use crate::ops::docker_objects::DockerObjects;
+use crate::model::{Error, Problem, Result, Scope};
+use crate::ops::docker_objects::{DockerObjects, docker_objects};
 use crate::prebuild::{Prebuild, unusable_prebuilds};
 use crate::state::{
     Host, Phase, Registry, Slot, SlotDir, engine_for_all, list_slots, slot_folders, trash,
@@ -139,8 +139,8 @@ pub(crate) async fn find_garbage(host: &Host) -> Result<Garbage> {
     }
 
     for slot in list_slots(host, Scope::All)? {
-        let objects = by_project.remove(slot.project()).unwrap_or_default();
-        let judgement = match judge_slot(host, &slot, &objects).await? {
+        by_project.remove(slot.project());
+        let judgement = match judge_slot(host, &slot).await? {
             Judgement::Leftover(_) if try_acquire_lock(host, slot.worktree(), "gc")?.is_none() => {
                 Judgement::Spared(IN_USE.into())
             }
@@ -167,23 +167,33 @@ pub(super) fn judge_unregistered(
     judge_objects(project, Reason::Unregistered, objects, None)
 }
 
-/// Judges a registered sandbox.
-pub(super) async fn judge_slot(
-    host: &Host,
-    slot: &Slot,
-    objects: &DockerObjects,
-) -> Result<Judgement> {
+/// Judges a registered sandbox, by what its own engine has of it.
+pub(super) async fn judge_slot(host: &Host, slot: &Slot) -> Result<Judgement> {
     let Some(reason) = leftover_reason(slot)? else { return Ok(Judgement::InOrder) };
     if reason == Reason::WorktreeMissing && slot.record.git_dir.join("locked").exists() {
         return Ok(Judgement::Spared("its worktree is missing, but locked in git".into()));
     }
-    if let Some(engine) = slot.engine(host).await?
-        && reason != Reason::HalfRemoved
-        && engine.activity(&slot.labels()).await?.runs_command
-    {
-        return Ok(Judgement::Spared("a command is running in it".into()));
+
+    let host = &slot.host(host);
+    let reach = async {
+        slot.confirm_engine(host).await?;
+        slot.engine(host).await
+    };
+    let engine = match reach.await {
+        Err(Error::Refused(unknown)) => {
+            let Problem { message, hint, .. } = *unknown;
+            return Ok(Judgement::Spared(format!("{message}; {}", hint.unwrap_or_default())));
+        }
+        engine => engine?,
+    };
+    let mut objects = DockerObjects::default();
+    if let Some(engine) = engine {
+        if reason != Reason::HalfRemoved && engine.activity(&slot.labels()).await?.runs_command {
+            return Ok(Judgement::Spared("a command is running in it".into()));
+        }
+        objects = docker_objects(host, &slot.labels()).await?;
     }
-    Ok(judge_objects(slot.project(), reason, objects, Some(slot)))
+    Ok(judge_objects(slot.project(), reason, &objects, Some(slot)))
 }
 
 fn leftover_reason(slot: &Slot) -> Result<Option<Reason>> {

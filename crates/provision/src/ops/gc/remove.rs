@@ -81,11 +81,7 @@ async fn remove_leftover_slot(host: &Host, slot: &Slot, seen: &Leftover) -> Resu
         return Ok(Collected::Spared(IN_USE.into()));
     };
     let slot = slot.reloaded(host)?;
-    let objects = match slot.engine(host).await? {
-        Some(_) => docker_objects(host, &slot.labels()).await?,
-        None => Default::default(),
-    };
-    let now = judge_slot(host, &slot, &objects).await?;
+    let now = judge_slot(host, &slot).await?;
     if let Some(why) = reason_to_spare(seen, now) {
         return Ok(Collected::Spared(why));
     }

@@ -9,8 +9,8 @@ use super::{stop_locked, stop_services};
 use crate::base::names::{ProjectName, SandboxName};
 use crate::model::{Error, Observer, Result, Scope, Status};
 use crate::ops::AT_ONCE;
+use crate::ops::observe::{Observed, observe};
 use crate::ops::parked::Parked;
-use crate::ops::status::containers_of;
 use crate::processes::active_processes;
 use crate::state::{Host, Slot, list_slots, try_acquire_lock};
 
@@ -26,6 +26,12 @@ pub struct Stopped {
     pub outcome: StopOutcome,
 }
 
+impl Stopped {
+    fn new(slot: &Slot, outcome: StopOutcome) -> Self {
+        Self { name: slot.name().clone(), project: slot.project().clone(), outcome }
+    }
+}
+
 /// What became of a running sandbox.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -34,7 +40,7 @@ pub enum StopOutcome {
     Stopped(Box<Status>),
     /// It is not idle, and runs on.
     InUse(LastUse),
-    /// It could not be stopped.
+    /// It could not be stopped, or its engine cannot be asked whether it runs.
     Failed(Error),
 }
 
@@ -52,38 +58,42 @@ pub(crate) async fn stop_all(
 /// Stops those of `slots` that are running and, with `idle`, have not been used for so long.
 pub(super) async fn stop_running(
     host: &Host,
-    mut slots: Vec<Slot>,
+    slots: Vec<Slot>,
     idle: Option<Duration>,
     observer: Observer<'_>,
 ) -> Result<Vec<Stopped>> {
-    let containers = containers_of(host, &slots).await?;
-    let is_running = |slot: &Slot| {
-        let labels = slot.labels();
-        containers.iter().any(|each| each.state.is_active() && each.labels.contains(&labels))
-            || !active_processes(&slot.dir).is_empty()
-    };
-    let down: Vec<_> = slots.extract_if(.., |slot| !is_running(slot)).collect();
-    // Or else an open tab would start a parked one again.
-    let parked = down.into_iter().filter(|slot| idle.is_none() && slot.dir.parked_file().exists());
-    let running = slots.len();
-    slots.extend(parked);
+    let mut unknown = Vec::new();
+    let (mut running, mut parked) = (Vec::new(), Vec::new());
+    for Observed { slot, containers, .. } in observe(host, slots).await? {
+        match containers {
+            Err(error) => unknown.push(Stopped::new(&slot, StopOutcome::Failed(error))),
+            Ok(containers)
+                if containers.iter().any(|each| each.state.is_active())
+                    || !active_processes(&slot.dir).is_empty() =>
+            {
+                running.push(slot);
+            }
+            // Or else an open tab would start a parked one again.
+            Ok(_) if idle.is_none() && slot.dir.parked_file().exists() => parked.push(slot),
+            Ok(_) => {}
+        }
+    }
+    let count = running.len();
 
-    let stops = stream::iter(slots).map(|slot| async move {
+    let stops = stream::iter(running.into_iter().chain(parked)).map(|slot| async move {
+        let host = &slot.host(host);
         let outcome = match idle {
             Some(idle) => stop_if_idle(host, &slot, idle, observer).await,
             None => stop_services(host, &slot, &[], observer)
                 .await
                 .map(|status| StopOutcome::Stopped(Box::new(status))),
         };
-        Stopped {
-            name: slot.name().clone(),
-            project: slot.project().clone(),
-            outcome: outcome.unwrap_or_else(StopOutcome::Failed),
-        }
+        Stopped::new(&slot, outcome.unwrap_or_else(StopOutcome::Failed))
     });
     let mut all: Vec<_> = stops.buffered(AT_ONCE).collect().await;
-    let of_parked = all.split_off(running).into_iter();
+    let of_parked = all.split_off(count).into_iter();
     all.extend(of_parked.filter(|each| matches!(each.outcome, StopOutcome::Failed(_))));
+    all.extend(unknown);
     Ok(all)
 }
 

@@ -11,7 +11,7 @@ use crate::git::Git;
 use crate::model::Result;
 use crate::ops::status::slot_status;
 use crate::processes::active_processes;
-use crate::state::{Host, Slot};
+use crate::state::{Host, Slot, local_connections};
 use crate::trust::{own_checkout, require_trusted_repositories};
 
 /// The state of a listening socket in `/proc/net/tcp`.
@@ -144,9 +144,15 @@ struct Connection {
     ago: Duration,
 }
 
-/// How long ago one of `ports` last had a connection, where the system lists those.
+/// How long ago one of `ports` last had a connection.
 fn last_connection(ports: &[u16]) -> Option<Duration> {
     let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(fs::read_to_string);
+    if tables.iter().all(Result::is_err) {
+        let mut all = local_connections();
+        all.retain(|each| each.ports.iter().any(|port| ports.contains(port)));
+        // Nothing says when one was closed, so it counts as just now.
+        return all.iter().map(|each| Duration::from_secs((!each.is_open).into())).min();
+    }
     let all = tables.iter().flatten().flat_map(|table| table.lines()).filter_map(Connection::parse);
     all.filter(|each| each.ports.iter().any(|port| ports.contains(port))).map(|each| each.ago).min()
 }

@@ -45,7 +45,9 @@ pub(crate) async fn stop_when_idle(
         }
 
         // An engine that does not answer is asked again, as it may be restarting.
-        if stop_idle(host, &slots, idle, observer).await.is_ok_and(|running| !running.is_empty()) {
+        let was_running = |each: &Stopped| !matches!(each.outcome, StopOutcome::Failed(_));
+        let seen = stop_idle(host, &slots, idle, observer).await;
+        if seen.is_ok_and(|all| all.iter().any(was_running)) {
             last_running = Instant::now();
         } else if last_running.elapsed() >= idle {
             return Ok(());

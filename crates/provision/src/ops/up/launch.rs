@@ -31,10 +31,10 @@ pub(super) struct Launched {
 }
 
 /// A cause of a failed launch that another try can get round.
-#[derive(PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Obstacle {
     /// Something else has taken a port or a subnet.
-    Taken,
+    Taken { port: Option<u16> },
     /// The network of a stopped container has been removed.
     NetworkGone,
 }
@@ -42,14 +42,16 @@ enum Obstacle {
 impl Obstacle {
     fn of(launched: &Result<Launched>) -> Option<Self> {
         let of_failure = |cause: &Failure| match cause {
-            Failure::PortTaken { .. } => Some(Self::Taken),
+            Failure::PortTaken { port, .. } => Some(Self::Taken { port: *port }),
             Failure::NetworkGone => Some(Self::NetworkGone),
             _ => None,
         };
         match launched {
             Ok(launched) => launched.failed.iter().find_map(|service| of_failure(&service.cause)),
             Err(Error::Runtime(runtime::Error::ServiceFailed { cause, .. })) => of_failure(cause),
-            Err(Error::Runtime(runtime::Error::SubnetOverlap { .. })) => Some(Self::Taken),
+            Err(Error::Runtime(runtime::Error::SubnetOverlap { .. })) => {
+                Some(Self::Taken { port: None })
+            }
             Err(_) => None,
         }
     }
@@ -64,6 +66,7 @@ pub(super) async fn launch_with_retries(
     options: &UpOptions,
     observer: Observer<'_>,
 ) -> Result<Launched> {
+    let options = &mut options.clone();
     for _ in 1..ATTEMPTS {
         let launched = launch_once(host, provisioned, prebuilds, options, observer).await;
         let failed = launched.as_ref().map(|launched| launched.failed.as_slice());
@@ -73,6 +76,9 @@ pub(super) async fn launch_with_retries(
             continue;
         }
         let Some(obstacle) = Obstacle::of(&launched) else { return launched };
+        if let Obstacle::Taken { port } = obstacle {
+            options.taken_ports.extend(port);
+        }
         provision_again(host, provisioned, checkout, options).await?;
         if obstacle == Obstacle::NetworkGone {
             recreate_stopped(host, provisioned).await?;

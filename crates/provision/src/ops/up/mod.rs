@@ -43,6 +43,7 @@ mod provision;
 mod relayed_ports;
 mod replace_data;
 mod setup;
+mod shared_paths;
 mod start;
 mod subpaths;
 mod wake;
@@ -108,6 +109,7 @@ pub(super) async fn up_checkout(
     let Some(source) = &options.data.from else {
         return up_with_source(host, checkout, None, options, observer).await;
     };
+    let host = &slot_of(host, &checkout)?.map_or_else(|| host.clone(), |slot| slot.host(host));
     preflight(host, Some(&checkout), options).await?;
     let chosen = choose_source(host, source, &checkout).await?;
 
@@ -133,6 +135,7 @@ pub(super) async fn up_with_source(
     let _lock = acquire_lock(host, &checkout.root, "up", observer).await?;
     StartReport::remove(&checkout)?;
     let existing = slot_of(host, &checkout)?;
+    let host = &existing.as_ref().map_or_else(|| host.clone(), |slot| slot.host(host));
     let search = AddressSearch::start(host.env(), &checkout, existing.as_ref())?;
     if existing.is_none_or(|slot| slot.record.phase == Phase::Claimed) {
         preflight(host, Some(&checkout), options).await?;

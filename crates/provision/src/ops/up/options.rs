@@ -17,6 +17,8 @@ pub struct UpOptions {
     pub(crate) restart: bool,
     /// Whether a project with no Compose file gets a sandbox, whatever its settings.
     pub(crate) is_stack_optional: bool,
+    /// The ports that the engine has found taken. On its machine, berth cannot look for itself.
+    pub(crate) taken_ports: Vec<u16>,
     pub(crate) data: DataRequest,
     pub(crate) setup: SetupRequest,
 }

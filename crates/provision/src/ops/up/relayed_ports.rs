@@ -7,7 +7,9 @@ use runtime::{ContainerDetails, Inventory};
 use super::provision::Provisioned;
 use crate::model::{Observer, Problem, Result};
 use crate::project::unpublished::{AskedPort, asked_ports};
-use crate::relay::{close_relayed_ports, plan_relayed_ports, ports_relay, reopen_relayed_ports};
+use crate::relay::{
+    close_relayed_ports, open_tunnel, plan_relayed_ports, ports_relay, reopen_relayed_ports,
+};
 use crate::state::{Host, claim_relayed_ports};
 
 /// Removes the relay if it could be in Compose's way.
@@ -25,7 +27,10 @@ pub(crate) async fn open_ports_for_compose(
     provisioned: &Provisioned,
     observer: Observer<'_>,
 ) -> Result<()> {
-    let Provisioned { slot, stack, .. } = provisioned;
+    let Provisioned { slot, stack, plan, .. } = provisioned;
+    if plan.hazards.is_empty() {
+        open_tunnel(host, slot, observer).await?;
+    }
     match (has_relay(provisioned), would_be_in_the_way(provisioned)) {
         (true, true) => close_relayed_ports(host, slot).await,
         (false, false) => reopen_relayed_ports(host, slot, stack, observer).await,

@@ -13,7 +13,7 @@ use crate::agent::update_agent_localhost;
 use crate::isolate::filter_service;
 use crate::model::{Event, Observer, Result, Step};
 use crate::project::compose_settings::compose_project;
-use crate::relay::reopen_relayed_ports;
+use crate::relay::{open_tunnel, reopen_relayed_ports};
 use crate::state::{Host, Stack};
 
 /// The attributes that Compose itself acts on as it starts a service.
@@ -90,7 +90,10 @@ pub(super) async fn start_containers(
             observer(Event::Service(event));
         }
     };
-    Ok(host.engine().await?.start(&plan, report).await?.failed)
+    let started = host.engine().await?.start(&plan, report).await;
+    let opened = open_tunnel(host, &provisioned.slot, observer).await;
+    let failed = started?.failed;
+    opened.map(|()| failed)
 }
 
 /// How to start the services of `scope`. They no longer count as stopped.

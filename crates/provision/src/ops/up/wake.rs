@@ -9,7 +9,8 @@ use std::time::Duration;
 use runtime::{Container, ContainerDetails, FailedService, ServicePlan, StartPlan};
 
 use super::processes::{is_any_untrusted, resume_processes};
-use super::wake_plan::WakePlan;
+use super::shared_paths::{path_to_probe, unshared_paths};
+use super::wake_plan::{WakePlan, mounted_paths};
 use crate::agent::update_agent_localhost;
 use crate::base::quote::shell_word;
 use crate::data::has_pending_copy;
@@ -18,7 +19,7 @@ use crate::model::{Error, Event, Observer, Problem, Result, Step};
 use crate::ops::parked::Parked;
 use crate::project::compose_settings::compose_project;
 use crate::project::secrets::slot_redactor;
-use crate::relay::reopen_relayed_ports;
+use crate::relay::{open_tunnel, reopen_relayed_ports};
 use crate::state::{Host, Slot, Stack, lock_slot};
 
 /// Starts what is parked, and returns whether anything was. After an error it still is, and the
@@ -106,7 +107,8 @@ impl Waking<'_> {
             return refuse(&format!("only Compose can start `{name}`, and its files were edited"));
         }
 
-        let containers = host.engine().await?.container_details(&slot.labels()).await?;
+        let engine = host.engine().await?;
+        let containers = engine.container_details(&slot.labels()).await?;
         for name in parked.services.difference(&self.stack.containerless) {
             let is_its =
                 |each: &&ContainerDetails| each.service.as_ref() == Some(name) && !each.one_off;
@@ -119,7 +121,13 @@ impl Waking<'_> {
                 return refuse(&format!("`{name}` mounts {path}, which now leads elsewhere"));
             }
         }
-        Ok(())
+
+        let to_start = containers.iter().filter(|each| parked.containers.contains(&each.id));
+        let mounted = to_start.flat_map(mounted_paths).filter_map(|it| path_to_probe(slot, &it));
+        match unshared_paths(engine, slot, mounted.collect()).await?.first() {
+            Some(path) => refuse(&format!("its engine no longer sees {}", path.display())),
+            None => Ok(()),
+        }
     }
 
     /// Starts the containers of `services`, in the order that their labels give.
@@ -146,6 +154,7 @@ impl Waking<'_> {
 
         self.stack.stopped.retain(|name| !services.contains(name));
         slot.dir.save_stack(&self.stack)?;
+        open_tunnel(host, slot, observer).await?;
         update_agent_localhost(host, slot, &self.stack, observer).await;
         reopen_relayed_ports(host, slot, &self.stack, observer).await?;
         Ok(failed)

@@ -74,7 +74,7 @@ impl WakePlan {
     }
 }
 
-fn mounted_paths(container: &ContainerDetails) -> impl Iterator<Item = PathBuf> {
+pub(super) fn mounted_paths(container: &ContainerDetails) -> impl Iterator<Item = PathBuf> {
     let binds = container.mounts.iter().filter(|mount| mount.kind == MountKind::Bind);
     binds.map(|mount| PathBuf::from(&mount.source))
 }

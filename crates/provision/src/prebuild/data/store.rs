@@ -20,7 +20,7 @@ use crate::state::{Host, Manifest, PREBUILD_LABEL, Registry, Slot, copies_being_
 /// The files of one key.
 #[derive(Clone, Debug)]
 pub(in crate::prebuild) struct Entry {
-    pub(super) manifest: PathBuf,
+    pub(in crate::prebuild) manifest: PathBuf,
 }
 
 /// What an [`Entry`] holds.
@@ -86,7 +86,7 @@ impl Entry {
     /// Whether it has all the volumes that it names, if any.
     pub(in crate::prebuild) async fn is_whole(&self, host: &Host) -> Result<bool> {
         let Some(manifest) = Manifest::load(&self.manifest)? else { return Ok(true) };
-        Ok(manifest.lost_places(host.engine().await?).await?.is_empty())
+        Ok(manifest.lost_places(manifest.host(host).engine().await?).await?.is_empty())
     }
 
     /// The entry as it is listed. `None` if it is missing or damaged.

@@ -42,6 +42,9 @@ pub(crate) enum LayerCache {
 /// One run of the builder.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Run {
+    /// The engine's address. Release 0.1.0 recorded none.
+    #[serde(default)]
+    engine: Option<String>,
     project: ProjectName,
     repository: PathBuf,
     services: Vec<String>,
@@ -111,6 +114,7 @@ impl<'a> BuildHistory<'a> {
     /// Starts recording a build of `services`. It waits for a sweep that is under way.
     pub(crate) fn record(
         &self,
+        engine: &Engine,
         project: &ProjectName,
         repository: &Path,
         services: Vec<String>,
@@ -121,6 +125,7 @@ impl<'a> BuildHistory<'a> {
         let began = SystemTime::now();
         let nanos = began.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
         let run = Run {
+            engine: Some(address_of(engine)),
             project: project.clone(),
             repository: repository.to_owned(),
             services,
@@ -157,7 +162,9 @@ impl<'a> BuildHistory<'a> {
             ImageCache::new(self.home, &registry.installation).remove_unused(engine, cache).await?;
         }
 
-        let runs = self.runs()?;
+        let address = address_of(engine);
+        let mut runs = self.runs()?;
+        runs.retain(|(_, run)| run.engine.as_ref().is_none_or(|own| *own == address));
         let current = self.current(&runs, cache);
         let wanted: BTreeSet<_> = current.iter().flat_map(|run| &run.images).collect();
         for (index, (file, run)) in runs.iter().enumerate() {
@@ -233,4 +240,8 @@ impl<'a> BuildHistory<'a> {
         let path = self.folder.join(LOCK_FILE);
         Ok(File::options().create(true).append(true).open(&path).on("open", &path)?)
     }
+}
+
+fn address_of(engine: &Engine) -> String {
+    engine.endpoint().canonical().to_string()
 }

@@ -1,4 +1,5 @@
-//! Making the folders that Docker would otherwise make in the worktree, as root.
+//! Making the folders and files that Docker would otherwise make in the worktree, as root. Docker
+//! Desktop fails to make such a file.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -19,24 +20,24 @@ pub(super) fn create(worktree: &Path, project: &Project, enabled: &BTreeSet<Stri
     let services = project.services.values().filter(|service| enabled.contains(&service.name));
     for service in services {
         for mount in &service.mounts {
-            if let Some(folder) = folder_for(mount, &service.mounts) {
-                create_folder(worktree, &folder)?;
+            let Some(point) = mount_point(mount, &service.mounts) else { continue };
+            if bind_source(mount).is_some_and(|path| path.exists() && !path.is_dir()) {
+                create_file(worktree, &point)?;
+            } else {
+                create_folder(worktree, &point)?;
             }
         }
     }
     Ok(())
 }
 
-/// The host folder that `inner` needs, if the closest of `mounts` around it is a bind mount.
-fn folder_for(inner: &Mount, mounts: &[Mount]) -> Option<PathBuf> {
+/// The host's path that `inner` needs, if the closest of `mounts` around it is a bind mount.
+fn mount_point(inner: &Mount, mounts: &[Mount]) -> Option<PathBuf> {
     let target = Path::new(&inner.target);
     let is_around =
         |outer: &&Mount| target.starts_with(&outer.target) && target != Path::new(&outer.target);
     let outer = mounts.iter().filter(is_around).max_by_key(|outer| outer.target.len())?;
-    let point = bind_source(outer)?.join(target.strip_prefix(&outer.target).ok()?);
-
-    let is_file = bind_source(inner).is_some_and(|path| path.exists() && !path.is_dir());
-    if is_file { point.parent().map(Path::to_owned) } else { Some(point) }
+    Some(bind_source(outer)?.join(target.strip_prefix(&outer.target).ok()?))
 }
 
 fn bind_source(mount: &Mount) -> Option<&Path> {
@@ -51,6 +52,19 @@ pub(crate) fn create_folder(worktree: &Path, folder: &Path) -> Result<()> {
     let real = paths::resolve(folder);
     if real.starts_with(worktree) && !real.exists() {
         std::fs::create_dir_all(&real).on("create", folder)?;
+    }
+    Ok(())
+}
+
+/// Makes a missing file, empty, unless the path or a link in it leads out of the worktree.
+fn create_file(worktree: &Path, file: &Path) -> Result<()> {
+    let real = paths::resolve(file);
+    if let Some(folder) = real.parent().filter(|folder| folder.starts_with(worktree))
+        && real.symlink_metadata().is_err()
+    {
+        create_folder(worktree, folder)?;
+        // The folder may be one that a container has made for itself, and then the engine tries.
+        let _ = std::fs::File::create_new(&real);
     }
     Ok(())
 }

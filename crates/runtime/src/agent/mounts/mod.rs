@@ -103,11 +103,6 @@ impl MountTable {
     /// Checks the `asked` mounts, and adds those that protect them and those of `overlays`. It
     /// reads the file system, and so blocks.
     pub(super) fn resolve(asked: &[Mount], overlays: &Overlays, engine: &Endpoint) -> Result<Self> {
-        if !asked.is_empty() && !engine.is_local() {
-            return Err(Error::Invalid(format!(
-                "cannot mount this machine's folders in a container at {engine}"
-            )));
-        }
         let mut mounts =
             asked.iter().map(|mount| follow_links(mount, asked)).collect::<Result<Vec<_>>>()?;
         let repeated = overlays.repeated.iter().map(|(path, to)| repeat(path, to, &mounts));

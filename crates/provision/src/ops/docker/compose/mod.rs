@@ -54,6 +54,7 @@ impl ComposeCall<'_> {
         files.retain(|file| *file != slot.dir.override_file());
 
         let slot = &self.slot_meant(host, slot, checkouts, &files)?;
+        let host = &slot.host(host);
         let stack = stack_with_names(host, slot, observer).await?;
         let request = Request { call: self, host, env, checkouts, slot, stack, files, observer };
         if request.means_sandbox().await? {

@@ -19,8 +19,12 @@ pub(super) async fn build(
     let slot = &provisioned.slot;
     let compose = checked_compose(host).await?;
     let history = BuildHistory::new(host.home());
-    let mut recording =
-        history.record(slot.project(), &slot.record.repository, services.clone())?;
+    let mut recording = history.record(
+        host.engine().await?,
+        slot.project(),
+        &slot.record.repository,
+        services.clone(),
+    )?;
     let report = |line: &str| {
         recording.note(line);
         observer(Event::Compose(provisioned.redactor.redact(line)));

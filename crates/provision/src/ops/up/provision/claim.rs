@@ -57,6 +57,9 @@ impl Provisioner<'_> {
         let runs_only_on_host = plain.services.is_empty() && config.has_commands();
         let needs_engine = !options.no_start && !runs_only_on_host;
         let engine_state = if needs_engine { Some(engine_state?) } else { engine_state.ok() };
+        if engine_state.is_some() {
+            slot.record_engine(host).await?;
+        }
         if !secrets.is_empty() {
             plain = self.reader.plain(&secrets, &self.ledger)?;
             self.stack.processes = plan_processes(config, &plain).map_err(Problem::invalid)?;
@@ -77,6 +80,7 @@ impl Provisioner<'_> {
             config,
             enabled: &enabled,
             process_ports: process_ports.collect(),
+            taken_ports: &options.taken_ports,
         };
         let (ports, held) =
             claim_resources(host, &mut slot, &needs, engine_state.as_ref(), observer)?;

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use detect::{ProblemKind, Project, Role};
-use runtime::Endpoint;
+use detect::{ProblemKind, Project};
 
 use crate::base::quote::toml_string;
 use crate::config::Config;
@@ -75,30 +74,4 @@ pub(super) fn in_main_checkout(
     };
     let is_shared = |folder: &PathBuf| mount_policy.is_listed(&checkout.root.join(folder));
     provided.data_folders.iter().filter(|folder| !is_shared(folder)).map(hazard).collect()
-}
-
-/// A warning if services have bind mounts and the engine is on another host.
-///
-/// Such an engine looks for a mount's source among its own files, and makes an empty folder where
-/// it finds none. That is no error, as the two hosts may share the folder.
-pub(super) fn on_another_host(
-    project: &Project,
-    enabled: &BTreeSet<String>,
-    engine: &Endpoint,
-) -> Option<Problem> {
-    if engine.is_local() {
-        return None;
-    }
-    let mounts = project.host_paths.iter().filter(|used| matches!(used.role, Role::Bind { .. }));
-    let mounts: Vec<_> =
-        mounts.filter_map(|used| Some((enabled.get(used.service.as_ref()?)?, &used.at))).collect();
-    let (_, at) = mounts.first()?;
-
-    let services = BTreeSet::from_iter(mounts.iter().map(|(service, _)| service.as_str()));
-    let message = format!(
-        "the engine at {engine} is on another host and cannot see this worktree, so the bind \
-         mounts of {} will be empty or hold that host's files",
-        Vec::from_iter(services).join(", ")
-    );
-    Some(Problem::new(message).at(*at).hint("run berth on that host, or use a local engine"))
 }

@@ -4,7 +4,8 @@
 //! 2. [`claim`] claims a slot, fetches its secrets, and gives it ports and subnets ([`resources`])
 //!    for the [`selection`] of services and processes.
 //! 3. [`files`] gives the worktree the files that it lacks, and aims its env files at the sandbox.
-//! 4. [`plan`] plans the isolation, and writes the Compose override.
+//! 4. [`plan`] plans the isolation, and writes the Compose override. [`unshared`] checks that the
+//!    engine sees what is mounted.
 //! 5. [`report`] sorts what was found ([`findings`]) into problems, warnings and notices.
 //! 6. [`save`] saves what other commands need to know, and fails if there were problems.
 
@@ -18,6 +19,7 @@ mod report;
 mod resources;
 mod save;
 mod selection;
+mod unshared;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
@@ -190,6 +192,7 @@ async fn run_steps(
         provisioner.problems.push(problem);
         None
     });
+    plan.hazards.extend(Box::pin(unshared::hazards(host, &claimed, &files.project, &plan)).await?);
     provisioner.report_findings(&claimed, &files, &mount_policy, &mut plan);
     let after_processes = selection::after_processes(
         &files.project,

@@ -4,7 +4,7 @@ use super::Provisioner;
 use super::claim::Claimed;
 use super::files::ProvidedFiles;
 use crate::isolate::{MountPolicy, Plan, PlanInput, apply_stand_ins};
-use crate::model::{Event, Result};
+use crate::model::{Event, Problem, Result};
 use crate::relay::relay_image;
 
 impl Provisioner<'_> {
@@ -44,6 +44,14 @@ impl Provisioner<'_> {
         for (name, process) in &processes.0 {
             plan.replace_services(&input, &slot.dir, name, process);
         }
+        if !replaced.is_empty() && !self.shares_sockets() {
+            let names = Vec::from_iter(replaced.iter().cloned()).join(", ");
+            let message = format!(
+                "containers cannot reach the process that replaces {names}, as the engine is not \
+                 on this Linux machine"
+            );
+            (self.observer)(Event::Warning(Problem::new(message)));
+        }
         plan.relax_dependencies(&input, &replaced);
         for warning in plan.leave_ports_to(&input, &claimed.held.by_servers) {
             (self.observer)(Event::Warning(warning));
@@ -66,5 +74,10 @@ impl Provisioner<'_> {
             &plan.override_text(),
         )?;
         Ok(plan)
+    }
+
+    /// Whether a container can use a socket that is mounted from this machine.
+    fn shares_sockets(&self) -> bool {
+        cfg!(target_os = "linux") && self.host.endpoint().map_or(true, |at| at.is_local())
     }
 }

@@ -17,7 +17,7 @@ impl Provisioner<'_> {
         mount_policy: &MountPolicy,
         plan: &mut Plan,
     ) {
-        let Self { host, checkout, config, options, observer, .. } = *self;
+        let Self { checkout, config, options, observer, .. } = *self;
         let Claimed { slot, enabled, variables, secrets, .. } = claimed;
         let ProvidedFiles { provided, localized, project, .. } = files;
 
@@ -35,11 +35,6 @@ impl Provisioner<'_> {
             }
         }
 
-        if let Ok(endpoint) = host.endpoint()
-            && let Some(warning) = findings::on_another_host(project, enabled, &endpoint)
-        {
-            observer(Event::Warning(warning));
-        }
         if let Some(warning) = localized.warning() {
             observer(Event::Warning(warning));
         }

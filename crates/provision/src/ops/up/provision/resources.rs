@@ -26,6 +26,8 @@ pub(super) struct ResourceNeeds<'a> {
     pub(super) enabled: &'a BTreeSet<String>,
     /// The original ports of the processes that are about to be started.
     pub(super) process_ports: Vec<u16>,
+    /// The ports that the engine has found taken.
+    pub(super) taken_ports: &'a [u16],
 }
 
 /// What was on the engine when provisioning began.
@@ -61,7 +63,7 @@ pub(super) fn claim_resources(
     let ports_before = slot.record.ports.clone();
     slot.update(host, |record, registry| {
         let mut taken = named_ports;
-        taken.extend(kept_ports);
+        taken.extend(kept_ports.chain(needs.taken_ports.iter().copied()));
         taken.extend(record.relayed.values());
         for other in registry.others(&record.project) {
             taken.extend(other.known_ports());
@@ -69,7 +71,8 @@ pub(super) fn claim_resources(
         }
 
         let seed = record.project.seed();
-        let is_lost = |port| idle.contains(&port) && !held.contains(port) && !port_is_free(port);
+        let is_taken = |port| needs.taken_ports.contains(&port) || !port_is_free(port);
+        let is_lost = |port| idle.contains(&port) && !held.contains(port) && is_taken(port);
         let is_free = |port| !taken.contains(&port) && reserve_port(port);
         record.ports = record.ports.assign(&ports, seed, is_lost, is_free)?;
         let has_moved = |(original, own): &(u16, u16)| record.ports.get(*original) != Some(*own);
@@ -169,6 +172,9 @@ impl EngineState {
         let any_labels = Labels::new();
         let (own, networks) =
             tokio::try_join!(engine.inventory(&own_labels), engine.networks(&any_labels))?;
+        if own.containers.is_empty() {
+            slot.confirm_engine(host).await?;
+        }
         Ok(Self { own, networks })
     }
 
