@@ -70,8 +70,10 @@ remapped)
     exec dockerd --data-root "$STATE/data" --userns-remap remapped
     ;;
 vm)
-    exec dockerd --data-root /var/lib/vm --userland-proxy-path /usr/local/bin/publish-port \
-        --host-gateway-ip 192.168.65.1
+    # This shell stays, as the first process of its namespace has to wait for orphans.
+    dockerd --data-root /var/lib/vm --userland-proxy-path /usr/local/bin/publish-port \
+        --host-gateway-ip 192.168.65.1 &
+    wait
     ;;
 rootless)
     add_user

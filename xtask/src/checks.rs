@@ -37,6 +37,8 @@ pub(crate) fn end_to_end(engine: Option<Engine>, slow: bool, arguments: &[String
         if let Some(host) = &host {
             let runner = json!(host.runner().map(|word| word.to_string_lossy().into_owned()));
             command.arg("--config").arg(format!("target.'cfg(all())'.runner={runner}"));
+            // Its tests need no engine, and download programs.
+            command.args(["--exclude", "smoke"]);
         }
         command.args(["--test", target, "--"]).args(arguments);
         command
