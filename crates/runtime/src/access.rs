@@ -2,6 +2,7 @@
 //! containers that they join to their networks and volumes.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::mem::take;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -41,7 +42,8 @@ pub enum AccessKind {
     Run,
     /// `docker attach` to a container that takes input.
     Attach,
-    /// Another container has joined one of the networks, or has mounted one of the volumes writable.
+    /// Another container has joined one of the networks or a container's own, or has mounted one of
+    /// the volumes writable.
     Join,
 }
 
@@ -63,6 +65,9 @@ struct Seen {
     events: Vec<EventMessage>,
     /// The execs that were made through this connection.
     own: BTreeSet<String>,
+    /// The container whose network a new one shares, and the new one. No event tells of that, and
+    /// the new one may soon be gone, so it is inspected at once.
+    shared_networks: JoinSet<Option<(String, String)>>,
 }
 
 impl Engine {
@@ -87,6 +92,7 @@ impl Engine {
 
         let seen = Arc::<Mutex<Seen>>::default();
         let shared = seen.clone();
+        let (engine, watched) = (self.clone(), labels.clone());
         let mut task = JoinSet::new();
         task.spawn(async move {
             let seen = || shared.lock().unwrap_or_else(PoisonError::into_inner);
@@ -98,7 +104,12 @@ impl Engine {
                         Err(RecvError::Lagged(_) | RecvError::Closed) => return,
                     },
                     event = events.next() => match event {
-                        Some(Ok(event)) => seen().events.push(event),
+                        Some(Ok(event)) => {
+                            if let Some(id) = created_without(&watched, &event) {
+                                seen().shared_networks.spawn(shared_network(engine.clone(), id));
+                            }
+                            seen().events.push(event);
+                        }
                         _ => return,
                     },
                 }
@@ -128,16 +139,17 @@ impl AccessWatch {
             let reason = "the engine has stopped sending them".to_owned();
             return Err(Error::Connection { operation: "watch events".to_owned(), reason });
         }
-        let (events, own) = {
+        let (events, own, shared_networks) = {
             let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-            (std::mem::take(&mut seen.events), seen.own.clone())
+            (take(&mut seen.events), seen.own.clone(), take(&mut seen.shared_networks))
         };
 
         let (of_containers, others): (Vec<_>, Vec<_>) = events
             .into_iter()
             .partition(|event| event.typ == Some(EventMessageTypeEnum::CONTAINER));
         let mut accesses = self.entries(of_containers, &own).await?;
-        accesses.extend(self.joins(others).await?);
+        let shared_networks = shared_networks.join_all().await.into_iter().flatten().collect();
+        accesses.extend(self.joins(others, shared_networks).await?);
         Ok(accesses)
     }
 
@@ -199,10 +211,13 @@ impl AccessWatch {
     }
 
     /// One access for each other container that the `events` of networks and volumes show to have
-    /// joined.
-    async fn joins(&self, events: Vec<EventMessage>) -> Result<Vec<Access>> {
+    /// joined. `joins` has those that are known already, each behind the object that it has joined.
+    async fn joins(
+        &self,
+        events: Vec<EventMessage>,
+        mut joins: Vec<(String, String)>,
+    ) -> Result<Vec<Access>> {
         let labels_of = |container: &str| self.created.get(container).cloned().unwrap_or_default();
-        let mut joins = Vec::new();
         for actor in events.into_iter().filter_map(|event| event.actor) {
             let mut about = actor.attributes.unwrap_or_default();
             let is_read_only = about.get("read/write").is_some_and(|writes| writes == "false");
@@ -221,8 +236,9 @@ impl AccessWatch {
         let mounts = own.containers.iter().flat_map(|container| &container.mounts);
         let anonymous = mounts.filter(|mount| mount.anonymous).map(|mount| &mount.source);
         let volumes = own.volumes.iter().map(|volume| &volume.name).chain(anonymous);
-        let objects: BTreeSet<_> =
-            own.networks.iter().map(|each| &each.id).chain(volumes).collect();
+        let containers = own.containers.iter().flat_map(|each| [&each.id, &each.name]);
+        let networks = own.networks.iter().map(|each| &each.id);
+        let objects: BTreeSet<_> = networks.chain(volumes).chain(containers).collect();
         joins.retain(|(object, _)| objects.contains(object));
         let containers: BTreeSet<_> = joins.iter().map(|(_, container)| container).collect();
         let access = |id: &String| Access { kind: AccessKind::Join, labels: labels_of(id) };
@@ -232,6 +248,21 @@ impl AccessWatch {
     async fn config(&self, container: &str) -> Result<ContainerConfig> {
         Ok(self.engine.inspect(container).await?.and_then(|raw| raw.config).unwrap_or_default())
     }
+}
+
+/// The id of the container that `event` tells the creation of, unless that carries `labels`.
+fn created_without(labels: &Labels, event: &EventMessage) -> Option<String> {
+    let actor = event.actor.as_ref()?;
+    let is_new = event.typ == Some(EventMessageTypeEnum::CONTAINER)
+        && event.action.as_deref() == Some("create");
+    let own = Labels::from_iter(actor.attributes.iter().flatten());
+    actor.id.clone().filter(|_| is_new && !own.contains(labels))
+}
+
+/// The container whose network `container` shares, and `container`.
+async fn shared_network(engine: Engine, container: String) -> Option<(String, String)> {
+    let mode = engine.inspect(&container).await.ok()??.host_config?.network_mode?;
+    Some((mode.strip_prefix("container:")?.to_owned(), container))
 }
 
 /// A container's health check as an event has it, if it has one.

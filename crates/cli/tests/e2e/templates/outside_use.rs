@@ -70,7 +70,7 @@ fn new_with_use(world: &World, name: &str, line: &str) -> Ran {
 }
 
 #[test]
-#[ignore = "slow: eight sandboxes"]
+#[ignore = "slow: nine sandboxes"]
 fn a_use_through_berth_or_the_engine_is_noticed_and_a_look_is_none() {
     let world = project(COMPOSE, "service = 'app'", "cd /");
     new_with_use(&world, "berth", "$BERTH exec app true").says("has been used meanwhile");
@@ -80,6 +80,7 @@ fn a_use_through_berth_or_the_engine_is_noticed_and_a_look_is_none() {
         ("run", "docker compose run --rm -T app sleep 3"),
         ("attach", "timeout -s KILL 3 docker attach --no-stdin $app || true"),
         ("network", "docker run --rm --network $network berth-example/base true"),
+        ("namespace", "docker run --rm --network container:$app berth-example/base true"),
         ("volume", "docker run --rm --volumes-from $app berth-example/base touch /data/mine"),
     ] {
         new_with_use(&world, name, line).says("through Docker");
