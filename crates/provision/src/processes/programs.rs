@@ -18,7 +18,7 @@ pub(crate) fn programs_on(ports: &[u16]) -> BTreeMap<u16, String> {
     let mut programs = BTreeMap::new();
     for Listener { pid, port, .. } in system::listeners(&pids) {
         // For a process that hides its files and its variables, a listener is only a guess.
-        if ports.contains(&port) && !programs.contains_key(&port) && !is_hidden(pid) {
+        if ports.contains(&port) && !programs.contains_key(&port) && !system::is_hidden(pid) {
             let command = system::command_of(pid);
             let program = Path::new(command.split(' ').next().unwrap_or_default());
             let name = program.file_name().unwrap_or_default().to_string_lossy();
@@ -40,8 +40,4 @@ pub(crate) fn kill_if_command_has(pid: u32, words: &[&str]) {
 /// `env` for a program that is to outlive the set-up step from which it is started.
 pub(crate) fn without_tag(env: &Environment) -> Environment {
     env.without(TAG_VARIABLE)
-}
-
-fn is_hidden(pid: u32) -> bool {
-    cfg!(target_os = "linux") && std::fs::read_dir(format!("/proc/{pid}/fd")).is_err()
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use if_addrs::IfAddr;
 use ipnet::IpNet;
 
-use super::netstat;
+use super::net_tables;
 
 /// The shortest prefix of a route that occupies its subnet. A VPN takes over the default route with
 /// halves such as `0.0.0.0/1`, which occupy none.
@@ -105,23 +105,8 @@ pub(crate) fn host_routes() -> Vec<IpNet> {
         IfAddr::V6(v6) => IpNet::new(v6.ip.into(), v6.prefixlen).ok(),
     });
 
-    let routes = attached.chain(match std::fs::read_to_string("/proc/net/route") {
-        Ok(table) => table.lines().filter_map(parse_linux_route).collect(),
-        Err(_) => netstat::routes(),
-    });
+    let routes = attached.chain(net_tables::routes());
     routes.filter(|net| net.prefix_len() >= SHORTEST_ROUTE_PREFIX).map(|net| net.trunc()).collect()
-}
-
-/// The destination in one line of `/proc/net/route`.
-fn parse_linux_route(line: &str) -> Option<IpNet> {
-    let fields: Vec<_> = line.split_whitespace().collect();
-    let address = |index: usize| {
-        let number = u32::from_str_radix(fields.get(index)?, 16).ok()?;
-        Some(IpAddr::from(number.to_ne_bytes()))
-    };
-    let destination = address(1)?;
-    let mask = address(7)?;
-    IpNet::with_netmask(destination, mask).ok()
 }
 
 #[cfg(test)]
@@ -146,13 +131,5 @@ mod tests {
             PortMap::default().assign(&needs, 7, |_| false, reserve_port).unwrap().get(80)
         });
         assert_ne!(first, second);
-    }
-
-    #[test]
-    #[cfg(target_endian = "little")]
-    fn the_kernels_routes_are_read() {
-        let route = parse_linux_route("tun0\t0000080A\t00000000\t0001\t0\t0\t0\t0000FFFF\t0\t0\t0");
-        assert_eq!(route, "10.8.0.0/16".parse().ok());
-        assert_eq!(parse_linux_route("Iface\tDestination\tGateway"), None);
     }
 }

@@ -17,7 +17,7 @@ mod kept_slot;
 mod lock;
 mod lock_file;
 mod manifest;
-mod netstat;
+mod net_tables;
 mod original_names;
 mod own_engine;
 mod pending_action;
@@ -68,7 +68,7 @@ pub(crate) use self::manifest::{
     COPY_LABEL, GeneratedSecrets, Manifest, Mount, PREBUILD_LABEL, Part, PrebuildFacts,
     Replacement, SNAPSHOT_LABEL, SNAPSHOT_PREFIX,
 };
-pub(crate) use self::netstat::local_connections;
+pub(crate) use self::net_tables::last_connection;
 pub(crate) use self::original_names::{ObjectKind, OriginalNames};
 pub(crate) use self::own_engine::{UNKNOWN_ENGINE, has_objects};
 pub(crate) use self::pending_action::{

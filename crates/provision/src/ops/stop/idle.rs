@@ -3,22 +3,16 @@
 //! Logs, processor time and network counters are not among them: health checks and background
 //! jobs keep all three moving in a stack that nobody has looked at for a week.
 
+use std::fmt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
-use std::{fmt, fs};
 
 use crate::git::Git;
 use crate::model::Result;
 use crate::ops::status::slot_status;
 use crate::processes::active_processes;
-use crate::state::{Host, Slot, local_connections};
+use crate::state::{Host, Slot, last_connection};
 use crate::trust::{own_checkout, require_trusted_repositories};
-
-/// The state of a listening socket in `/proc/net/tcp`.
-const LISTENING: &str = "0A";
-/// The state of a closed one, whose timer counts down from [`TIME_WAIT_LENGTH`].
-const TIME_WAIT: &str = "06";
-const TIME_WAIT_LENGTH: Duration = Duration::from_secs(60);
 
 /// The latest use of a sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,66 +126,4 @@ fn last_edit(host: &Host, slot: &Slot) -> Result<Option<SystemTime>> {
 
 fn modified(path: &Path) -> Option<SystemTime> {
     path.symlink_metadata().and_then(|file| file.modified()).ok()
-}
-
-/// A TCP connection that is open, or was closed in the last minute.
-#[derive(Debug, PartialEq)]
-struct Connection {
-    /// Its ports on this machine. A client's socket has two, and is the only one when the kernel
-    /// itself forwards the port.
-    ports: Vec<u16>,
-    /// How long ago it was closed. Zero if it is open.
-    ago: Duration,
-}
-
-/// How long ago one of `ports` last had a connection.
-fn last_connection(ports: &[u16]) -> Option<Duration> {
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(fs::read_to_string);
-    if tables.iter().all(Result::is_err) {
-        let mut all = local_connections();
-        all.retain(|each| each.ports.iter().any(|port| ports.contains(port)));
-        // Nothing says when one was closed, so it counts as just now.
-        return all.iter().map(|each| Duration::from_secs((!each.is_open).into())).min();
-    }
-    let all = tables.iter().flatten().flat_map(|table| table.lines()).filter_map(Connection::parse);
-    all.filter(|each| each.ports.iter().any(|port| ports.contains(port))).map(|each| each.ago).min()
-}
-
-impl Connection {
-    /// Reads one line of `/proc/net/tcp`.
-    fn parse(line: &str) -> Option<Self> {
-        let fields: Vec<_> = line.split_whitespace().take(6).collect();
-        let [_, local, remote, state, _, timer] = fields[..] else { return None };
-        let (local_address, local_port) = local.split_once(':')?;
-        let (remote_address, remote_port) = remote.split_once(':')?;
-        let ago = match state {
-            LISTENING => return None,
-            TIME_WAIT => {
-                let hundredths = u32::from_str_radix(timer.split_once(':')?.1, 16).ok()?;
-                TIME_WAIT_LENGTH.saturating_sub(Duration::from_millis(10) * hundredths)
-            }
-            _ => Duration::ZERO,
-        };
-
-        let mut ports = vec![u16::from_str_radix(local_port, 16).ok()?];
-        if remote_address == local_address {
-            ports.push(u16::from_str_radix(remote_port, 16).ok()?);
-        }
-        Some(Self { ports, ago })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_connections_to_this_machine_count() {
-        let parse = |line| Connection::parse(line).map(|each| (each.ports, each.ago.as_secs()));
-        let closed = "1: 0100007F:9C40 0100007F:2710 06 0:0 03:00001388";
-        assert_eq!(parse(closed), Some((vec![40000, 10000], 10)));
-        assert_eq!(parse("2: 0200000A:9C40 0300000A:2710 01 0:0 02:05"), Some((vec![40000], 0)));
-        assert_eq!(parse("3: 00000000:2710 00000000:0000 0A 0:0 00:00"), None);
-        assert_eq!(parse("sl local_address rem_address st tx_queue rx_queue"), None);
-    }
 }

@@ -77,6 +77,11 @@ pub(in crate::processes) fn listeners(pids: &[u32]) -> Vec<Listener> {
     found
 }
 
+/// Whether a process hides its files, so that its listeners are only a guess.
+pub(in crate::processes) fn is_hidden(pid: u32) -> bool {
+    fs::read_dir(format!("/proc/{pid}/fd")).is_err()
+}
+
 /// One of a process's files. It is empty if the process has ended, or hides it.
 fn read(pid: u32, file: &str) -> String {
     String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default()).into()

@@ -11,11 +11,11 @@ use rustix::process::Pid;
 
 #[cfg(target_os = "linux")]
 pub(super) use self::linux::{
-    all, become_root_of_tree, command_of, environment_of, find, listeners, signal,
+    all, become_root_of_tree, command_of, environment_of, find, is_hidden, listeners, signal,
 };
 #[cfg(not(target_os = "linux"))]
 pub(super) use self::portable::{
-    all, become_root_of_tree, command_of, environment_of, find, listeners, signal,
+    all, become_root_of_tree, command_of, environment_of, find, is_hidden, listeners, signal,
 };
 pub(crate) use self::socket_id::SocketId;
 use super::tag::Tag;

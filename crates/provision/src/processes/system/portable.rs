@@ -64,6 +64,11 @@ pub(in crate::processes) fn listeners(pids: &[u32]) -> Vec<Listener> {
     parse_listeners(&output("lsof", &["-nP", "-a", "-i", "-p", &pids, "-Fpn"]).unwrap_or_default())
 }
 
+/// Never: `lsof` makes no guess.
+pub(in crate::processes) fn is_hidden(_: u32) -> bool {
+    false
+}
+
 fn describe(pid: u32, flags: &[&str]) -> String {
     output("ps", &[&["-ww", "-p", &pid.to_string()], flags].concat()).unwrap_or_default()
 }

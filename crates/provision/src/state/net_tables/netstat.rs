@@ -1,30 +1,20 @@
-//! This machine's routes and connections where there is no `/proc`, as on macOS.
-//!
-//! It reads what `netstat` prints there, on the BSDs and on Linux.
+//! The tables that `netstat` prints on macOS, on the BSDs and on Linux.
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::process::Command;
+use std::time::Duration;
 
 use ipnet::{IpNet, Ipv4Net};
 
+use super::Connection;
 use crate::base::process::Process;
 
-/// A TCP connection from this machine to itself.
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) struct LocalConnection {
-    /// The ports at its two ends, the lower first.
-    pub(crate) ports: [u16; 2],
-    /// Whether it is still open. One that was closed is listed for up to a minute.
-    pub(crate) is_open: bool,
-}
-
-/// The destinations of the IPv4 routes.
 pub(super) fn routes() -> Vec<IpNet> {
     netstat("-rn").lines().filter_map(parse_route).collect()
 }
 
 /// The TCP connections from this machine to itself.
-pub(crate) fn local_connections() -> Vec<LocalConnection> {
+pub(super) fn connections() -> Vec<Connection> {
     netstat("-an").lines().filter_map(parse_connection).collect()
 }
 
@@ -59,17 +49,17 @@ fn parse_route(line: &str) -> Option<IpNet> {
 }
 
 /// Linux puts a colon before a port, and the BSDs a dot.
-fn parse_connection(line: &str) -> Option<LocalConnection> {
+fn parse_connection(line: &str) -> Option<Connection> {
     let fields: Vec<_> = line.split_whitespace().take(6).collect();
     let [protocol, _, _, local, remote, state] = fields[..] else { return None };
     let (from, from_port) = local.rsplit_once([':', '.'])?;
     let (to, to_port) = remote.rsplit_once([':', '.'])?;
-    let mut ports = [from_port.parse().ok()?, to_port.parse().ok()?];
-    ports.sort_unstable();
+    let ports = vec![from_port.parse().ok()?, to_port.parse().ok()?];
+    // Nothing says when one was closed, so it counts as a second ago.
+    let ago = Duration::from_secs((state == "TIME_WAIT").into());
 
     let is_local = from == to || to.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
-    (protocol.starts_with("tcp") && is_local)
-        .then(|| LocalConnection { ports, is_open: state != "TIME_WAIT" })
+    (protocol.starts_with("tcp") && is_local).then_some(Connection { ports, ago })
 }
 
 #[cfg(test)]
@@ -99,8 +89,8 @@ mod tests {
             tcp46 0 0 *.14201 *.* LISTEN
             tcp 0 0 127.0.0.1:52003 127.0.0.2:14203 ESTABLISHED
             udp 0 0 127.0.0.1:52004 127.0.0.1:53 ESTABLISHED";
-        let found = printed.lines().filter_map(parse_connection).map(|it| (it.ports, it.is_open));
-        let expected = [([14201, 52000], true), ([14202, 52001], false), ([14203, 52003], true)];
-        assert_eq!(Vec::from_iter(found), expected);
+        let found = printed.lines().filter_map(parse_connection);
+        let found = Vec::from_iter(found.map(|it| (it.ports[0], it.ports[1], it.ago.is_zero())));
+        assert_eq!(found, [(52000, 14201, true), (14202, 52001, false), (52003, 14203, true)]);
     }
 }
