@@ -32,6 +32,8 @@ mount --make-rshared /
 update-alternatives --quiet --set iptables /usr/sbin/iptables-legacy
 update-alternatives --quiet --set ip6tables /usr/sbin/ip6tables-legacy
 unset DOCKER_HOST DOCKER_CONFIG
+# Some builders ask a registry even about a local image. This ends that at once, on loopback.
+echo "nameserver 127.0.0.1" >/etc/resolv.conf
 
 # Rootless Docker does not read this, and so stands for the older image store too.
 mkdir -p /etc/docker
@@ -94,6 +96,8 @@ default_ulimits = ["nofile=$(ulimit -Hn)", "nproc=$(ulimit -Hu | sed s/unlimited
 runtime = "runc"
 cgroup_manager = "cgroupfs"
 events_logger = "file"
+# `podman events` would miss some while the file is rotated.
+events_logfile_max_size = "0"
 lock_type = "file"
 [network]
 default_rootless_network_cmd = "slirp4netns"

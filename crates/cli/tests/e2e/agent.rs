@@ -67,6 +67,9 @@ fn the_agent_reaches_its_own_services_and_no_others() {
         let other = scope.spawn(|| world.sandbox("other"));
         (world.sandbox("own"), other.join().unwrap())
     });
+    if world.refuses_closed_networks(&own.dir) {
+        return;
+    }
     let main_project = format!("{}-main", own.project);
     let main = MainStack::up(&world, &format!("-p {main_project} -f main.yaml"));
     let port =
@@ -98,6 +101,9 @@ fn the_agent_reaches_its_own_services_and_no_others() {
 fn a_run_under_way_finds_a_service_that_up_replaced() {
     let world = World::new(&[("compose.yaml", WEB), ("infra.toml", AGENT)]);
     let sandbox = world.sandbox("a");
+    if world.refuses_closed_networks(&sandbox.dir) {
+        return;
+    }
     let script = &format!("echo ready; read go; {}", answers("web", "80"));
     let mut run = sh(&world, &sandbox.dir, "", script).spawn();
     BufReader::new(run.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();

@@ -89,6 +89,9 @@ fn next_line(child: &mut Child) -> String {
 fn an_agent_reaches_its_stack_and_the_listed_hosts_and_never_sees_the_key() {
     let setting = Setting::new(&[("compose.yaml", WEB)], "");
     let Setting { world, sandbox, api, files, .. } = &setting;
+    if world.refuses_closed_networks(&sandbox.dir) {
+        return;
+    }
     let script = "
 for url in ['http://web/', FILES + '/page', FILES + '/echo', API + '/echo']: print(get(url))
 print(get(API + '/echo', b'x' * 3_000_000).count('x' * 1000))
@@ -125,6 +128,9 @@ os.system('env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rsah -e mad
 #[test]
 fn each_run_has_a_way_out_of_its_own_that_ends_with_it() {
     let setting = Setting::new(&[("compose.yaml", WEB)], "");
+    if setting.world.refuses_closed_networks(&setting.sandbox.dir) {
+        return;
+    }
     let script = "
 import socket
 print(socket.gethostbyname(socket.gethostname()), os.environ['HTTPS_PROXY'].split(':')[2])

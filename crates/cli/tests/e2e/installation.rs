@@ -58,7 +58,7 @@ fn main_job(world: &World, berth: impl Fn(&Path, &str) -> Run) {
     write("later");
     berth_there("snapshot restore one");
     berth_there("exec store -- cat /data/own/row").prints("saved");
-    berth_there("run -- wget -qO fetched http://store/row");
+    berth_there(&world.with_network("run -- wget -qO fetched http://store/row"));
     assert_eq!(read(sandbox.dir.join("fetched")), "saved\n");
 
     berth_there("snapshot rm one");

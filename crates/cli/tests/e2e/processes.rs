@@ -12,6 +12,8 @@ const FETCH: &str = "import urllib.request as r; print(r.urlopen('http://app').r
 
 /// `app` publishes `port`, and `client` needs it.
 fn compose(port: u16) -> String {
+    // Podman would split a word of `CMD` at its spaces.
+    let check = format!("python3 -c {FETCH:?}");
     format!(
         "services:
   app:
@@ -24,7 +26,7 @@ fn compose(port: u16) -> String {
     image: berth-example/python
     command: sleep 600
     depends_on: {{app: {{condition: service_healthy}}}}
-    healthcheck: {{test: [CMD, python3, -c, \"{FETCH}\"], interval: 1s, retries: 30}}
+    healthcheck: {{test: [CMD-SHELL, {check:?}], interval: 1s, retries: 30}}
     stop_grace_period: 0s
 "
     )

@@ -137,10 +137,30 @@ impl World {
 
     /// A command that runs the `berth` under test in `dir`.
     pub fn berth(&self, dir: &Path, words: &str) -> Run {
-        let mut run = self.command(dir, env!("CARGO_BIN_EXE_berth"), words);
+        let mut run = self.command(dir, env!("CARGO_BIN_EXE_berth"), &self.with_network(words));
         // Plain Compose must be told that Podman has no BuildKit, and berth must find that out.
         run.command.env_remove("DOCKER_BUILDKIT");
         run
+    }
+
+    /// berth's `words`, with the network `open` for a run whose default the engine would refuse.
+    pub fn with_network(&self, words: &str) -> String {
+        let is_refused = !TestEngine::current().has_closed_networks()
+            && self.main.join("compose.yaml").exists()
+            && !words.contains("--network");
+        match words.strip_prefix("run ") {
+            Some(rest) if is_refused => format!("run --network open {rest}"),
+            _ => words.to_owned(),
+        }
+    }
+
+    /// Whether the engine lacks an agent's closed networks, which berth must then refuse in `dir`.
+    pub fn refuses_closed_networks(&self, dir: &Path) -> bool {
+        let is_lacking = !TestEngine::current().has_closed_networks();
+        if is_lacking {
+            self.berth(dir, "run --network stack -- true").exits(125).says("use rootless Podman");
+        }
+        is_lacking
     }
 
     /// A command that runs `git` in `dir`.

@@ -1,6 +1,6 @@
 //! An image with no files, for containers that need none of their own.
 
-use bollard::models::{ContainerCreateBody, HostConfig};
+use bollard::models::{ContainerCreateBody, HostConfig, ImageConfig};
 
 use crate::{Engine, Labels, Result};
 
@@ -16,8 +16,8 @@ impl EmptyImage {
     /// Makes a new one, which carries `labels` and one more of its own.
     pub(super) async fn import(engine: &Engine, labels: &Labels) -> Result<Self> {
         let labels = labels.clone().with("berth.image", format!("{:x}", fastrand::u64(..)));
-        let empty_tar = vec![0; 1024];
-        let id = engine.import_image(None, empty_tar, &labels, &[]).await?;
+        let config = ImageConfig { labels: Some(labels.to_map()), ..Default::default() };
+        let id = engine.load_image(&[], config).await?;
         Ok(Self { id, labels })
     }
 

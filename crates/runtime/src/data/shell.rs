@@ -206,13 +206,16 @@ fn container(image: &str, labels: &Labels, host: HostConfig, user: &str) -> Cont
 async fn start_shell(engine: &Engine, container: &str) -> Result<Option<(Pipes, bool)>> {
     let options =
         AttachContainerOptions { stream: true, stdin: true, stdout: true, ..Default::default() };
-    let AttachContainerResults { output, input } = engine
-        .call(OPERATION, QUERY_TIMEOUT, |docker| docker.attach_container(container, Some(options)))
-        .await?;
-    match engine.start_container(container).await {
+    let attach_and_start = async {
+        let attach = |docker| bollard::Docker::attach_container(docker, container, Some(options));
+        let attached = engine.call(OPERATION, QUERY_TIMEOUT, attach).await?;
+        engine.start_container(container).await.map(|()| attached)
+    };
+    // An image without `sh` is refused at the start by Docker, and on attaching by Podman.
+    let AttachContainerResults { output, input } = match attach_and_start.await {
         Err(Error::Refused { .. }) => return Ok(None),
         other => other?,
-    }
+    };
 
     let output =
         output.map_ok(|chunk| chunk.into_bytes()).map_err(|error| request_error(OPERATION, error));

@@ -1,6 +1,5 @@
-//! Looks images up, tags them, pulls them, and imports them.
+//! Looks images up, tags them, and pulls them.
 
-use std::io;
 use std::time::SystemTime;
 
 use bollard::models::ImageSummary;
@@ -87,37 +86,6 @@ impl Engine {
             other => other?,
         }
         self.image_id(image).await?.ok_or_else(|| missing("the pull brought nothing".to_owned()))
-    }
-
-    /// Makes an image of the files in the tar `archive`, and returns its id. `settings` are lines
-    /// of a Dockerfile.
-    pub(crate) async fn import_image(
-        &self,
-        name: Option<&str>,
-        archive: Vec<u8>,
-        labels: &Labels,
-        settings: &[String],
-    ) -> Result<String> {
-        let quote = |text: &str| {
-            format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('$', r"\$"))
-        };
-        let label = |(key, value)| format!("LABEL {}={}", quote(key), quote(value));
-        let options = CreateImageOptions {
-            from_src: Some("-".to_owned()),
-            repo: name.map(str::to_owned),
-            changes: labels.iter().map(label).chain(settings.iter().cloned()).collect(),
-            ..Default::default()
-        };
-
-        let body = bollard::body_full(archive.into());
-        let import = async |docker: &bollard::Docker| {
-            let messages: Vec<_> =
-                docker.create_image(Some(options), Some(body), None).try_collect().await?;
-            let id = messages.into_iter().rev().find_map(|message| message.status);
-            Ok(id.ok_or(io::Error::from(io::ErrorKind::UnexpectedEof))?)
-        };
-        let operation = format!("import {}", name.unwrap_or("an image"));
-        self.call(operation, CHANGE_TIMEOUT, import).await
     }
 }
 

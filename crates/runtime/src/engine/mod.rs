@@ -9,6 +9,7 @@ mod description;
 mod image_files;
 mod images;
 mod lenient;
+mod load_image;
 mod podman;
 mod queries;
 mod requests;

@@ -1,8 +1,11 @@
 //! The image that holds the relay and nothing else.
 
-use std::{fmt, io};
+use std::fmt;
 
-use crate::{Engine, Error, Labels, Result};
+use bollard::models::ImageConfig;
+
+use crate::engine::strings;
+use crate::{Engine, Labels, Result};
 
 /// The program's name, at the root of the image.
 const PROGRAM: &str = "relay";
@@ -32,19 +35,6 @@ impl RelayImage {
     pub(super) fn labels(&self) -> &Labels {
         &self.labels
     }
-
-    /// Its one layer. That is the same for every image of this program, so the engine stores it
-    /// once.
-    fn archive(&self) -> io::Result<Vec<u8>> {
-        let mut header = tar::Header::new_gnu();
-        header.set_size(self.program.len() as u64);
-        header.set_mode(0o555);
-        header.set_uid(0);
-        header.set_gid(0);
-        let mut archive = tar::Builder::new(Vec::new());
-        archive.append_data(&mut header, PROGRAM, self.program)?;
-        archive.into_inner()
-    }
 }
 
 /// Leaves out the program.
@@ -60,12 +50,14 @@ impl Engine {
         if self.image_id(&image.name).await?.is_some() {
             return Ok(());
         }
-        let archive = image.archive().map_err(Error::path(PROGRAM))?;
-        let settings = [
-            format!(r#"ENTRYPOINT ["/{PROGRAM}"]"#),
-            "USER 65534:65534".to_owned(),
-            format!("ENV GLIBC_TUNABLES={FRUGAL_LIBRARY}"),
-        ];
-        self.import_image(Some(&image.name), archive, &image.labels, &settings).await.map(drop)
+        let config = ImageConfig {
+            entrypoint: strings(&[&format!("/{PROGRAM}")]),
+            user: Some("65534:65534".to_owned()),
+            env: strings(&[&format!("GLIBC_TUNABLES={FRUGAL_LIBRARY}")]),
+            labels: Some(image.labels.to_map()),
+            ..Default::default()
+        };
+        let id = self.load_image(&[(PROGRAM, image.program)], config).await?;
+        self.tag_image(&id, &image.name).await.map(drop)
     }
 }

@@ -224,8 +224,8 @@ impl BuildPlanner<'_> {
         Dockerfile::unparsed(text)
     }
 
-    /// Has Compose build a copy of the Dockerfile with the sandbox's tags and flag, if it needs
-    /// any, and returns the copy's path. Unlike an additional context, that works with every
+    /// Has Compose build a copy of the Dockerfile with the sandbox's tags, flag and labels, if it
+    /// needs any, and returns the copy's path. Unlike an additional context, that works with every
     /// builder.
     fn rewrite_dockerfile(
         &self,
@@ -236,7 +236,8 @@ impl BuildPlanner<'_> {
         let renamed = |name: &str| {
             Some(self.tags.own(self.base_in_dockerfile(name)?)).filter(|own| own != name)
         };
-        let text = dockerfile.rewritten(renamed, self.secret_flag().as_deref());
+        let text = dockerfile
+            .rewritten(renamed, self.secret_flag().as_deref(), |value| self.argument_label(value));
         if text == dockerfile.text {
             return None;
         }
@@ -251,6 +252,17 @@ impl BuildPlanner<'_> {
             plan.set(self.service, &["build", "dockerfile_inline"], Node::Reset);
         }
         Some(generated)
+    }
+
+    /// A line that keeps the steps after an `ARG` from another stack's cache, if its `value` has
+    /// this sandbox's ports. Podman reuses an `ENV` whatever the arguments in it are.
+    fn argument_label(&self, value: &str) -> Option<String> {
+        let has_ports = settings::with_original_ports(value, self.input.ports) != value;
+        has_ports.then(|| format!("LABEL berth.ports={:.12}", self.ports_digest()))
+    }
+
+    fn ports_digest(&self) -> String {
+        digest(format!("{:?}", self.input.ports))
     }
 
     /// A flag of no effect that keeps a `RUN` from another sandbox's cache, if one of the build's
@@ -270,8 +282,7 @@ impl BuildPlanner<'_> {
         if texts.all(|text| settings::with_original_ports(&text, input.ports) == text) {
             return None;
         }
-        let ports = digest(format!("{:?}", input.ports));
-        Some(format!("--mount=type=tmpfs,target=/run/berth-{ports:.12}"))
+        Some(format!("--mount=type=tmpfs,target=/run/berth-{:.12}", self.ports_digest()))
     }
 
     /// Gives the sandbox's tags to the additional contexts that name built images. Returns the

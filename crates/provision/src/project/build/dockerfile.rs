@@ -27,6 +27,8 @@ pub(crate) struct Dockerfile {
     pub(super) has_unknown_source: bool,
     /// Where a flag can go in each `RUN` that mounts a secret.
     pub(super) secret_runs: Vec<usize>,
+    /// The value of each argument that a stage declares, and where its `ARG` ends.
+    pub(super) declared_args: Vec<(String, usize)>,
     /// Whether an `ADD` fetches from the network.
     pub(crate) downloads: bool,
 }
@@ -115,19 +117,24 @@ impl Dockerfile {
         self.copies.iter().filter(|copy| copy.from.is_none())
     }
 
-    /// The text with each image's name replaced by what `rename` gives for it, and with
-    /// `secret_flag` in each `RUN` that mounts a secret.
+    /// The text with each image's name replaced by what `rename` gives for it, with `secret_flag`
+    /// in each `RUN` that mounts a secret, and after each `ARG` with the line that `line_for` gives
+    /// for its value.
     pub(crate) fn rewritten(
         &self,
         rename: impl Fn(&str) -> Option<String>,
         secret_flag: Option<&str>,
+        line_for: impl Fn(&str) -> Option<String>,
     ) -> String {
         let names = self.images.iter().filter_map(|ImageUse { name, span, prefix, suffix }| {
             Some((span.clone(), format!("{prefix}{}{suffix}", rename(name)?)))
         });
         let flags =
             self.secret_runs.iter().filter_map(|&at| Some((at..at, format!(" {}", secret_flag?))));
-        let mut edits: Vec<_> = names.chain(flags).collect();
+        let lines = self.declared_args.iter();
+        let lines =
+            lines.filter_map(|(value, at)| Some((*at..*at, format!("\n{}", line_for(value)?))));
+        let mut edits: Vec<_> = names.chain(flags).chain(lines).collect();
         edits.sort_by_key(|(span, _)| span.start);
 
         let mut text = self.text.clone();
@@ -197,6 +204,8 @@ EOF
 FROM scratch AS unused
 COPY docs /docs
 from debian as App
+ARG TAG \
+  UNSET
 COPY --from=tools /srv /srv
 COPY --chown=1 --from=shop/assets /out /out
 RUN --mount=source=uv.lock,target=/uv.lock --mount=type=secret,id=env ["uv", "sync"]
@@ -206,7 +215,8 @@ FROM shop/later
         let args = Variables::from([("TAG".into(), "dev".into())]);
         let dockerfile = Dockerfile::parse(text, &args, Some("app")).unwrap();
         let copies = dockerfile.copies.iter().map(|copy| format!("{copy:?}\n"));
-        let renamed = dockerfile.rewritten(|name| Some(format!("<{name}>")), Some("<flag>"));
+        let marked = |text: &str| Some(format!("<{text}>"));
+        let renamed = dockerfile.rewritten(marked, Some("<flag>"), marked);
         assert!(dockerfile.runs_git);
         insta::assert_snapshot!(format!("{renamed}\n{}", copies.collect::<String>()));
     }

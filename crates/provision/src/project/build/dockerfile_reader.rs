@@ -44,6 +44,7 @@ pub(super) struct DockerfileReader<'a> {
     images: Vec<ImageUse>,
     has_unknown_source: bool,
     secret_runs: Vec<usize>,
+    declared_args: Vec<(String, usize)>,
     downloads: bool,
 }
 
@@ -70,6 +71,7 @@ impl<'a> DockerfileReader<'a> {
             images: Vec::new(),
             has_unknown_source: false,
             secret_runs: Vec::new(),
+            declared_args: Vec::new(),
             downloads: false,
         };
 
@@ -90,7 +92,7 @@ impl<'a> DockerfileReader<'a> {
         }
 
         let Stage { copies, runs_git, .. } = reader.stage;
-        let Self { images, has_unknown_source, secret_runs, downloads, .. } = reader;
+        let Self { images, has_unknown_source, secret_runs, declared_args, downloads, .. } = reader;
         Ok(Dockerfile {
             text: text.to_owned(),
             images,
@@ -98,6 +100,7 @@ impl<'a> DockerfileReader<'a> {
             runs_git,
             has_unknown_source,
             secret_runs,
+            declared_args,
             downloads,
         })
     }
@@ -117,7 +120,10 @@ impl<'a> DockerfileReader<'a> {
     fn read(&mut self, instruction: &Instruction) {
         match instruction {
             Instruction::Add(add) => self.copy(&add.options, &add.src, &add.dest.value),
-            Instruction::Arg(arg) => self.declare_args(&arg.arguments.value),
+            Instruction::Arg(arg) => {
+                let values = self.declare_args(&arg.arguments.value).into_iter();
+                self.declared_args.extend(values.map(|value| (value, arg.arguments.span.end)));
+            }
             Instruction::Copy(copy) => self.copy(&copy.options, &copy.src, &copy.dest.value),
             Instruction::Env(env) => self.set_env(&env.arguments.value),
             Instruction::Onbuild(trigger) => self.read(&trigger.instruction),
@@ -127,8 +133,10 @@ impl<'a> DockerfileReader<'a> {
         }
     }
 
-    /// Reads `ARG A B=default`. The build's argument beats the default, which beats a global one.
-    fn declare_args(&mut self, arguments: &str) {
+    /// Reads `ARG A B=default`, and returns the values. The build's argument beats the default,
+    /// which beats a global one.
+    fn declare_args(&mut self, arguments: &str) -> Vec<String> {
+        let mut values = Vec::new();
         for word in shlex::split(arguments).unwrap_or_default() {
             let (name, default) = match word.split_once('=') {
                 Some((name, default)) => (name, Some(expand(default, &self.stage.variables))),
@@ -136,9 +144,11 @@ impl<'a> DockerfileReader<'a> {
             };
             let value = self.args.get(name).cloned().or(default);
             if let Some(value) = value.or_else(|| self.globals.get(name).cloned()) {
+                values.push(value.clone());
                 self.stage.variables.insert(name.to_owned(), value);
             }
         }
+        values
     }
 
     /// Reads `ENV A=1 B=2`, or the older `ENV A 1`.
