@@ -50,6 +50,19 @@ check_health() {
     while podman healthcheck run "$1" &>/dev/null || (($? == 1)); do sleep "$interval"; done
 }
 
+# Keeps that going for each container that has a check. `podman events` would miss some starts.
+check_health_of_all() {
+    local -A loops
+    local container
+    while sleep 0.5; do
+        for container in $(podman ps --quiet --filter=health={starting,healthy,unhealthy}); do
+            kill -0 "${loops[$container]-}" && continue
+            check_health "$container" &
+            loops[$container]=$!
+        done
+    done
+}
+
 # Adds the user of a rootless engine. `as_user` then runs a command as that one.
 add_user() {
     useradd --uid 1000 --user-group --home-dir "$STATE/home" tester
@@ -96,8 +109,6 @@ default_ulimits = ["nofile=$(ulimit -Hn)", "nproc=$(ulimit -Hu | sed s/unlimited
 runtime = "runc"
 cgroup_manager = "cgroupfs"
 events_logger = "file"
-# `podman events` would miss some while the file is rotated.
-events_logfile_max_size = "0"
 lock_type = "file"
 [network]
 default_rootless_network_cmd = "slirp4netns"
@@ -110,8 +121,7 @@ graphroot = "$STATE/data"
 rootless_storage_path = "$STATE/data"
 END
     podman info >/dev/null
-    podman events --filter event=start --format '{{.ID}}' |
-        while read -r container; do check_health "$container" 2>/dev/null & done &
+    check_health_of_all 2>/dev/null &
     exec "${as_user[@]}" podman system service --time 0 "unix://$socket"
     ;;
 esac

@@ -99,7 +99,9 @@ fn a_program_runs_in_a_service_and_in_the_agent_container() {
     prove("exec app -- sh -c");
     let in_agent = "\"agent\"\nenv = { NOTES_URL = \"http://app:8000\" }";
     edit(dir.join("smoke.toml"), r#"{ service = "app" }"#, in_agent);
-    prove("run -- sh -c");
+    if !world.refuses_closed_networks(dir) {
+        prove("run -- sh -c");
+    }
 }
 
 #[test]
@@ -136,6 +138,9 @@ fn only_this_sandboxs_addresses_prove_a_target() {
         ("'agent'", "http://app:8000".to_owned(), true),
         ("'agent'", format!("localhost:{port}"), false),
     ] {
+        if place == "'agent'" && world.refuses_closed_networks(&own.dir) {
+            continue;
+        }
         let ran = run(place, &address).exits(if is_own { 0 } else { 1 });
         assert_eq!(ran.stderr.contains("$ env echo wrote"), is_own, "{place} {address}: {ran:?}");
         assert_eq!(ran.stderr.contains("smoke.toml:4: refusing to run"), !is_own, "{ran:?}");

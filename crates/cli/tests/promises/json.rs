@@ -24,7 +24,7 @@ impl<'a> Recorder<'a> {
     /// last value. Any exit code will do, since a check that finds something exits with 1.
     #[track_caller]
     fn run(&mut self, dir: &Path, command: &str, arguments: &str) -> Value {
-        let words = format!("{command} --json {arguments}");
+        let words = self.world.with_network(&format!("{command} --json {arguments}"));
         let ran = self.world.command(dir, self.berth, &words).output();
         let values = serde_json::Deserializer::from_str(&ran.stdout).into_iter();
         let values: Result<Vec<Value>, _> = values.collect();

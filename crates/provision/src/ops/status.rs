@@ -52,9 +52,13 @@ pub(crate) async fn slot_status(host: &Host, slot: &Slot) -> Result<Status> {
     }
 
     let containers = engine.inventory(&labels).await?.containers;
+    let planned: Vec<_> = status.ports.iter().filter_map(|port| port.published).collect();
     for port in status.ports.iter_mut().filter(|port| port.published.is_none()) {
-        let is_picked =
-            |binding: &&PortBinding| binding.target == port.target && binding.host_port.is_none();
+        // Podman shows the number that it has picked as if it had been asked for.
+        let is_picked = |binding: &&PortBinding| {
+            binding.target == port.target
+                && binding.host_port.is_none_or(|number| !planned.contains(&number))
+        };
         port.published = containers
             .iter()
             .filter(|container| container.service.as_ref() == Some(&port.service))

@@ -11,6 +11,8 @@ impl Engine {
         let changes = self
             .call(operation, CHANGE_TIMEOUT, |docker| docker.container_changes(container))
             .await?;
-        Ok(changes.into_iter().flatten().map(|change| change.path).collect())
+        let paths = changes.into_iter().flatten().map(|change| change.path);
+        // Podman puts `mtab` into every container, and lists its folder without it.
+        Ok(paths.filter(|path| !self.is_podman() || path != "/etc").collect())
     }
 }

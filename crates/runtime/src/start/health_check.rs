@@ -103,7 +103,11 @@ impl HealthCheck {
 
         // What comes before `exec: "curl": …` names only the runtime's own layers.
         let reason = line.split_once("exec: ").map_or(line.as_str(), |(_, reason)| reason);
-        let output = reason.trim_end_matches(": unknown").to_owned();
+        let output = match reason.trim_end_matches(": unknown") {
+            // Podman can lose the runtime's words, and report its broken connection to that.
+            lost if lost.contains("read unixpacket") => self.command.join(" "),
+            reason => reason.to_owned(),
+        };
         is_broken.then_some(Failure::CheckCannotRun { output })
     }
 }

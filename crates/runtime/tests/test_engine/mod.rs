@@ -60,6 +60,11 @@ impl TestEngine {
         self != Self::Podman
     }
 
+    /// Whether it reports every access to a container, without which no data goes into a template.
+    pub fn has_data_templates(self) -> bool {
+        !self.is_podman()
+    }
+
     /// Whether its archives of volumes and folders hold every file.
     pub fn has_whole_archives(self) -> bool {
         !self.is_podman() && self != Self::Remapped
@@ -68,6 +73,11 @@ impl TestEngine {
     /// Whether it is Podman, whoever runs that.
     pub fn is_podman(self) -> bool {
         matches!(self, Self::Podman | Self::RootlessPodman)
+    }
+
+    /// Whether a container in the host's network shares the tests' loopback.
+    pub fn shares_loopback(self) -> bool {
+        !matches!(self, Self::Rootless | Self::Vm)
     }
 
     /// Whether the tests can connect to a container's own address.

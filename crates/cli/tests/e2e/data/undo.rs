@@ -99,7 +99,7 @@ fn an_anonymous_volume_waits_for_its_service_and_goes_with_the_sandbox() {
     scene.mark(&dir, "kept");
     write(dir.join("compose.yaml"), other);
     scene.berth(&dir, "up").ok();
-    scene.docker(&format!("volume rm {}", volumes[0])).exits(1).says(&volumes[0]);
+    scene.docker(&format!("volume rm {}", volumes[0])).exits(1).says(volumes[0].trim());
     write(dir.join("compose.yaml"), &both);
     scene.berth(&dir, "up").ok();
     scene.expect_mark(&dir, "kept");

@@ -45,7 +45,8 @@ psql {url} -c \"create table tracked_$BERTH_SANDBOX ()\"
         let sandbox = world.sandbox(name);
         assert!(!read(sandbox.dir.join(".env")).contains(&url));
         // Even a network that reaches the host does not lead `localhost` there.
-        let network = if name == "a" { "stack" } else { "open" };
+        let is_closed = name == "a" && !world.refuses_closed_networks(&sandbox.dir);
+        let network = if is_closed { "stack" } else { "open" };
         let flags = format!("--image berth-example/postgres --network {network}");
         world.berth(&sandbox.dir, &format!("run {flags} -- sh test.sh")).ok();
         sandbox
@@ -92,7 +93,8 @@ fn localhost_follows_the_services_during_a_run() {
     // Only loopback has gained IPv6: a link-local address could reach the host.
     let inside = berth("run -- sh -c").arg("grep CapEff /proc/self/status; cat /proc/net/if_inet6");
     let inside = inside.ok().prints("CapEff:\t0000000000000000\n").stdout;
-    assert!(inside.lines().skip(1).all(|line| line.ends_with(" lo")), "{inside}");
+    let is_open = world.refuses_closed_networks(&sandbox.dir);
+    assert!(is_open || inside.lines().skip(1).all(|line| line.ends_with(" lo")), "{inside}");
 
     berth("stop two").ok();
     assert_eq!(client.ask("tcp 127.0.0.1 8002"), REFUSED);

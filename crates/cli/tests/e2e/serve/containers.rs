@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::server::{Serve, status_of};
-use crate::world::World;
+use crate::world::{TestEngine, World};
 
 /// The host's network reaches loopback, as every container does with Docker Desktop.
 const COMPOSE: &str = "services:
@@ -13,6 +13,7 @@ const COMPOSE: &str = "services:
     init: true
     stop_grace_period: 0s
     network_mode: host
+    userns_mode: host
     volumes: ['.:/app']
 ";
 const SETTINGS: &str = "[sandbox.share]\nnetworks = ['host']\n";
@@ -35,7 +36,12 @@ fn a_container_that_reaches_the_port_gets_no_token_and_presses_no_button() {
             done
         done; cat /tmp/replies; env"#
     );
-    let seen = world.berth(&sandbox.dir, "exec app -- sh -ec").arg(script).ok();
+    let requests = world.berth(&sandbox.dir, "exec app -- sh -ec").arg(script);
+    if !TestEngine::current().shares_loopback() {
+        requests.exits(1).says("Connection refused");
+        return;
+    }
+    let seen = requests.ok();
     let statuses = seen.stdout.split("HTTP/1.0 ").skip(1).map(|reply| &reply[..3]);
     let expected = ["200", "200", "404", "401", "401", "401", "401"].map(|status| [status; 3]);
     assert_eq!(statuses.collect::<Vec<_>>(), expected.concat());
