@@ -82,6 +82,8 @@ remapped)
     # The containerd image store cannot map ids.
     rm /etc/docker/daemon.json
     useradd remapped
+    # Services can write to a project only if their user lets them, as this does.
+    setfacl --default --modify "user:$(grep ^remapped: /etc/subuid | cut -d: -f2):rwx" "$STATE/tmp"
     exec dockerd --data-root "$STATE/data" --userns-remap remapped
     ;;
 vm)

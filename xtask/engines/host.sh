@@ -47,6 +47,10 @@ rootless*)
     chown -R 1000:1000 /run/user/1000 "$STATE"/{client,data,home,target-tmp}
     mount --bind "$STATE/target-tmp" "$WORKSPACE/target/tmp"
     ;;
+remapped)
+    mkdir "$STATE/tmp"
+    variables+=("TMPDIR=$STATE/tmp")
+    ;;
 podman)
     socket=/run/podman/podman.sock
     mkdir /run/podman

@@ -51,10 +51,11 @@ fn passed(run: Run) -> String {
     run.ok().stdout.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// The same script in a container with Docker's defaults.
+/// The same script in a container with Docker's defaults, whose root owns the tests' files.
 fn unguarded(world: &World, flags: &str, mounted: &Path, script: &str) -> Run {
-    let run =
-        world.docker(&format!("run --rm {flags} -v")).arg(format!("{0}:{0}", mounted.display()));
+    let run = world
+        .docker(&format!("run --rm --userns host {flags} -v"))
+        .arg(format!("{0}:{0}", mounted.display()));
     run.arg(IMAGE).arg("sh").arg("-c").arg(script)
 }
 

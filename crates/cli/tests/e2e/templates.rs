@@ -10,7 +10,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::world::{Ran, Sandbox, World, write};
+use crate::world::{Ran, Sandbox, TestEngine, World, write};
 
 const COPIED: &str = "copied the data of a template";
 
@@ -29,6 +29,16 @@ fn new(world: &World, words: &str) -> (Sandbox, bool) {
 fn made(ran: Ran) -> (Sandbox, bool) {
     assert_eq!(ran.code, Some(0), "{ran:?}");
     (ran.json().into(), ran.stderr.contains(COPIED))
+}
+
+/// Whether the engine lacks templates of data. Each sandbox must then make its own.
+fn lacks_templates(world: &World) -> bool {
+    let is_lacking = !TestEngine::current().has_data_templates();
+    if is_lacking {
+        assert_eq!(["first", "second"].map(|name| new(world, name).1), [false; 2]);
+        assert_eq!(templates(world), [Value::Null; 0]);
+    }
+    is_lacking
 }
 
 /// Makes a branch of `main` on which these files are committed.

@@ -34,7 +34,8 @@ pub(super) struct Found {
 impl Kind {
     /// Where an inspected or listed object has its labels, as a JSON pointer.
     pub(super) fn labels_in(self, object: &Value) -> &'static str {
-        let is_inspected = self == Self::Container && object.get("Config").is_some();
+        // In Podman's listings, `Config` is there and null.
+        let is_inspected = self == Self::Container && object["Config"].is_object();
         if is_inspected { "/Config/Labels" } else { "/Labels" }
     }
 

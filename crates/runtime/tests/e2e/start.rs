@@ -8,6 +8,7 @@ use runtime::Condition::{Completed, Healthy, Started};
 use runtime::{ContainerState, Failure, Health, LogOptions, Phase, ServicePlan, StartEvent};
 
 use crate::stack::{Stack, docker, split};
+use crate::test_engine::TestEngine;
 
 fn service(name: &str) -> ServicePlan {
     ServicePlan::new(name)
@@ -20,17 +21,19 @@ async fn log(stack: &Stack, service: &str) -> String {
 
 #[tokio::test]
 async fn a_migration_waits_for_the_real_postgres_but_not_for_the_engine() {
-    let stack = Stack::create(
+    // berth's probes use up no try, but Podman's own first one comes right at the start.
+    let retries = 1 + u8::from(TestEngine::current().is_podman());
+    let stack = Stack::create(&format!(
         "services:
   db:
     image: berth-example/postgres
-    environment: {POSTGRES_PASSWORD: secret}
-    healthcheck: {test: pg_isready -U postgres, interval: 1h, retries: 1}
+    environment: {{POSTGRES_PASSWORD: secret}}
+    healthcheck: {{test: pg_isready -U postgres, interval: 1h, retries: {retries}}}
   migrate:
     image: berth-example/postgres
-    environment: {PGPASSWORD: secret}
+    environment: {{PGPASSWORD: secret}}
     entrypoint: [psql, -h, db, -U, postgres, -c, 'create table item ()']",
-    )
+    ))
     .await;
     let plan = stack.plan([service("db"), service("migrate").after("db", Healthy)]);
     let plan = plan.service(service("absent").after("migrate", Completed));

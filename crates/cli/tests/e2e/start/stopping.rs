@@ -4,7 +4,7 @@ use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
 use super::{project, states};
-use crate::world::{read, write};
+use crate::world::{TestEngine, read, write};
 
 #[test]
 fn single_services_stop_and_restart() {
@@ -38,7 +38,9 @@ volumes: {data: {}}"#,
     assert_eq!(starts(), [3, 3, 3]);
 
     world.berth(dir, "stop").ok();
-    world.docker(&format!("network rm {}_default", sandbox.project)).ok();
+    // Podman keeps a network for as long as a container is on it, even a stopped one.
+    let removal = world.docker(&format!("network rm {}_default", sandbox.project));
+    removal.exits(TestEngine::current().is_podman().into());
     world.berth(dir, "up db").ok();
     assert_eq!(states(&world, dir), "running: api stopped, db running, worker stopped");
     world.berth(dir, "up").ok();

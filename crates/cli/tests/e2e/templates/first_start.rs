@@ -1,6 +1,6 @@
 //! A database's own first start, which needs no configuration.
 
-use super::{branch_with, made, new, sh, sql, templates};
+use super::{branch_with, lacks_templates, made, new, sh, sql, templates};
 use crate::world::{Ran, World, write};
 
 const COMPOSE: &str = "
@@ -37,6 +37,9 @@ fn template_volume(world: &World) -> String {
 #[test]
 fn it_is_made_once_and_handed_on_with_its_password_and_nothing_of_the_users() {
     let world = project(&[("infra.toml", GENERATED)]);
+    if lacks_templates(&world) {
+        return;
+    }
     let started = ["a", "b"].map(|name| world.berth(&world.main, "new --json").arg(name).spawn());
     let [(a, a_is_copy), (b, b_is_copy)] = started.map(|child| made(Ran::from(child)));
     assert_ne!(a_is_copy, b_is_copy);
@@ -61,6 +64,9 @@ fn it_is_made_once_and_handed_on_with_its_password_and_nothing_of_the_users() {
 #[test]
 fn another_init_file_or_password_gets_a_first_start_of_its_own() {
     let world = project(&[]);
+    if lacks_templates(&world) {
+        return;
+    }
     new(&world, "a");
 
     branch_with(&world, "b", &[("init/1.sql", &INIT.replace("first", "second"))]);

@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::steps::{data, project, words};
-use super::{new, templates};
+use super::{lacks_templates, new, templates};
 use crate::world::World;
 
 /// Kills `berth new NAME`, `delay` after the first file in `folder` of the state has `text` in it.
@@ -34,6 +34,9 @@ fn kill_new(world: &World, name: &str, folder: &str, text: &str, delay: Duration
 /// Kills the making and the use of a template once for each of `delays`.
 fn after_kills_every_sandbox_has_whole_data(delays: impl IntoIterator<Item = u64>) {
     let world = project(&[]);
+    if lacks_templates(&world) {
+        return;
+    }
     for delay in delays {
         let [maker, user] = ["maker", "user"].map(|name| format!("{name}{delay}"));
         let delay = Duration::from_millis(delay);

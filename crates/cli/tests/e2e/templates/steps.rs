@@ -1,6 +1,6 @@
 //! The data that `[[setup]]` steps make.
 
-use super::{branch_with, made, new, sh, sql, templates};
+use super::{branch_with, lacks_templates, made, new, sh, sql, templates};
 use crate::world::{Ran, Sandbox, World, read, write};
 
 const COMPOSE: &str = "
@@ -60,6 +60,9 @@ pub(super) fn words(data: &[String; 2]) -> String {
 #[test]
 fn a_sandbox_starts_from_the_longest_prefix_that_its_branch_has() {
     let world = project(&[]);
+    if lacks_templates(&world) {
+        return;
+    }
     branch_with(&world, "newer", &[("migrations/2", " orders")]);
     let newer = data(&world, &new(&world, "newer").0);
     assert_eq!(words(&newer), "users orders ann");

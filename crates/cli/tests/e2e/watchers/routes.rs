@@ -40,7 +40,7 @@ fn plain_compose_shows_no_route_that_berth_has_not_hidden() {
     }
 
     world.berth(dir, "up").ok();
-    compose(&world, dir, "exec -T new busybox ping -c 1 www").ok();
+    compose(&world, dir, "exec -T new getent hosts www").ok();
     assert_eq!(with_route(), "");
     compose(&world, dir, "down").ok();
     assert_eq!(world.objects(), [""; 0]);

@@ -1,9 +1,9 @@
 //! What builds have left on the engine, and its removal.
 //!
-//! The classic builder makes an untagged image of every step, and leaves the container of a step
-//! that fails. Nothing labels those of a helper stage or a failed build, so their ids are noted
-//! from the builder's output. They stay as layer cache for as long as their build is the latest of
-//! some service, in its sandbox or in the repository.
+//! The classic builder and Podman make an untagged image of every step, and the first leaves the
+//! container of a step that fails. Nothing labels those of a helper stage or a failed build, so
+//! their ids are noted from the builder's output. They stay as layer cache for as long as their
+//! build is the latest of some service, in its sandbox or in the repository.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -82,7 +82,8 @@ impl Recording {
         if id.len() != 12 || !id.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return;
         }
-        if words.ends_with("--->") && !self.run.images.iter().any(|image| image == id) {
+        // Podman's arrow is shorter than Docker's.
+        if words.ends_with("-->") && !self.run.images.iter().any(|image| image == id) {
             self.run.images.push(id.to_owned());
         } else if words.ends_with("---> Running in") {
             self.run.containers.push(id.to_owned());

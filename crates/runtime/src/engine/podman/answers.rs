@@ -14,7 +14,8 @@ const CONFLICTS: [&str; 4] = [
 ];
 
 /// What Podman says, with the status 500, of a container or exec that went during the request.
-const GONE: [&str; 3] = [": no such container", ": no such exec session", "container has already been removed"];
+const GONE: [&str; 3] =
+    [": no such container", ": no such exec session", "container has already been removed"];
 
 /// An inspected container.
 pub(in crate::engine) fn container(answer: &mut Value) {
