@@ -9,6 +9,7 @@ fn no_way_of_running_compose_starts_what_up_refuses() {
     image: berth-example/base
     network_mode: host
     pid: host
+    userns_mode: host
     command: touch /out/seeded
     volumes: ['./out:/out']";
     let world =
@@ -33,7 +34,10 @@ fn the_audit_refuses_what_the_plan_did_not_see() {
     let world = World::new(&[("compose.yaml", compose)]);
     // A Compose that reads one more file than berth does.
     let (wrapper, extra) = (world.root.join("compose.sh"), world.root.join("extra.yaml"));
-    write(&extra, "services: {app: {pid: host, ipc: host, network_mode: bridge}}");
+    write(
+        &extra,
+        "services: {app: {pid: host, ipc: host, userns_mode: host, network_mode: bridge}}",
+    );
     let script = r#"for word; do shift; [ "$word" = create ] && set -- "$@" -f "$EXTRA"
         set -- "$@" "$word"; done; exec docker compose "$@""#;
     write(&wrapper, script);

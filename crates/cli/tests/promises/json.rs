@@ -134,7 +134,7 @@ const STACK: &str = "services:
       - /anonymous
       - ./uploads:/uploads
       - ./notes.sh:/notes.sh:ro
-    devices: ['/dev/null:/dev/shared']
+    devices: ['/dev/null:/dev/null']
 volumes: {data: {}}
 ";
 

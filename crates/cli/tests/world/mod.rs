@@ -158,7 +158,8 @@ impl World {
     pub fn refuses_closed_networks(&self, dir: &Path) -> bool {
         let is_lacking = !TestEngine::current().has_closed_networks();
         if is_lacking {
-            self.berth(dir, "run --network stack -- true").exits(125).says("use rootless Podman");
+            let run = self.berth(dir, "run --image berth-example/base --network stack -- true");
+            run.exits(125).says("use rootless Podman");
         }
         is_lacking
     }

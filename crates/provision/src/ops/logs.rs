@@ -12,8 +12,8 @@ use crate::state::{Host, Slot};
 
 /// A longer line is passed on in pieces, so that memory stays bounded.
 const LINE_LIMIT: usize = 64 * 1024;
-/// What the engine says of a logging driver such as `none`.
-const NO_LOG: &str = "does not support reading";
+/// What Docker and Podman say of a logging driver such as `none`.
+const NO_LOG: [&str; 2] = ["does not support reading", "is not logging output"];
 
 /// One line of a service's log.
 #[derive(Clone, Debug, Serialize)]
@@ -58,7 +58,9 @@ pub(crate) async fn container_log(
 ) -> Result<BoxStream<'static, Result<Chunk>>> {
     let chunks = host.engine().await?.logs(&container.id, options);
     let chunks = chunks.map(|chunk| match chunk {
-        Err(runtime::Error::Refused { message, .. }) if message.contains(NO_LOG) => {
+        Err(runtime::Error::Refused { message, .. })
+            if NO_LOG.iter().any(|words| message.contains(words)) =>
+        {
             Ok(Chunk::Stderr("[its logging driver keeps no log]\n".into()))
         }
         chunk => Ok(chunk?),

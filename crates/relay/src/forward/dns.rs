@@ -20,22 +20,26 @@ const LONGEST_LABEL: u8 = 63;
 /// The first address of `name`, if it has any.
 pub(super) fn look_up(name: &str) -> Option<Ipv4Addr> {
     let query = query(name)?;
-    let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?;
-    socket.connect((name_server()?, 53)).ok()?;
+    let settings = fs::read_to_string("/etc/resolv.conf").ok()?;
+    // Podman lists its own server beside the one that the container was given, in any order.
+    let reply = settings
+        .lines()
+        .filter_map(|line| line.strip_prefix("nameserver")?.trim().parse().ok())
+        .find_map(|server| ask(server, &query))?;
+    // A reply repeats the query, and goes on with the answers.
+    first_address(reply.get(query.len()..)?)
+}
 
+fn ask(server: Ipv4Addr, query: &[u8]) -> Option<Vec<u8>> {
+    let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0)).ok()?;
+    socket.connect((server, 53)).ok()?;
     let mut reply = [0; 512];
     let length = TRIES.into_iter().find_map(|wait| {
         socket.set_read_timeout(Some(Duration::from_millis(wait))).ok()?;
-        socket.send(&query).ok()?;
+        socket.send(query).ok()?;
         socket.recv(&mut reply).ok()
     })?;
-    // A reply repeats the query, and goes on with the answers.
-    first_address(reply.get(query.len()..length)?)
-}
-
-fn name_server() -> Option<Ipv4Addr> {
-    let settings = fs::read_to_string("/etc/resolv.conf").ok()?;
-    settings.lines().find_map(|line| line.strip_prefix("nameserver")?.trim().parse().ok())
+    reply.get(..length).map(<[u8]>::to_vec)
 }
 
 fn query(name: &str) -> Option<Vec<u8>> {

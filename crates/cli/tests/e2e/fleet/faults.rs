@@ -22,6 +22,7 @@ use crate::world::{Ran, Sandbox, World, read, write};
 
 /// A long run is shared out among installations that work side by side.
 const FAULTS_A_LANE: u64 = 50;
+const MAX_LANES: u64 = 5;
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -62,7 +63,7 @@ fn in_lanes(default_count: u64, run: fn(Lane)) {
     let seed = number("BERTH_FAULT_SEED", 1);
     // berth waits a while for a TCP port to listen, and most instants would fall in that wait.
     let compose = COMPOSE.replace(":80'", ":80/udp'");
-    let lanes = count.div_ceil(FAULTS_A_LANE);
+    let lanes = count.div_ceil(FAULTS_A_LANE).min(MAX_LANES);
     let mut seeds = fastrand::Rng::with_seed(seed);
     thread::scope(|scope| {
         for index in 0..lanes {

@@ -59,6 +59,7 @@ fn only_sandboxes_without_a_sign_of_use_are_idle() {
     File::open(edited.dir.join("draft.txt")).unwrap().set_modified(ahead).unwrap();
     let mut command = world.berth(&busy.dir, "exec db -- sh -c 'echo begun; cat'").spawn();
     BufReader::new(command.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    world.berth(&visited.dir, "exec web -- httpd -p 80").ok();
     let _visit = TcpStream::connect(("127.0.0.1", visited.port("web", 80))).unwrap();
 
     let ran = world.berth(&world.main, "stop --idle 1ms").ok();

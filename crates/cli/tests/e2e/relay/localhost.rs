@@ -105,7 +105,7 @@ fn localhost_follows_the_services_during_a_run() {
     assert_eq!(client.ask("tcp 127.0.0.1 8002"), REFUSED);
     assert_eq!(client.ask("held ::1 81"), "one");
 
-    // Behind berth's back, the two swap their addresses.
+    // Behind berth's back, the two get other addresses. On Docker they swap them.
     let mut containers = ["one", "two"].map(|name| format!("{}-{name}-1", sandbox.project));
     let address = |container: &String| {
         let network = format!("{}-agent-stack", sandbox.project);
@@ -118,7 +118,7 @@ fn localhost_follows_the_services_during_a_run() {
     world.docker(&format!("stop {lower} {higher}")).ok();
     client.wait_for("tcp 127.0.0.1 81", REFUSED);
     world.docker(&format!("start {higher} {lower}")).ok();
-    assert_eq!(address(higher), before);
+    assert_ne!(address(lower), before);
     client.wait_for("tcp 127.0.0.1 8003", "two");
     client.wait_for("tcp ::1 81", "one");
     assert_eq!(client.ask("udp ::1 81"), "one");

@@ -41,7 +41,7 @@ def call(method: str, path: str, body: object = None, status: int | None = None)
     response = ENGINE.getresponse()
     text = response.read()
     assert response.status == status if status else response.status < 300, (path, text)
-    return json.loads(text) if text else None
+    return json.loads(text) if text.strip() else None
 
 
 def listed(**filters: list[str]) -> list[Any]:
@@ -73,7 +73,8 @@ def sees(foreign: str, foreign_network: str, foreign_volume: str) -> None:
     [web] = listed(label=["traefik.enable=true"])
     inspected = call("GET", f"/containers/{web['Id'][:8]}/json")
     for labels in web["Labels"], inspected["Config"]["Labels"]:
-        written = {k: v for k, v in labels.items() if not k.startswith(("com.docker.", "berth"))}
+        added = ("com.docker.", "io.buildah.", "berth")
+        written = {k: v for k, v in labels.items() if not k.startswith(added)}
         assert written == {
             "traefik.enable": "true",
             "traefik.docker.network": foreign_network,
@@ -104,7 +105,8 @@ def makes(foreign: str, volume: str) -> None:
     host = {"NetworkMode": "jobs", "Init": True, "Binds": binds}
     spec = {"Image": IMAGE, "Cmd": ["sleep", "600"], "Labels": {"job": "1"}, "HostConfig": host}
     job = call("POST", "/containers/create?name=job", spec)["Id"]
-    call("POST", "/containers/create?name=job", spec, status=409)
+    is_podman = "Podman" in json.dumps(call("GET", "/version"))
+    call("POST", "/containers/create?name=job", spec, status=500 if is_podman else 409)
     call("POST", "/containers/job/start")
     assert [each["Names"] for each in listed(label=["job"], name=["^/job$"])] == [["/job"]]
     assert call("GET", "/volumes/cache")["Name"] == "cache"
@@ -130,7 +132,7 @@ print(stream.recv(12).decode())"""
 def retags(built: str) -> None:
     """Gives the name of an image that the project builds to other images."""
     committed = call("POST", f"/commit?container=job&repo={built}")["Id"]
-    assert call("GET", f"/images/{built}/json")["Id"] == committed
+    assert call("GET", f"/images/{built}/json")["Id"].endswith(committed)
     call("DELETE", f"/images/{built}")
     call("POST", f"/images/{IMAGE}/tag?repo={built}&tag=latest")
     assert call("GET", f"/images/{built}/json")["Id"] == call("GET", f"/images/{IMAGE}/json")["Id"]
