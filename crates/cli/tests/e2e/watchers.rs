@@ -20,6 +20,7 @@ services:
     <<: *idle
     image: berth-example/python
     tmpfs: [/run]
+    userns_mode: host
     volumes: ['/var/run/docker.sock:/var/run/docker.sock:ro', './watcher.py:/watcher.py:ro']
   web:
     <<: *idle
@@ -145,6 +146,7 @@ fn plain_compose_filters_the_socket_until_the_main_checkout_shares_it() {
   tool:
     image: berth-example/base
     profiles: [tools]
+    userns_mode: host
     command: sh -c 'stat -c %a /tmp; mkdir /tmp/lock && test -S /tmp/docker.sock && grep -c berth-socket /proc/1/mountinfo'
     volumes: ['/var/run/docker.sock:/tmp/docker.sock']
   app: {image: berth-example/base, command: 'true'}";

@@ -42,7 +42,10 @@ impl Engine {
                 stop().await
             }
             other => other,
-        }
+        }?;
+        // Before Engine 28.3, listings can still show it running. An inspection waits for the lock
+        // under which they are brought up to date.
+        self.inspect(id).await.map(drop)
     }
 
     /// The table of a container's processes, as `docker top` shows it.

@@ -102,7 +102,7 @@ def makes(foreign: str, volume: str) -> None:
 
     call("POST", "/networks/create", {"Name": "jobs"})
     binds = ["cache:/cache", f"{volume}:/rows", f"{SOCKET}:{SOCKET}"]
-    host = {"NetworkMode": "jobs", "Init": True, "Binds": binds}
+    host = {"NetworkMode": "jobs", "Init": True, "UsernsMode": "host", "Binds": binds}
     spec = {"Image": IMAGE, "Cmd": ["sleep", "600"], "Labels": {"job": "1"}, "HostConfig": host}
     job = call("POST", "/containers/create?name=job", spec)["Id"]
     is_podman = "Podman" in json.dumps(call("GET", "/version"))
