@@ -175,7 +175,8 @@ async fn the_stack_network_reaches_its_own_services_and_nothing_else() {
     // A plain container gets out each way, but for the address that the host has on no network.
     // Rootless Podman has that one too, in a namespace of its own.
     let ways = 3 + usize::from(TestEngine::current().is_podman());
-    assert_eq!(other.sh("unguarded", &ways_out).await.lines().count(), ways);
+    let found = other.sh("unguarded", &ways_out).await;
+    assert_eq!(found.lines().count(), ways, "{found}");
 
     // A run that is under way finds a recreated service again.
     let wait =
