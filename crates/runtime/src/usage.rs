@@ -9,6 +9,7 @@ use futures_util::future::try_join_all;
 
 use crate::engine::QUERY_TIMEOUT;
 use crate::error::none_if_missing;
+use crate::exec::is_watchdog;
 use crate::relay::{NESTED_LABEL, RELAY_LABEL, Tunnel};
 use crate::{Container, Engine, Labels, Result};
 
@@ -71,12 +72,14 @@ impl Engine {
         Ok(activity)
     }
 
-    /// Whether an exec other than the health check is running in `container`.
+    /// Whether an exec other than the health check or a watchdog is running in `container`.
     async fn runs_command(&self, container: &ContainerInspectResponse) -> Result<bool> {
         let check = container.config.as_ref().and_then(|c| c.healthcheck.as_ref()?.test.as_deref());
         for id in container.exec_ids.iter().flatten() {
             let running = self.inspect_exec(id).await?.filter(|exec| exec.running == Some(true));
             let process = running.and_then(|exec| exec.process_config);
+            let process =
+                process.filter(|it| !is_watchdog(it.arguments.as_deref().unwrap_or_default()));
             if process.is_some_and(|process| !is_check(process, check.unwrap_or_default())) {
                 return Ok(true);
             }

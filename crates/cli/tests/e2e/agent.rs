@@ -255,6 +255,8 @@ fn runs_are_briefed_and_end_truthfully() {
 
     // Either watchdog is enough: the one in the container, and the one on the host.
     nothing_outlives_a_killed_run(&sh, ":", true);
+    // It lingers for some seconds, and is no run.
+    world.berth(&world.main, "done").ok();
     nothing_outlives_a_killed_run(&sh, KILL_WATCHDOG, false);
     if crate::world::TestEngine::current().has_control_groups() {
         sh("", "exec tail /dev/zero").exits(137).says("64 MiB").says("[agent]");

@@ -15,7 +15,7 @@ pub(crate) use signal::SIGNAL_MARKED;
 pub use signal::Signal;
 pub use spec::{ExecSpec, TerminalSize};
 pub use streams::{ExecInput, ExecOutput};
-pub(crate) use watchdog::Watchdog;
+pub(crate) use watchdog::{Watchdog, is_watchdog};
 
 use self::signal::Mark;
 use crate::engine::CHANGE_TIMEOUT;

@@ -58,11 +58,16 @@ impl Watchdog {
         Ok(Self { command_ended, task: tokio::spawn(watch(control, script, shell, has_ended)) })
     }
 
-    /// Ends it after the command, and returns once the container no longer counts as in use by it.
+    /// Ends it after the command, and waits for its shells.
     pub(crate) async fn end(self) {
         let _ = self.command_ended.send(());
         let _ = timeout(END_TIMEOUT, self.task).await;
     }
+}
+
+/// Whether an exec with these arguments is a watchdog's shell. One lingers after its command.
+pub(crate) fn is_watchdog(arguments: &[String]) -> bool {
+    arguments.iter().any(|argument| argument.ends_with(IN_CONTAINER))
 }
 
 /// Holds the inputs of both shells open, and sends each a line once the command has ended.

@@ -158,7 +158,6 @@ impl Lane {
     #[allow(clippy::print_stdout, reason = "a failed test shows the faults that led there")]
     fn disturb(&mut self, command: &'static str, rest: &str) {
         let proxy = &self.proxy;
-        proxy.cut(false);
         proxy.take_over(&self.world);
         let (fault, share) = (self.random.choice(FAULTS).unwrap(), self.random.f64());
         let known = self.takes.get(command).filter(|_| self.remaining > 0);
@@ -187,9 +186,11 @@ impl Lane {
             Fault::Blip => proxy.cut(false),
         }
         let ran = Ran::from(child);
+        proxy.cut(false);
         let lane = thread::current().name().unwrap().to_owned();
         println!("{lane}: {fault:?} after {instant:.0?} of `{words}`, which gave {:?}", ran.code);
-        assert!(matches!(ran.code, None | Some(0 | 1 | 125 | 130)), "{ran:?}");
+        // 255 is the Docker CLI's, when Ctrl-C has ended Compose.
+        assert!(matches!(ran.code, None | Some(0 | 1 | 125 | 130 | 255)), "{ran:?}");
         self.remaining -= 1;
     }
 
