@@ -17,7 +17,7 @@ use crate::agent::{Agent, AgentOptions, slot_agent};
 use crate::base::names::{ProjectName, SandboxName};
 use crate::base::thread::on_own_thread;
 use crate::data::{SaveOptions, Snapshot, has_data};
-use crate::model::{Error, Focus, Observer, Result, Status, TrackedAddress, UndoCopy};
+use crate::model::{Error, Event, Focus, Observer, Result, Status, TrackedAddress, UndoCopy};
 use crate::ops::checkpoint::{
     drop_checkpoint, has_checkpoint, reset_to_checkpoint, save_checkpoint,
 };
@@ -32,6 +32,7 @@ use crate::ops::focus::{FocusOptions, Focused, focus};
 use crate::ops::listener::{OwnListener, own_listener};
 use crate::ops::logs::{LogLine, container_log, service_logs};
 use crate::ops::open::{BrowserLaunch, OpenOptions, browser_launch};
+use crate::ops::parked::parked_notice;
 use crate::ops::restart::restart_services;
 use crate::ops::routes::{Route, confirm_route, routes};
 use crate::ops::setup::run_setup;
@@ -130,9 +131,12 @@ impl Sandbox {
     /// sandbox whose [`variables`](Self::variables) name those ports.
     ///
     /// It asks the engine only if they are closed. With no engine it does nothing, and any other
-    /// failure is a warning.
+    /// failure is a warning. So is a sandbox that is parked.
     pub fn open_ports(&self, observer: Observer<'_>) -> impl Future<Output = Result<Self>> + Send {
         self.run(observer, async |host, slot, observer| {
+            if let Some(notice) = parked_notice(slot) {
+                observer(Event::Warning(notice));
+            }
             Ok(Self::new(host, open_relayed_ports(host, slot, observer).await?))
         })
     }

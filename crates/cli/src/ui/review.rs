@@ -73,9 +73,10 @@ pub(crate) fn print_gaps(review: &Review) -> io::Result<()> {
 
     let file = review.config.as_deref().map(short_path);
     let toml = Entry::toml(&review.suggested());
+    let but = if review.warnings.is_empty() { "" } else { ", but mind the warnings above" };
     match (file, toml.trim_end()) {
-        (Some(file), "") => print(format!("{file} has no gaps")),
-        (None, "") => print("this project needs no infra.toml"),
+        (Some(file), "") => print(format!("{file} has no gaps{but}")),
+        (None, "") => print(format!("this project needs no infra.toml{but}")),
         (file, toml) => {
             let file = file.as_deref().unwrap_or("infra.toml");
             print_prose(format!(

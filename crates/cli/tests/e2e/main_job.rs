@@ -114,7 +114,7 @@ fn a_missing_secret_is_supplied_later_and_arrives_byte_for_byte() {
         .exits(1)
         .says("APP_SECRET")
         .says("config.yaml.example")
-        .says("berth sandbox start");
+        .says("&& berth up");
     let dir = world.root.join("shop-a");
     assert_eq!(world.berth(&dir, "status --json").ok().json()["state"], "incomplete");
     assert_eq!(world.objects(), [""; 0]);

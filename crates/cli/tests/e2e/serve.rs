@@ -42,6 +42,8 @@ fn a_parked_stack_wakes_once_and_as_it_was_whatever_the_engine_does() {
     let [web, admin] = ["web", "admin_ui"].map(|service| name_of(&sandbox, service));
     assert_eq!(sandbox.status["names"].as_object().unwrap().len(), 2);
     park(&world, &sandbox);
+    world.berth(&sandbox.dir, "exec web true").exits(125).says("`a` is parked");
+    world.berth(&sandbox.dir, "shell -- true").ok().says("`a` is parked");
 
     let compose = sandbox.dir.join("compose.yaml");
     write(&compose, &read(&compose).replace("init: true", "privileged: true"));

@@ -33,7 +33,7 @@ impl Error {
                 return problem.hint.iter().cloned().collect();
             }
             Self::Provisioning { worktree, .. } => format!(
-                "the worktree is kept; fix the above, then run: cd {} && berth sandbox start",
+                "the worktree is kept; fix the above, then run: cd {} && berth up",
                 shell_path(worktree)
             ),
             Self::Start(failure) => return start_hints(failure),

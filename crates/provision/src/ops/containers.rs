@@ -2,6 +2,7 @@
 
 use runtime::{Container, ContainerState};
 
+use super::parked::parked_notice;
 use crate::base::quote::shell_word;
 use crate::model::{Problem, Result};
 use crate::state::{Host, Slot};
@@ -43,8 +44,8 @@ pub(crate) async fn running_container(
     let containers = service_containers(host, slot, &[service.to_owned()]).await?;
     let running = containers.into_iter().find(|each| each.state == ContainerState::Running);
     running.ok_or_else(|| {
-        Problem::new(format!("the service `{service}` is not running"))
-            .hint(format!("start it: berth up {}", shell_word(service)))
-            .refused()
+        let stopped = Problem::new(format!("the service `{service}` is not running"))
+            .hint(format!("start it: berth up {}", shell_word(service)));
+        parked_notice(slot).unwrap_or(stopped).refused()
     })
 }

@@ -36,7 +36,7 @@ pub(crate) mod ls;
 pub(crate) mod new;
 mod observe;
 pub(crate) mod open;
-mod parked;
+pub(crate) mod parked;
 pub(crate) mod recover;
 mod release;
 mod remove_files;

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use crate::base::disk::{self, Stored};
-use crate::model::Result;
+use crate::model::{Problem, Result};
 use crate::processes::{Run, active_processes};
 use crate::state::{Host, Slot, SlotDir};
 
@@ -23,6 +23,12 @@ pub(super) struct Parked {
 
 impl Stored for Parked {
     const VERSION: u32 = 1;
+}
+
+/// What to tell someone who wants to use the sandbox, if it is parked.
+pub(crate) fn parked_notice(slot: &Slot) -> Option<Problem> {
+    let message = format!("`{}` is parked, as it was idle", slot.name());
+    slot.dir.parked_file().exists().then(|| Problem::new(message).hint("wake it: berth up"))
 }
 
 impl Parked {

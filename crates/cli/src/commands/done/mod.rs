@@ -64,7 +64,11 @@ fn say_what_was_removed(removed: &Removed, context: &Context) {
             folder.display()
         ));
     }
-    if removed.worktree_removed && context.dir.starts_with(&removed.worktree) {
-        ui::say(ui::diagnostic::hint("your shell is still in that folder; `cd` to another"));
+    let is_inside = removed.worktree_removed && context.dir.starts_with(&removed.worktree);
+    if let Some(above) = removed.worktree.parent().filter(|_| is_inside) {
+        // `cd ..` would lead into the trash.
+        let above = ui::shell_quoted(&above.to_string_lossy());
+        let hint = format!("your shell is still in the worktree; leave it with: cd {above}");
+        ui::say(ui::diagnostic::hint(&hint));
     }
 }

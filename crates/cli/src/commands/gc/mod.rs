@@ -166,7 +166,7 @@ impl Report {
             && self.expired_trash.is_empty()
             && self.emptied_trash.is_empty()
         {
-            ui::say("nothing to remove");
+            ui::say("nothing to remove, other than any built images that no sandbox uses");
         }
         if !self.trash.is_empty() {
             ui::say(ui::diagnostic::hint(&format!(

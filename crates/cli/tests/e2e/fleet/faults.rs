@@ -158,6 +158,8 @@ impl Lane {
     #[allow(clippy::print_stdout, reason = "a failed test shows the faults that led there")]
     fn disturb(&mut self, command: &'static str, rest: &str) {
         let proxy = &self.proxy;
+        // This frees the ends of earlier commands' connections.
+        proxy.cut(false);
         proxy.take_over(&self.world);
         let (fault, share) = (self.random.choice(FAULTS).unwrap(), self.random.f64());
         let known = self.takes.get(command).filter(|_| self.remaining > 0);

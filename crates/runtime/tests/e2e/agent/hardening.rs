@@ -173,8 +173,13 @@ async fn the_stack_network_reaches_its_own_services_and_nothing_else() {
     let ways_out = ways_out.map(|to| reach(&to)).concat() + "ip route | grep default; true";
     assert_eq!(owner.output(&closed, &ways_out).await, "");
     // A plain container gets out each way, but for the address that the host has on no network.
-    // Rootless Podman has that one too, in a namespace of its own.
-    let ways = 3 + usize::from(TestEngine::current().is_podman());
+    let ways = match TestEngine::current() {
+        // It has that one too, in a namespace of its own.
+        TestEngine::RootlessPodman => 4,
+        // It publishes ports outside the namespace that has the gateways.
+        TestEngine::Rootless => 2,
+        _ => 3,
+    };
     let found = other.sh("unguarded", &ways_out).await;
     assert_eq!(found.lines().count(), ways, "{found}");
 
