@@ -11,6 +11,8 @@ use crate::process::{self, Run};
 use crate::workspace;
 
 const TEST_ARGUMENTS: &str = "test --locked --workspace --no-fail-fast";
+/// Tests mostly wait for the engine and other programs, so the number of cores is no guide.
+const THREADS: &str = "6";
 
 /// Runs every check that a change must pass, the quickest first.
 pub(crate) fn all() -> Result<()> {
@@ -20,7 +22,7 @@ pub(crate) fn all() -> Result<()> {
     run_step(&mut cargo("clippy --locked --workspace --test e2e -- -D warnings"))?;
     run_step(&mut cargo("check --locked --workspace"))?;
     run_step(cargo("doc --locked --workspace --no-deps").env("RUSTDOCFLAGS", "-D warnings"))?;
-    run_step(&mut cargo(TEST_ARGUMENTS))?;
+    run_step(cargo(TEST_ARGUMENTS).env("RUST_TEST_THREADS", THREADS))?;
     end_to_end(None, false, &[])
 }
 
@@ -44,8 +46,7 @@ pub(crate) fn end_to_end(engine: Option<Engine>, slow: bool, arguments: &[String
         command
     };
 
-    // They mostly wait for the engine, so the number of cores is no guide.
-    run_step(tests("e2e").env("RUST_TEST_THREADS", "4"))?;
+    run_step(tests("e2e").env("RUST_TEST_THREADS", THREADS))?;
     if slow {
         run_step(tests("*").arg("--ignored"))?;
     }

@@ -10,7 +10,7 @@ use std::path::Path;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::world::{MainStack, Ran, Run, World, read, write};
+use crate::world::{MainStack, Ran, Run, TestEngine, World, read, write};
 
 const IMAGE: &str = "berth-example/base";
 const AGENT: &str = "[agent]\nimage = 'berth-example/base'\n";
@@ -155,7 +155,8 @@ hide = ['private']\nplugins = ['../tools']\nmounts = ['../tools:/tools:ro']\n";
         ("private", &format!("cat '{main}/private/key'")),
         ("processes", "for i in $(seq 40); do sleep 9 & done"),
     ]);
-    assert_eq!(passed(sh(&world, &world.main, "", &script)), "");
+    let unlimited = if TestEngine::current().has_control_groups() { "" } else { "processes" };
+    assert_eq!(passed(sh(&world, &world.main, "", &script)), unlimited);
     assert_eq!(
         passed(unguarded(&world, "--network none", &world.main, &script)),
         "capabilities privileges root hooks config private processes"
@@ -258,7 +259,7 @@ fn runs_are_briefed_and_end_truthfully() {
     // It lingers for some seconds, and is no run.
     world.berth(&world.main, "done").ok();
     nothing_outlives_a_killed_run(&sh, KILL_WATCHDOG, false);
-    if crate::world::TestEngine::current().has_control_groups() {
+    if TestEngine::current().has_control_groups() {
         sh("", "exec tail /dev/zero").exits(137).says("64 MiB").says("[agent]");
     } else {
         sh("", "true").ok().says("no memory, no CPU, no process limit");

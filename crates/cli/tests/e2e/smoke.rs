@@ -79,6 +79,7 @@ fn the_shop_is_the_same_after_a_run_and_after_a_killed_one() {
 }
 
 #[test]
+#[ignore = "slow: runs a matrix four times, with resets"]
 fn a_program_runs_in_a_service_and_in_the_agent_container() {
     let world = World::copy_of("tests/e2e/smoke/notes");
     let dir = &world.sandbox("places").dir;

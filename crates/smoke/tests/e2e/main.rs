@@ -68,6 +68,7 @@ fn clap() {
 }
 
 #[test]
+#[ignore = "slow: installs Go, and builds with it"]
 fn cobra() {
     let go = fetch("go");
     let program = go.join("shop");

@@ -31,13 +31,14 @@ fn kill_new(world: &World, name: &str, folder: &str, text: &str, delay: Duration
     child.wait().unwrap();
 }
 
-/// Kills the making and the use of a template once for each of `delays`.
-fn after_kills_every_sandbox_has_whole_data(delays: impl IntoIterator<Item = u64>) {
+#[test]
+#[ignore = "slow: eighteen kills"]
+fn a_kill_leaves_no_half_of_a_template() {
     let world = project(&[]);
     if lacks_templates(&world) {
         return;
     }
-    for delay in delays {
+    for delay in [0, 101, 301, 500, 701, 900, 1201, 1600, 2201] {
         let [maker, user] = ["maker", "user"].map(|name| format!("{name}{delay}"));
         let delay = Duration::from_millis(delay);
         kill_new(&world, &maker, "chores", "berth.template", delay);
@@ -58,15 +59,4 @@ fn after_kills_every_sandbox_has_whole_data(delays: impl IntoIterator<Item = u64
         assert_eq!(world.all_objects().len(), 2 * templates(&world).len(), "after {delay:?}");
         world.berth(&world.main, "template rm --all").ok();
     }
-}
-
-#[test]
-fn a_kill_leaves_no_half_of_a_template() {
-    after_kills_every_sandbox_has_whole_data([301]);
-}
-
-#[test]
-#[ignore = "slow: sixteen kills"]
-fn nor_does_a_kill_at_any_other_instant() {
-    after_kills_every_sandbox_has_whole_data([0, 101, 500, 701, 900, 1201, 1600, 2201]);
 }
