@@ -243,7 +243,7 @@ fn a_kinfra_file_with_every_section_works_unchanged() {
     );
     let warning = "berth runs no shared telemetry stack";
     let check = world.berth(&world.main, "init --check").ok().says(warning);
-    assert_eq!(check.stdout, ".devops-ai/infra.toml has no gaps\n");
+    assert_eq!(check.stdout, ".devops-ai/infra.toml has no gaps, but mind the warnings above\n");
     world.berth(&world.main, "init --auto").ok().says("nothing to add");
     world.berth(&world.main, "new one --no-start").ok().says(warning);
     assert_eq!(world.git(&world.main, "status --porcelain").ok().stdout, "");
