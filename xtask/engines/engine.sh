@@ -74,6 +74,24 @@ add_user() {
         env "HOME=$STATE/home" USER=tester XDG_RUNTIME_DIR=/run/user/1000)
 }
 
+# Starts that user's systemd in a control group of version 2, as a login does. The group has no
+# controllers, which a machine with version 1 could not give it, so it can pause but not limit.
+start_systemd() {
+    mount --make-rslave /sys
+    umount --recursive /sys/fs/cgroup
+    mount -t cgroup2 cgroup2 /sys/fs/cgroup
+    local group=/sys/fs/cgroup/user.slice/user-1000.slice/user@1000.service
+    mkdir -p $group/{init.scope,engine} /run/systemd/system
+    chown -R 1000:1000 $group
+    (
+        echo 0 >$group/init.scope/cgroup.procs
+        exec "${as_user[@]}" /usr/lib/systemd/systemd --user
+    ) &
+    echo 0 >$group/engine/cgroup.procs
+    until [ -S /run/user/1000/bus ]; do sleep 0.1; done
+    export DBUS_SESSION_BUS_ADDRESS=unix:path=/run/user/1000/bus
+}
+
 case $ENGINE in
 docker)
     exec dockerd --data-root "$STATE/data"
@@ -94,6 +112,7 @@ vm)
     ;;
 rootless)
     add_user
+    start_systemd
     exec "${as_user[@]}" /usr/share/docker.io/contrib/dockerd-rootless.sh --data-root "$STATE/data"
     ;;
 *podman)

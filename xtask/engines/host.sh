@@ -43,9 +43,16 @@ rootless*)
     as_user=(setpriv --reuid 1000 --regid 1000 --clear-groups)
     socket=/run/user/1000/docker.sock
     variables+=("HOME=$STATE/home" USER=tester XDG_RUNTIME_DIR=/run/user/1000)
+    # Root's own folders are closed to that user, and so is Cargo, which insta would ask.
+    variables+=(PATH=/usr/local/bin:/usr/bin:/bin "INSTA_WORKSPACE_ROOT=$WORKSPACE")
     mkdir -p /run/user/1000 "$STATE"/{home,target-tmp} "$WORKSPACE/target/tmp"
     chown -R 1000:1000 /run/user/1000 "$STATE"/{client,data,home,target-tmp}
     mount --bind "$STATE/target-tmp" "$WORKSPACE/target/tmp"
+    ;;&
+rootless)
+    mkdir "$CGROUP"
+    echo $$ >"$CGROUP/cgroup.procs"
+    namespaces+=(--cgroup)
     ;;
 remapped)
     mkdir "$STATE/tmp"
@@ -54,7 +61,6 @@ remapped)
 podman)
     socket=/run/podman/podman.sock
     mkdir /run/podman
-    ln -s $socket /run/docker.sock
     ;;
 vm)
     ip netns add vm
@@ -75,6 +81,9 @@ vm)
     namespaces+=(--pid --fork nsenter --net=/run/netns/vm)
     ;;
 esac
+
+# Compose files mount the engine's socket by this name.
+if [ $socket != /run/docker.sock ]; then ln -s $socket /run/docker.sock; fi
 
 export DOCKER_HOST=unix://$socket DOCKER_CONFIG=$STATE/client
 unset DOCKER_CONTEXT DOCKER_TLS_VERIFY

@@ -18,8 +18,9 @@ pub(super) struct System {
 /// Docker 26 and Podman 5.4.
 pub(super) const TRIXIE: System = System {
     release: "trixie",
-    packages: "aardvark-dns,acl,catatonit,docker.io,git,iproute2,iptables,netavark,nftables,\
-               podman,procps,rootlesskit,runc,slirp4netns,uidmap",
+    packages: "aardvark-dns,acl,catatonit,dbus,dbus-user-session,docker.io,git,iproute2,\
+               iptables,netavark,nftables,podman,procps,rootlesskit,runc,slirp4netns,systemd,\
+               uidmap",
 };
 
 /// Docker 28 or later, and a buildx that Compose 5 accepts. Trixie's is too old for that, and

@@ -1,5 +1,4 @@
-use provision::Measures;
-use provision::Scope;
+use provision::{MeasuredStatus, Measures, Scope};
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -36,6 +35,12 @@ impl Args {
             }
             ui::print(ui::listing::table(all))?;
             all.iter().filter_map(|each| each.status.unknown.as_ref()).for_each(ui::say);
+            let is_unmeasured = |each: &MeasuredStatus| {
+                each.memory_bytes.is_none() && each.status.unknown.is_none()
+            };
+            if self.memory && all.iter().any(is_unmeasured) {
+                ui::say("an engine that cannot limit memory cannot measure it; see `berth doctor`");
+            }
             Ok(())
         })
     }

@@ -92,7 +92,9 @@ fn the_agent_reaches_its_own_services_and_no_others() {
     assert_eq!(passed(sh(&world, &own.dir, "", &script)), "own");
     assert_eq!(passed(sh(&world, &own.dir, "--network none", &script)), "");
     let open = passed(sh(&world, &own.dir, "--network open", &script));
-    assert!(open.starts_with("own") && open.ends_with("main route"), "{open}");
+    // Rootless Docker publishes ports outside the namespace that has the gateways.
+    let end = if TestEngine::current() == TestEngine::Rootless { "route" } else { "main route" };
+    assert!(open.starts_with("own") && open.ends_with(end), "{open}");
     let on_theirs = format!("--network {}_default", other.project);
     let script = probe(&[("other", &answers(&other_db, "5432"))]);
     assert_eq!(passed(unguarded(&world, &on_theirs, &own.dir, &script)), "other");
@@ -155,7 +157,7 @@ hide = ['private']\nplugins = ['../tools']\nmounts = ['../tools:/tools:ro']\n";
         ("private", &format!("cat '{main}/private/key'")),
         ("processes", "for i in $(seq 40); do sleep 9 & done"),
     ]);
-    let unlimited = if TestEngine::current().has_control_groups() { "" } else { "processes" };
+    let unlimited = if TestEngine::current().has_limits() { "" } else { "processes" };
     assert_eq!(passed(sh(&world, &world.main, "", &script)), unlimited);
     assert_eq!(
         passed(unguarded(&world, "--network none", &world.main, &script)),
@@ -236,7 +238,7 @@ fn runs_are_briefed_and_end_truthfully() {
     assert_eq!(events.last(), Some(&json!({"type": "exit", "code": 3, "outcome": "exited"})));
 
     let ran = sh("", "cat").input("{\"a\": 1}\nrest").ok();
-    assert_eq!((&*ran.stdout, &*ran.stderr), ("{\"a\": 1}\nrest", ""));
+    assert_eq!((&*ran.stdout, &*ran.stderr_of_run()), ("{\"a\": 1}\nrest", ""));
     let refused = sh("-m hi --token-from hunter2", "cat").exits(125).says("by reference");
     assert!(!refused.stderr.contains("hunter2"));
     sh("--timeout 0.5", "while echo; do sleep 0.1; done").exits(124);
@@ -259,7 +261,7 @@ fn runs_are_briefed_and_end_truthfully() {
     // It lingers for some seconds, and is no run.
     world.berth(&world.main, "done").ok();
     nothing_outlives_a_killed_run(&sh, KILL_WATCHDOG, false);
-    if TestEngine::current().has_control_groups() {
+    if TestEngine::current().has_limits() {
         sh("", "exec tail /dev/zero").exits(137).says("64 MiB").says("[agent]");
     } else {
         sh("", "true").ok().says("no memory, no CPU, no process limit");

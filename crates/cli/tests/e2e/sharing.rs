@@ -1,5 +1,7 @@
 //! Services that reach beyond their stack, and mounts that reach beyond their worktree.
 
+use std::fs;
+
 use crate::world::{World, read, write};
 
 #[test]
@@ -24,7 +26,8 @@ fn no_way_of_running_compose_starts_what_up_refuses() {
 
     write(world.main.join("infra.toml"), "sandbox.share = {networks=['host'], namespaces=['pid']}");
     world.berth(&sandbox.dir, "up").ok().prints("the host's network");
-    world.berth(&sandbox.dir, "compose up").ok();
+    fs::remove_file(sandbox.dir.join("out/seeded")).unwrap();
+    world.berth(&sandbox.dir, "compose run -T seed").ok();
     assert!(sandbox.dir.join("out/seeded").exists());
 }
 

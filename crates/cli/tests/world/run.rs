@@ -4,6 +4,8 @@ use std::ffi::OsStr;
 use std::io::Write;
 use std::process::{Child, Command, Stdio};
 
+use super::TestEngine;
+
 /// A program that has not run yet.
 #[derive(Debug)]
 #[must_use]
@@ -96,6 +98,15 @@ impl Ran {
     #[track_caller]
     pub fn json(&self) -> serde_json::Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:?}"))
+    }
+
+    /// What a `berth run` said, without the warning that is due on an engine with no limits.
+    #[track_caller]
+    pub fn stderr_of_run(&self) -> String {
+        let warning = "warning: this engine gives the run no memory, no CPU, no process limit\n\
+                       hint: see `berth doctor`\n";
+        assert_eq!(self.stderr.contains(warning), !TestEngine::current().has_limits(), "{self:?}");
+        self.stderr.replace(warning, "")
     }
 
     /// Expects `text` on standard error.

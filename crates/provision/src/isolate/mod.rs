@@ -77,6 +77,7 @@ use crate::state::{OriginalNames, PortMap, SlotDir, SubnetClaim};
 /// Everything that a plan depends on.
 pub(crate) struct PlanInput<'a> {
     pub(crate) env: &'a Environment,
+    pub(crate) is_podman: bool,
     /// The project as the containers should get it, with its addresses rewritten for them.
     pub(crate) project: &'a Project,
     /// The project as Compose may read it, from files and variables rewritten for the host.

@@ -44,6 +44,7 @@ fn plan(compose: &str, config: &str) -> String {
     let rewritten = addresses.in_project(&project, &enabled);
     let mut plan = Plan::new(&PlanInput {
         env: &Environment::default(),
+        is_podman: false,
         project: &rewritten.project,
         as_read: std::slice::from_ref(&project),
         edited_files: &[],

@@ -54,10 +54,12 @@ pub(crate) async fn compose_command(
     args: &[OsString],
     observer: Observer<'_>,
 ) -> Result<Command> {
+    // How Compose is to build depends on the engine, but some of its commands need none.
+    let engine = host.engine().await;
     // Compose would make the stack anew on an engine that lacks it.
     if slot.may_have_objects()
         && slot.record.engine.is_none()
-        && let Err(elsewhere @ Error::Refused(_)) = host.engine().await
+        && let Err(elsewhere @ Error::Refused(_)) = engine
     {
         return Err(elsewhere);
     }
@@ -105,8 +107,6 @@ pub(crate) async fn compose_command(
         Parked::forget(&slot.dir, |name| is_for_all || rest.contains(name))?;
     }
 
-    // How Compose is to build depends on the engine. Some of its commands need none.
-    let _ = host.engine().await;
     let compose = checked_compose(host).await?;
     let mut project = match provisioned {
         Some(provisioned) => {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::done::preview_removal;
+use super::ls::memory_use;
 use crate::agent::refused_hosts;
 use crate::git::Git;
 use crate::state::{Host, Slot, is_agent_running};
@@ -33,11 +34,10 @@ pub(crate) async fn details(host: &Host, slot: &Slot) -> Details {
             .ok()
     });
     let preview = preview_removal(host, slot).ok();
-    let memory = async { host.engine().await.ok()?.memory_bytes(&slot.labels()).await.ok() };
     Details {
         ahead: ahead.map(|commits| commits.len()),
         unsaved: preview.map(|preview| preview.unsaved.iter().map(ToString::to_string).collect()),
-        memory_bytes: memory.await,
+        memory_bytes: memory_use(host, slot).await.ok().flatten(),
         agent_running: is_agent_running(slot),
         refused_hosts: refused_hosts(slot.dir.path()),
     }

@@ -90,15 +90,22 @@ async fn measure(observed: &Observed, measures: Measures) -> Result<MeasuredStat
         measured.ignored = Some(preview.ignored);
     }
     if measures.memory && containers.is_ok() {
-        measured.memory_bytes = Some(match slot.engine(host).await? {
-            Some(engine) => engine.memory_bytes(&slot.labels()).await?,
-            None => 0,
-        });
+        measured.memory_bytes = memory_use(host, slot).await?;
     }
     if measures.disk && containers.is_ok() {
         measured.disk_bytes = Some(disk_use(host, slot).await?);
     }
     Ok(measured)
+}
+
+/// The memory that the sandbox's containers use. `None` on an engine with no control groups for
+/// memory, which would answer with nothing, or with all that its user's programs use.
+pub(super) async fn memory_use(host: &Host, slot: &Slot) -> Result<Option<u64>> {
+    let Some(engine) = slot.engine(host).await? else { return Ok(Some(0)) };
+    if engine.describe().await?.ignored_limits.contains(&"memory") {
+        return Ok(None);
+    }
+    Ok(Some(engine.memory_bytes(&slot.labels()).await?))
 }
 
 /// The bytes in the sandbox's volumes, its data folders and its containers' writable layers.

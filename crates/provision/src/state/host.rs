@@ -208,6 +208,11 @@ impl Host {
         }
     }
 
+    /// Whether the engine has been connected to, and is Podman.
+    pub(crate) fn is_podman(&self) -> bool {
+        self.0.engine.get().is_some_and(Engine::is_podman)
+    }
+
     /// The Compose command for this host's engine. `BERTH_COMPOSE` can name another program, as a
     /// path or as a command line.
     pub(crate) fn compose(&self) -> Result<Compose> {
@@ -220,8 +225,7 @@ impl Host {
 
         let mut compose = Compose::new(&self.endpoint()?).env(self.env().pairs());
         // Podman has no BuildKit, so buildx would pull an image of that and build elsewhere.
-        let is_podman = self.0.engine.get().is_some_and(Engine::is_podman);
-        if is_podman && self.env().get("DOCKER_BUILDKIT").is_none_or(str::is_empty) {
+        if self.is_podman() && self.env().get("DOCKER_BUILDKIT").is_none_or(str::is_empty) {
             compose = compose.env([("DOCKER_BUILDKIT", "0")]);
         }
         Ok(match words.split_first() {

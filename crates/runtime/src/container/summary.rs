@@ -65,7 +65,8 @@ impl Engine {
         Ok(false)
     }
 
-    async fn complete(&self, container: &mut Container) -> Result<()> {
+    /// Brings a listed container up to date from an inspection.
+    pub(crate) async fn complete(&self, container: &mut Container) -> Result<()> {
         if let Some(raw) = self.inspect(&container.id).await? {
             let ContainerDetails { state, health, exit_code, networks, .. } =
                 ContainerDetails::read(&raw);

@@ -54,6 +54,9 @@ impl Engine {
         plan.validate()?;
         let mut containers = self.containers(&plan.labels).await?;
         containers.retain(|container| container.service.is_some() && !container.one_off);
+        // Before Engine 28.3, one that has just been stopped can still be listed as running.
+        let active = containers.iter_mut().filter(|container| container.state.is_active());
+        try_join_all(active.map(|container| self.complete(container))).await?;
         // One service may be scaled to nothing. If all are, the stack was never created.
         if containers.is_empty()
             && let Some(first) = plan.services.iter().find(|service| !service.by_compose)

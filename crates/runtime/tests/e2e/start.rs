@@ -95,7 +95,7 @@ async fn only_what_is_due_is_started_again() {
     assert_eq!(stack.sh("web", "cat /hooks").await, "hook\n");
     assert!(stack.start(all()).await.is_empty());
 
-    let halt = if TestEngine::current().has_control_groups() { "pause" } else { "kill" };
+    let halt = if TestEngine::current().can_pause() { "pause" } else { "kill" };
     docker(&[halt, &stack.container("api").await.id]).unwrap();
     docker(&["stop", &stack.container("web").await.id]).unwrap();
     assert_eq!(stack.start(all()).await, ["api", "web"]);

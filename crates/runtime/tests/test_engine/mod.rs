@@ -12,7 +12,7 @@ pub enum TestEngine {
     Machine,
     /// Current Docker, with BuildKit and the containerd image store.
     Docker,
-    /// Rootless Docker without control groups. The tests run as its user.
+    /// Rootless Docker under systemd, with no controllers for limits. The tests run as its user.
     Rootless,
     /// Docker with `userns-remap`.
     Remapped,
@@ -45,8 +45,13 @@ impl TestEngine {
         !self.is_podman() && buildx.is_ok_and(|output| output.status.success())
     }
 
-    /// Whether it can pause a container and limit its resources.
-    pub fn has_control_groups(self) -> bool {
+    /// Whether it can pause a container.
+    pub fn can_pause(self) -> bool {
+        self != Self::RootlessPodman
+    }
+
+    /// Whether it can measure and limit a container's resources.
+    pub fn has_limits(self) -> bool {
         !self.is_rootless()
     }
 

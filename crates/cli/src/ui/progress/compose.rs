@@ -1,6 +1,6 @@
 //! Printing Compose's own output when standard error is not a terminal.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use crate::ui::say;
 
@@ -14,11 +14,16 @@ pub(super) struct ComposeLines {
     /// prints as its own.
     held: Option<String>,
     shown: VecDeque<String>,
+    /// The warnings so far, without their times. Each run of Compose gives them again.
+    warnings: BTreeSet<String>,
 }
 
 impl ComposeLines {
     pub(super) fn push(&mut self, line: &str) {
-        if !runtime::is_routine_line(line) && self.held.as_deref() != Some(line) {
+        let warning = line.split_once(" level=warning ").map(|(_, warning)| warning.to_owned());
+        let is_repeated = warning.is_some_and(|warning| !self.warnings.insert(warning))
+            || self.held.as_deref() == Some(line);
+        if !runtime::is_routine_line(line) && !is_repeated {
             self.flush();
             self.held = Some(line.to_owned());
         }

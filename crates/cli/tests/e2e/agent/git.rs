@@ -99,7 +99,7 @@ fn wait_until(condition: impl Fn() -> bool) {
 
 #[track_caller]
 fn quiet(ran: &Ran) {
-    assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
+    assert!(!ran.stderr_of_run().contains("warning"), "{}", ran.stderr);
 }
 
 fn everyday_commands_work(project: &Project) {

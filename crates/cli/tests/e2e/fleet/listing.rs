@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use std::time::{Duration, SystemTime};
 
 use super::{states, tiny};
-use crate::world::{World, write};
+use crate::world::{TestEngine, World, write};
 
 #[test]
 fn ls_has_a_line_a_sandbox_and_measures_on_request() {
@@ -37,11 +37,15 @@ volumes: {data: {}}
     assert_eq!(lines[1][6..], [url.as_str(), "+7"]);
     assert!(table.lines().all(|line| line.len() <= 80), "{table}");
 
-    world.berth(&world.main, "ls --unsaved --memory --disk").ok().prints("MEMORY");
+    let has_memory = TestEngine::current().has_limits();
+    let measured = world.berth(&world.main, "ls --unsaved --memory --disk").ok();
+    assert_eq!(measured.stdout.contains("MEMORY"), has_memory, "{measured:?}");
+    assert_eq!(measured.stderr.contains("cannot measure"), !has_memory, "{measured:?}");
     let json = world.berth(&world.main, "ls --unsaved --memory --disk --json").ok().json();
     assert_eq!(json[0]["branch"], "other");
     assert_eq!(json[0]["unsaved"][0]["what"], "draft.txt");
-    assert!((1..100_000_000).contains(&json[0]["memory_bytes"].as_u64().unwrap()), "{json}");
+    let is_measured = json[0]["memory_bytes"].as_u64().map(|it| (1..100_000_000).contains(&it));
+    assert_eq!(is_measured, has_memory.then_some(true), "{json}");
     assert!((6_000_000..7_000_000).contains(&json[0]["disk_bytes"].as_u64().unwrap()), "{json}");
 }
 

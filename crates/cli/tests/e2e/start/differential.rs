@@ -3,6 +3,7 @@
 //!
 //! `BERTH_STACKS` is the number of stacks, and `BERTH_STACK_SEED` picks them.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 
 use super::project;
-use crate::world::World;
+use crate::world::{TestEngine, World};
 
 /// How long the last of the short-lived services is given to end.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -85,13 +86,15 @@ fn random_stack(random: &mut Rng) -> (String, Vec<String>) {
 fn running(world: &World, project: &str, ending: &[String]) -> Vec<String> {
     let list = format!(
         "ps --filter label=com.docker.compose.project={project} \
-         --format '{{{{.Label \"com.docker.compose.service\"}}}}'"
+         --format '{{{{.Label \"com.docker.compose.service\"}}}} {{{{.Names}}}}'"
     );
     let began = Instant::now();
     loop {
-        let mut services: Vec<_> =
-            world.docker(&list).ok().stdout.lines().map(Into::into).collect();
-        services.sort();
+        // Podman lists a container as stopped between two of its tries.
+        let looks = if TestEngine::current().is_podman() { 20 } else { 1 };
+        let seen: String = (0..looks).map(|_| world.docker(&list).ok().stdout).collect();
+        let containers = BTreeSet::from_iter(seen.lines().filter_map(|line| line.split_once(' ')));
+        let services = Vec::from_iter(containers.into_iter().map(|it| it.0.to_owned()));
         if !services.iter().any(|name| ending.contains(name)) || began.elapsed() > PATIENCE {
             return services;
         }

@@ -72,7 +72,8 @@ fn what_never_recovers_is_reported_when_the_time_is_up() {
 
 #[test]
 fn an_error_of_composes_is_shown_once() {
-    let world = project("services: {app: {<<: *idle, network_mode: none, cpuset: '4000'}}", &[]);
+    let world =
+        project("services: {app: {<<: *idle, network_mode: none, stop_signal: SIGNONE}}", &[]);
     let said = world.berth(&world.main, "new a").exits(1).stderr;
     assert_eq!(said.matches("Error response").count(), 1, "{said}");
     assert_eq!(world.objects(), [""; 0]);

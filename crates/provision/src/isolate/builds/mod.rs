@@ -254,15 +254,10 @@ impl BuildPlanner<'_> {
         Some(generated)
     }
 
-    /// A line that keeps the steps after an `ARG` from another stack's cache, if its `value` has
-    /// this sandbox's ports. Podman reuses an `ENV` whatever the arguments in it are.
+    /// A line that keeps the steps after an `ARG` from the cache of a build with another `value`.
+    /// Podman reuses an `ENV` whatever the arguments in it are.
     fn argument_label(&self, value: &str) -> Option<String> {
-        let has_ports = settings::with_original_ports(value, self.input.ports) != value;
-        has_ports.then(|| format!("LABEL berth.ports={:.12}", self.ports_digest()))
-    }
-
-    fn ports_digest(&self) -> String {
-        digest(format!("{:?}", self.input.ports))
+        self.input.is_podman.then(|| format!("LABEL berth.argument={:.12}", digest(value)))
     }
 
     /// A flag of no effect that keeps a `RUN` from another sandbox's cache, if one of the build's
@@ -282,7 +277,8 @@ impl BuildPlanner<'_> {
         if texts.all(|text| settings::with_original_ports(&text, input.ports) == text) {
             return None;
         }
-        Some(format!("--mount=type=tmpfs,target=/run/berth-{:.12}", self.ports_digest()))
+        let ports = digest(format!("{:?}", input.ports));
+        Some(format!("--mount=type=tmpfs,target=/run/berth-{ports:.12}"))
     }
 
     /// Gives the sandbox's tags to the additional contexts that name built images. Returns the

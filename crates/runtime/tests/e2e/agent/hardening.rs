@@ -54,7 +54,7 @@ async fn the_guards_hold_and_a_plain_container_lacks_each() {
     // A rootless engine's root is the worktree's owner. `Transcript` checks that a lack of limits is told.
     let engine = TestEngine::current();
     let root = if engine.is_rootless() { "be-root\n" } else { "" };
-    let many = if engine.has_control_groups() { "" } else { "start-many\n" };
+    let many = if engine.has_limits() { "" } else { "start-many\n" };
     assert_eq!(owner.output(&kind, ATTEMPTS).await, format!("{root}{many}"));
 
     let allowed =
@@ -146,7 +146,7 @@ async fn the_stack_network_reaches_its_own_services_and_nothing_else() {
     );
     let other = Stack::running(
         "services:
-  web: {<<: *idle, command: [httpd, -f, -p, '5432'], ports: ['5432']}
+  web: {<<: *idle, command: [httpd, -f, -p, '5432'], ports: ['0.0.0.0::5432']}
   unguarded: *idle",
         &["web", "unguarded"],
     );

@@ -74,7 +74,7 @@ async fn a_container_is_replaced_without_ending_the_runs_in_it() {
     assert!(stand_by(&small).await);
     owner.output(&small, "echo kept >~/note").await;
     // Without a limit, it would use up the machine.
-    let has_limit = TestEngine::current().has_control_groups();
+    let has_limit = TestEngine::current().has_limits();
     if has_limit {
         let hog = owner.run(&small, sh("tail /dev/zero")).await;
         assert_eq!(hog.ending.outcome, Outcome::OutOfMemory);
@@ -89,7 +89,7 @@ async fn a_container_is_replaced_without_ending_the_runs_in_it() {
     }
     let [name] = &owner.container_names().await[..] else { panic!("an old container is left") };
 
-    assert_eq!(docker(&["pause", name]).is_ok(), has_limit);
+    assert_eq!(docker(&["pause", name]).is_ok(), TestEngine::current().can_pause());
     assert_eq!(owner.output(&large, "cat ~/note").await, "kept\n");
     let mut stopped = owner.start(&large, sh("echo up; sleep 600")).await;
     first_output(&mut stopped).await;

@@ -102,7 +102,7 @@ fn sh(script: &str) -> RunRequest {
 /// Reads a run up to its first output, and returns its start.
 async fn first_output(run: &mut Run) -> Started {
     let Some(Event::Started(started)) = run.next().await else { panic!("no start") };
-    if !TestEngine::current().has_control_groups() {
+    if !TestEngine::current().has_limits() {
         assert!(matches!(run.next().await, Some(Event::Warning(_))));
     }
     let next = run.next().await;
@@ -148,7 +148,7 @@ impl Transcript {
             }
         }
         if all.started.is_some() {
-            assert_eq!(all.is_unlimited, !TestEngine::current().has_control_groups());
+            assert_eq!(all.is_unlimited, !TestEngine::current().has_limits());
         }
         all
     }

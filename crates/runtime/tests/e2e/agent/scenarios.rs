@@ -155,7 +155,7 @@ async fn run_table(owner: &Owner, kind: Kind) {
     owner.output(&kind, "echo kept >~/note").await;
     for Scenario { name, request, interference, outcome, code, check } in table() {
         // Without a limit, it would use up the machine. Each run's warning of that is checked.
-        if outcome == Outcome::OutOfMemory && !TestEngine::current().has_control_groups() {
+        if outcome == Outcome::OutOfMemory && !TestEngine::current().has_limits() {
             continue;
         }
         let mut run = owner.start(&kind, request).await;

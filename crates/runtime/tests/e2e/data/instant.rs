@@ -16,7 +16,7 @@ const ENDLESS_CP: &str = r#"printf '%s\n' '#!/bin/sh' '[ "$1" = -a ] || exit 0' 
 #[tokio::test]
 async fn two_volumes_are_copied_as_of_one_instant() {
     let scene = Scene::new().await;
-    if !TestEngine::current().has_control_groups() {
+    if !TestEngine::current().can_pause() {
         return scene.refuses_to_pause().await;
     }
     let a = scene.volume("a").await;
@@ -48,7 +48,7 @@ async fn two_volumes_are_copied_as_of_one_instant() {
 #[tokio::test]
 async fn a_failed_copy_resumes_only_what_it_paused() {
     let scene = Scene::new().await;
-    if !TestEngine::current().has_control_groups() {
+    if !TestEngine::current().can_pause() {
         return scene.refuses_to_pause().await;
     }
     let source = scene.volume("source").await;
@@ -74,7 +74,7 @@ async fn a_failed_copy_resumes_only_what_it_paused() {
 #[tokio::test]
 async fn a_copy_that_is_cut_short_leaves_nothing_paused_or_running() {
     let scene = Scene::new().await;
-    if !TestEngine::current().has_control_groups() {
+    if !TestEngine::current().can_pause() {
         return scene.refuses_to_pause().await;
     }
     let endless = scene.image("endless", ENDLESS_CP);
@@ -126,7 +126,7 @@ async fn a_copy_that_is_cut_short_leaves_nothing_paused_or_running() {
 #[tokio::test]
 async fn a_writer_that_is_resumed_early_spoils_the_copy() {
     let scene = Scene::new().await;
-    if !TestEngine::current().has_control_groups() {
+    if !TestEngine::current().can_pause() {
         return scene.refuses_to_pause().await;
     }
     let writer = scene.service(&[], "sleep 600");

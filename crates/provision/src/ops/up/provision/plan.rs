@@ -21,6 +21,7 @@ impl Provisioner<'_> {
         let replaced = processes.replaced_by(processes.names());
         let input = PlanInput {
             env,
+            is_podman: self.host.is_podman(),
             project: &files.project,
             as_read: &files.as_read,
             edited_files: &files.localized.files,
