@@ -10,7 +10,7 @@ mod schemas;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::world::read;
+use crate::world::{TestEngine, read};
 
 /// The commit of the last release.
 pub const COMMIT: &str = "0c7f95e";
@@ -52,7 +52,10 @@ impl List {
     /// Fails if today's berth lacks a line of the release that CHANGELOG.md does not name.
     #[track_caller]
     pub fn assert_kept(&self) {
-        let released = self.released();
+        let mut released = self.released();
+        // An engine that cannot measure memory gives no figure.
+        released
+            .retain(|line| TestEngine::current().has_limits() || !line.contains("memory_bytes"));
         assert!(!released.is_empty(), "{} is empty", self.file);
         let today = (self.read_from)(Path::new(env!("CARGO_BIN_EXE_berth")));
         let changelog = read(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../CHANGELOG.md"));

@@ -79,6 +79,14 @@ impl Compose {
         options: &CreateOptions,
         mut on_line: impl FnMut(&str),
     ) -> Result<()> {
+        let labels = Labels::compose_project(project.name());
+        // Compose says itself if the engine does not answer.
+        if let Ok(engine) = Engine::connect(&self.endpoint).await
+            && engine.is_podman()
+        {
+            engine.wait_for_podman_cleanup(&labels).await?;
+        }
+
         let mut attempt = 1;
         loop {
             let mut command = self.command(project);
@@ -111,7 +119,7 @@ impl Compose {
             }
             attempt += 1;
             let engine = Engine::connect(&self.endpoint).await?;
-            wait_until_created(&engine, &Labels::compose_project(project.name())).await?;
+            wait_until_created(&engine, &labels).await?;
         }
     }
 

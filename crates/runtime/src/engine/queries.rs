@@ -169,7 +169,7 @@ pub(super) fn escape(name: &str) -> impl Display {
 }
 
 /// The parameter that selects the objects with `labels`.
-fn filter(labels: &Labels) -> String {
+pub(super) fn filter(labels: &Labels) -> String {
     let filters = json!(labels.filters().unwrap_or_default()).to_string();
     format!("filters={}", utf8_percent_encode(&filters, NON_ALPHANUMERIC))
 }

@@ -6,7 +6,7 @@ use bollard::models::{ContainerTopResponse, HealthConfig, VolumeCreateRequest};
 use bollard::query_parameters::{StopContainerOptions, UploadToContainerOptions};
 
 use super::{CHANGE_TIMEOUT, Engine, QUERY_TIMEOUT};
-use crate::{Labels, Result};
+use crate::{Error, Labels, Result};
 
 impl Engine {
     pub(crate) async fn start_container(&self, id: &str) -> Result<()> {
@@ -76,9 +76,17 @@ impl Engine {
             labels: Some(labels.to_map()),
             ..Default::default()
         };
-        let operation = format!("create volume {name}");
-        let volume =
-            self.call(operation, CHANGE_TIMEOUT, |docker| docker.create_volume(request)).await?;
+        let create = || {
+            let operation = format!("create volume {name}");
+            self.call(operation, CHANGE_TIMEOUT, |docker| docker.create_volume(request.clone()))
+        };
+        let volume = match create().await {
+            // Podman fails the second of two calls at once, and answers a later one as Docker does.
+            Err(Error::Refused { message, .. }) if message.contains("already exists") => {
+                create().await
+            }
+            other => other,
+        }?;
         Ok(Labels::from_iter(volume.labels).contains(labels))
     }
 }

@@ -62,8 +62,9 @@ async fn the_pump_feeds_redacts_and_can_be_given_up() {
     let (stack, id) = app().await;
     let script = "head -c 10; printf hun >&2; sleep 0.2; printf ter2 >&2; exit 3";
     let exec = stack.engine.exec(&id, &sh(script)).await.unwrap();
-    // The command reads only the start of this.
-    let input = format!("a hunter2 {}", "x".repeat(8 << 20));
+    // Input that the command never reads would have Podman cut its output short.
+    let unread = if TestEngine::current().is_podman() { 0 } else { 8 << 20 };
+    let input = format!("a hunter2 {}", "x".repeat(unread));
     let mut chunks = Vec::new();
     let keep = |chunk| {
         chunks.push(chunk);
@@ -71,12 +72,7 @@ async fn the_pump_feeds_redacts_and_can_be_given_up() {
     };
     let exit = exec.redact(&Redactor::new(["hunter2"])).pump(input.as_bytes(), keep).await;
     assert_eq!(exit.unwrap(), Exit::Code(3));
-    let (stdout, mut stderr) = split(chunks);
-    // Podman adds that it could not pass the rest of the input on.
-    if TestEngine::current().is_podman() {
-        stderr.truncate("[secret]".len());
-    }
-    assert_eq!((stdout, stderr), (b"a [secret] ".to_vec(), b"[secret]".to_vec()));
+    assert_eq!(split(chunks), (b"a [secret] ".to_vec(), b"[secret]".to_vec()));
 
     let flood = stack.engine.exec(&id, &ExecSpec::new(["yes"])).await.unwrap();
     let control = flood.control.clone();

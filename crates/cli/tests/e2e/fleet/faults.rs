@@ -206,12 +206,14 @@ impl Lane {
     /// removed. Only that is left to another `gc`, and nothing of `current`.
     fn objects(&self, current: &Sandbox) -> Vec<String> {
         let objects = self.world.objects();
+        // A Compose that is cut off while it replaces a container leaves an id before its name.
         let is_known =
-            |name: &String| name.starts_with(&current.project) || name.contains("-bystander-");
+            |name: &String| name.contains(&current.project) || name.contains("-bystander-");
         if objects.iter().all(is_known) {
             return objects;
         }
-        self.world.berth(&self.world.main, "gc --yes").ok().prints("no longer registered");
+        let collected = self.world.berth(&self.world.main, "gc --yes").ok();
+        assert!(collected.stdout.contains("no longer registered"), "{objects:#?}\n{collected:?}");
         self.world.objects()
     }
 

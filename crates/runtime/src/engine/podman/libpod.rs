@@ -1,17 +1,23 @@
 //! Requests of Podman's own API.
 
+use std::time::Duration;
+
 use bollard::models::ContainerInspectResponse;
 use hyper::Method;
 use serde_json::Value;
+use tokio::time::Instant;
 
+use crate::backoff::Backoff;
 use crate::container::is_generated_name;
-use crate::engine::queries::escape;
+use crate::engine::queries::{escape, filter};
 use crate::engine::{BULK_TIMEOUT, Engine, QUERY_TIMEOUT};
 use crate::error::none_if_missing;
-use crate::{Error, Result};
+use crate::{Error, Labels, Result};
 
 /// The start of each path. Later versions of Podman serve this one too.
 const API: &str = "/v4.0.0/libpod";
+/// A clean-up takes a moment, but one that was killed never ends.
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(15);
 
 impl Engine {
     /// Kills and removes a container. Through the Docker API, it would first get its grace period.
@@ -25,6 +31,24 @@ impl Engine {
             let _ = self.stop_container_now(operation, id).await;
         }
         removal.map(drop)
+    }
+
+    /// Waits a while for Podman to tidy up after the containers with `labels` that have just ended.
+    /// Until then they are `stopped`, a state in which even `compose create` starts them again.
+    pub(crate) async fn wait_for_podman_cleanup(&self, labels: &Labels) -> Result<()> {
+        let path = format!("{API}/containers/json?all=true&{}", filter(labels));
+        let deadline = Instant::now() + CLEANUP_TIMEOUT;
+        let mut backoff = Backoff::millis(20, 200);
+        loop {
+            let list = self.get("list containers", QUERY_TIMEOUT, &path, |_| {}).await;
+            // It can fail on one that goes meanwhile.
+            let listed: Option<Vec<Value>> = none_if_missing(list)?;
+            let is_done = listed.is_some_and(|all| all.iter().all(|it| it["State"] != "stopped"));
+            if is_done || Instant::now() >= deadline {
+                return Ok(());
+            }
+            backoff.sleep().await;
+        }
     }
 
     /// Takes the anonymous volumes out of a container's bind strings, where Docker lists only what
