@@ -6,4 +6,5 @@ mod leftovers;
 mod scene;
 mod sources;
 mod undo;
+mod unreadable;
 mod whole;

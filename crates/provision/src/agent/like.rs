@@ -1,6 +1,8 @@
 //! `like`: an agent that has a service's image, variables and working folder.
 
 use std::collections::BTreeMap;
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use detect::clean_path;
@@ -10,12 +12,15 @@ use runtime::{MountKind, ServiceContainer};
 
 use super::keys::Covers;
 use super::network::service_labels;
-use crate::base::paths;
+use crate::base::quote::shell_path;
+use crate::base::{disk, paths};
 use crate::config::Config;
 use crate::model::{Error, Result};
 use crate::project::files::OwnVersion;
 use crate::project::secrets::Secrets;
 use crate::state::{Host, Slot, Stack};
+
+const GIT_SCRIPT: &str = include_str!("git_in_subfolder.sh");
 
 /// The variables that describe a container, and how those end that would take the agent off its
 /// proxy.
@@ -92,6 +97,7 @@ impl LikeService {
     pub(super) async fn apply(
         &self,
         host: &Host,
+        slot: &Slot,
         covers: &Covers,
         mut workspace: Workspace,
     ) -> Result<Workspace> {
@@ -105,14 +111,41 @@ impl LikeService {
                 workspace = workspace.keep_from_image(&mount.target);
             }
         }
-        let (home, copies) = tokio::try_join!(self.home(host), self.copies_in_image(host, covers))?;
+        let (home, copies, git) = tokio::try_join!(
+            self.home(host),
+            self.copies_in_image(host, covers),
+            self.git_script(host, slot)
+        )?;
         if let Some(home) = home {
             workspace = workspace.image_home(home);
         }
-        for (version, target) in copies {
+        for (version, target) in copies.into_iter().chain(git) {
             workspace = workspace.mount(Mount::read_only(version, target));
         }
         Ok(workspace)
+    }
+
+    /// A script that makes git work in the service's mounts of subfolders, with its place in the
+    /// container. `None` if there are no such mounts.
+    async fn git_script(&self, host: &Host, slot: &Slot) -> Result<Option<(PathBuf, PathBuf)>> {
+        let subfolders = self.code.iter().filter(|(_, it)| it.is_dir() && it != slot.worktree());
+        let calls =
+            subfolders.map(|(to, from)| format!("try {} {}", shell_path(to), shell_path(from)));
+        let calls = Vec::from_iter(calls).join("\n    ");
+        if calls.is_empty() {
+            return Ok(None);
+        }
+        let text = GIT_SCRIPT.replace("# MOUNTS", &calls);
+        let file = slot.dir.path().join("agent-git.sh");
+        // A new file would take a new container.
+        if disk::read_text(&file)?.as_ref() != Some(&text) {
+            disk::write(&file, text.as_bytes(), Permissions::from_mode(0o755))?;
+        }
+
+        // The first is on the `PATH` of a login shell too, and the second before it on Docker's.
+        let [usual, earlier] = ["/usr/local/bin/git", "/usr/local/sbin/git"];
+        let is_taken = host.engine().await?.has_path(&self.container.details.id, usual).await?;
+        Ok(Some((file, if is_taken { earlier } else { usual }.into())))
     }
 
     /// The service's home, if the agent may have a copy of it.

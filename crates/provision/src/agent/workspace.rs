@@ -86,6 +86,9 @@ pub(crate) async fn slot_agent(
     });
     let guards = guards?;
     let (covers, watch) = keys.replace_keys(search?, &mut env, observer).await?;
+    if let Some(git) = &guards.git {
+        git.write_ignore_rules(covers.versions().map(|(relative, _)| relative))?;
+    }
     for (name, value) in guards.variables() {
         env.insert(name, value);
     }
@@ -111,7 +114,7 @@ pub(crate) async fn slot_agent(
     }
     let mut workspace = covers.apply(build_workspace(host, &slot, settings, &config, &guards)?);
     if let Some(like) = &like {
-        workspace = like.apply(host, &covers, workspace).await?;
+        workspace = like.apply(host, &slot, &covers, workspace).await?;
     }
     Ok(Agent {
         host: host.clone(),

@@ -135,7 +135,15 @@ pub(crate) fn remove_file(path: &Path) -> FileResult<()> {
 
 /// Removes a folder with all that is in it, if it exists.
 pub(crate) fn remove_dir(path: &Path) -> FileResult<()> {
-    unless_missing(fs::remove_dir_all(path)).map(drop).on("remove", path)
+    // An empty one need not be readable.
+    let removed = fs::remove_dir(path).or_else(|_| fs::remove_dir_all(path));
+    unless_missing(removed).map(drop).on("remove", path)
+}
+
+/// Whether `path` is a folder that this user may not list, as a container's own often is.
+pub(crate) fn is_unreadable_folder(path: &Path) -> bool {
+    fs::read_dir(path).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+        && path.symlink_metadata().is_ok_and(|file| file.is_dir())
 }
 
 /// Removes a file or a whole folder, if it exists.

@@ -88,13 +88,18 @@ fn describe_entry(
     let path = entry.map(DirEntry::into_path).map_err(|error| FileError::Io {
         action: "read",
         path: error.path().unwrap_or(root).to_owned(),
-        source: error.into_io_error().unwrap_or_else(|| io::Error::other("a loop of links")),
+        source: cause_of(error),
     })?;
     let metadata = path.symlink_metadata().on("read", &path)?;
     let relative = path.strip_prefix(root).unwrap_or(&path).to_owned();
 
     let can_be_copied = metadata.is_file() || metadata.is_dir() || metadata.is_symlink();
     Ok(can_be_copied.then_some(TreeEntry { path, relative, metadata }))
+}
+
+/// Why a walk has failed, without the path.
+pub(crate) fn cause_of(error: walkdir::Error) -> io::Error {
+    error.into_io_error().unwrap_or_else(|| io::Error::other("a loop of links"))
 }
 
 /// Copies one file or link, or makes an empty folder for a folder. `metadata` is that of `source`.

@@ -66,7 +66,7 @@ impl MainStack {
         let mounts = writable_mounts(&self.root, &project);
         let worktree =
             WorktreeData { env: host.env(), root: &self.root, mounts, config: wanted_by };
-        let in_worktree = worktree.places([])?;
+        let in_worktree = worktree.places(&Contents::default())?;
         let contents = Contents::of_stack(volumes, inventory.containers, &worktree, in_worktree);
 
         let (generated, warnings) = secret_values(&project, wanted_by);

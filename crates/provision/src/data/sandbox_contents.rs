@@ -96,11 +96,11 @@ async fn contents_for(host: &Host, slot: &Slot, purpose: Purpose<'_>) -> Result<
     let worktree = WorktreeData { env: host.env(), root, mounts, config };
 
     let mut in_worktree = match purpose {
-        Purpose::Read => worktree.places([])?,
+        Purpose::Read => worktree.places(&Contents::default())?,
         Purpose::Volumes => BTreeSet::new(),
         // The main checkout's files are its plain stack's too.
         Purpose::Replace(_) if checkout.is_main() => BTreeSet::new(),
-        Purpose::Replace(incoming) => worktree.places(incoming.places.keys())?,
+        Purpose::Replace(incoming) => worktree.places(incoming)?,
     };
 
     // Each place must be this sandbox's alone, with no link on the way to it.

@@ -1,6 +1,6 @@
 //! Finds the data that lies in a worktree: folders that are mounted on their own, the database
-//! files and upload folders among source that a service or a command on the host can write to, and
-//! what `[sandbox.data] include` names.
+//! files and upload folders among source that a service or a command on the host can write to, the
+//! folders there that only a container can read, and what `[sandbox.data] include` names.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -9,17 +9,17 @@ use detect::{Project, Role, clean_path};
 use runtime::data::Location;
 use walkdir::{DirEntry, WalkDir};
 
+use super::contents::Contents;
 use super::packages::is_tool_folder;
 use crate::base::database_file::is_database;
+use crate::base::disk::is_unreadable_folder;
 use crate::base::environment::Environment;
 use crate::base::paths;
 use crate::config::Config;
-use crate::git::Git;
+use crate::git::{Git, IGNORE_PROBE};
 use crate::model::{Place, Problem, Result};
 use crate::state::Stack;
 
-/// A name that no rule of a `.gitignore` singles out. If it is ignored, a folder's content is.
-const PROBE: &str = "berth-probe";
 /// Names for probing an upload folder, of which a rule like `*.jpg` may ignore only some files.
 const UPLOAD_PROBES: [&str; 4] =
     ["berth-probe.jpg", "berth-probe.mp4", "berth-probe.pdf", "berth-probe.png"];
@@ -80,10 +80,7 @@ pub(crate) fn disposable_folders(
 
 impl WorktreeData<'_> {
     /// The places that exist here, and those of `incoming` that would be data here if they did.
-    pub(super) fn places<'p>(
-        &self,
-        incoming: impl IntoIterator<Item = &'p Place>,
-    ) -> Result<BTreeSet<Place>> {
+    pub(super) fn places(&self, incoming: &Contents) -> Result<BTreeSet<Place>> {
         let included = self.included()?;
 
         // A mounted folder that git ignores is data as a whole. Any other one is source code.
@@ -99,23 +96,34 @@ impl WorktreeData<'_> {
         // What the config names, and what looks like data.
         let mut named: BTreeSet<_> =
             included.iter().filter_map(|path| self.existing(path)).collect();
-        let mut likely: BTreeSet<_> = sources.iter().flat_map(|path| self.search(path)).collect();
+        let (unreadable, mut likely): (BTreeSet<_>, BTreeSet<_>) = sources
+            .iter()
+            .flat_map(|path| self.search(path))
+            .partition(|it| self.is_unreadable(it));
+        // What a container keeps to itself counts as included, unless a part of it is coming in.
+        let has_incoming_part = |folder: &Place| {
+            let mut others = incoming.places.keys().filter(|place| *place != folder);
+            others.any(|place| place.path().is_some_and(|path| folder.contains_path(path)))
+        };
+        named.extend(unreadable.into_iter().filter(|folder| !has_incoming_part(folder)));
         let databases = self.mounts.iter().filter(|path| is_database(&self.root.join(path)));
         likely.extend(databases.map(|path| Place::File { path: path.clone() }));
 
-        for place in incoming {
+        for place in incoming.places.keys() {
             let Some(path) = place.path() else { continue };
-            if self.root.join(path).symlink_metadata().is_ok() {
-                continue;
-            }
+            let existing = self.root.join(path).symlink_metadata();
+            let is_in_source = sources.iter().any(|source| path.starts_with(source));
             let is_likely = matches!(place, Place::File { .. })
                 || is_upload_folder(path)
                 || path.ancestors().any(holds_only_uploads);
-            if included.contains(path) {
-                named.insert(place.clone());
-            } else if is_likely && sources.iter().any(|source| path.starts_with(source)) {
-                likely.insert(place.clone());
-            }
+            // Such a folder was included where it comes from, or was a container's own.
+            let was_named = !is_likely && incoming.mounts_of(place).is_empty() && is_in_source;
+            match existing {
+                Ok(file) if was_named && file.is_dir() => named.insert(place.clone()),
+                Err(_) if was_named || included.contains(path) => named.insert(place.clone()),
+                Err(_) if is_likely && is_in_source => likely.insert(place.clone()),
+                _ => false,
+            };
         }
 
         // Of a folder that is included, whatever git ignores is data, however little that is.
@@ -163,7 +171,12 @@ impl WorktreeData<'_> {
         kind.is_file().then_some(Place::File { path })
     }
 
-    /// What looks like a database file or an upload folder below `source`, ignored or not.
+    fn is_unreadable(&self, place: &Place) -> bool {
+        matches!(place, Place::Folder { path } if is_unreadable_folder(&self.root.join(path)))
+    }
+
+    /// What looks like a database file or an upload folder below `source`, ignored or not, and each
+    /// folder that cannot be searched for those.
     fn search(&self, source: &Path) -> Vec<Place> {
         let walk = WalkDir::new(self.root.join(source)).min_depth(1).into_iter();
         let skipped: Vec<_> = self.made_by_steps().map(|output| self.root.join(output)).collect();
@@ -173,12 +186,13 @@ impl WorktreeData<'_> {
                 || !(skipped.iter().any(|output| output == path) || is_tool_folder(path))
         };
         let mut found = Vec::new();
-        // A folder that cannot be read is a container's own. It is found by its name or not at all.
         for entry in walk.filter_entry(belongs_to_app).flatten() {
             // The engine takes only paths that are text.
             let path = entry.path().strip_prefix(self.root).ok().and_then(Path::to_str);
             let Some(path) = path.map(PathBuf::from) else { continue };
-            if entry.file_type().is_dir() && is_upload_folder(&path) {
+            if entry.file_type().is_dir()
+                && (is_upload_folder(&path) || is_unreadable_folder(entry.path()))
+            {
                 found.push(Place::Folder { path });
             } else if entry.file_type().is_file() && is_database(entry.path()) {
                 found.push(Place::File { path });
@@ -260,9 +274,9 @@ fn holds_only_uploads(path: &Path) -> bool {
 fn probes(place: &Place) -> Vec<PathBuf> {
     match place {
         Place::Folder { path } if holds_only_uploads(path) => {
-            [PROBE].iter().chain(&UPLOAD_PROBES).map(|name| path.join(name)).collect()
+            [IGNORE_PROBE].iter().chain(&UPLOAD_PROBES).map(|name| path.join(name)).collect()
         }
-        Place::Folder { path } => vec![path.join(PROBE)],
+        Place::Folder { path } => vec![path.join(IGNORE_PROBE)],
         _ => place.path().map(Path::to_owned).into_iter().collect(),
     }
 }

@@ -76,7 +76,7 @@ impl Repository {
 }
 
 /// A pattern that matches this path alone.
-fn literal_pattern(path: &Path) -> Vec<u8> {
+pub(crate) fn literal_pattern(path: &Path) -> Vec<u8> {
     let mut pattern = Vec::new();
     for &byte in path.as_os_str().as_encoded_bytes() {
         match byte {

@@ -3,14 +3,17 @@
 //! Each repository's git folder is named to git, so this also works on a worktree that has been
 //! renamed, whose relative `.git` pointers lead nowhere.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use detect::clean_path;
+use walkdir::WalkDir;
 
 use super::checkout::Checkout;
 use super::command::{Git, path, records};
+use super::ignored::IGNORE_PROBE;
 use super::status;
 use crate::base::environment::Environment;
 use crate::base::file_error::IoContext;
@@ -41,6 +44,8 @@ pub(crate) struct WorktreeFiles {
     pub(crate) hidden: Vec<PathBuf>,
     /// The files that git neither tracks nor ignores.
     pub(crate) untracked: Vec<PathBuf>,
+    /// The folders that git cannot look into, and so says nothing of.
+    pub(crate) unreadable: Vec<PathBuf>,
     /// The files and whole folders that match an ignore rule.
     pub(crate) ignored: Vec<PathBuf>,
     /// Every path in an index, whatever its state.
@@ -126,6 +131,11 @@ impl WorktreeFiles {
             .partition(|entry| entry.mode == SUBMODULE_MODE);
         self.tracked.extend(entries.iter().map(|entry| from_root(&entry.path)));
 
+        let (ignored, others) =
+            repository.unreadable_folders(env, folder, &entries, &changes.ignored)?;
+        self.ignored.extend(ignored.iter().map(from_root));
+        self.unreadable.extend(others.iter().map(from_root));
+
         let unchecked: Vec<_> = entries.into_iter().filter(|entry| entry.is_unchecked).collect();
         self.hidden.extend(repository.edited(env, folder, &unchecked)?.iter().map(from_root));
         Ok(submodules.iter().map(|entry| from_root(&entry.path)).collect())
@@ -142,6 +152,40 @@ impl NestedRepository {
     ) -> Result<Vec<u8>> {
         let dir = folder.join(&self.path);
         Git { git_dir: Some(&self.git_dir), ..Git::new(env, &dir) }.run(args)
+    }
+
+    /// The folders that cannot be listed and are not among `ignored`: first those whose
+    /// every file git would ignore, and then the others.
+    fn unreadable_folders(
+        &self,
+        env: &Environment,
+        folder: &Path,
+        tracked: &[IndexEntry],
+        ignored: &[PathBuf],
+    ) -> Result<(Vec<PathBuf>, Vec<PathBuf>)> {
+        let dir = folder.join(&self.path);
+        let git = Git { git_dir: Some(&self.git_dir), ..Git::new(env, &dir) };
+        let listed =
+            git.run(&["ls-files", "-z", "--others", "--directory", "--exclude-standard"])?;
+        let ignored = BTreeSet::from_iter(ignored.iter().map(|path| dir.join(path)));
+
+        let parents =
+            BTreeSet::from_iter(tracked.iter().flat_map(|it| it.path.ancestors().skip(1)));
+        let parents = parents.into_iter().filter(|it| disk::is_unreadable_folder(&dir.join(it)));
+        let mut unreadable = Vec::from_iter(parents.map(Path::to_owned));
+        for outermost in records(&listed).filter_map(|name| name.strip_suffix(b"/")) {
+            let walk = WalkDir::new(dir.join(path(outermost))).into_iter();
+            let folders =
+                walk.filter_entry(|it| it.file_type().is_dir() && !ignored.contains(it.path()));
+            let found = folders.flatten().filter(|it| disk::is_unreadable_folder(it.path()));
+            unreadable
+                .extend(found.flat_map(|it| it.path().strip_prefix(&dir).map(Path::to_owned)));
+        }
+        if unreadable.is_empty() {
+            return Ok(Default::default());
+        }
+        let probes = git.ignored_among(unreadable.iter().map(|path| path.join(IGNORE_PROBE)))?;
+        Ok(unreadable.into_iter().partition(|path| probes.contains(&path.join(IGNORE_PROBE))))
     }
 
     /// Those of `entries` whose file holds something else than the index has. A file that is

@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 use super::command::{Git, path, records};
 use crate::model::Result;
 
+/// A name that no rule of a `.gitignore` singles out. If it is ignored, a folder's content is.
+pub(crate) const IGNORE_PROBE: &str = "berth-probe";
+
 /// Untracked paths that match some patterns, relative to the checkout.
 #[derive(Debug, Default)]
 pub(crate) struct Listing {
@@ -48,6 +51,12 @@ impl Git<'_> {
     /// Lists what git ignores.
     pub(crate) fn ignored(&self) -> Result<Listing> {
         self.listing("--exclude-standard".as_ref())
+    }
+
+    /// Lists the files that git neither tracks nor ignores.
+    pub(crate) fn untracked(&self) -> Result<Vec<PathBuf>> {
+        let output = self.run(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        Ok(records(&output).map(path).collect())
     }
 
     /// Lists the untracked paths that match the patterns in the file `list`.

@@ -16,6 +16,8 @@ pub enum Unsaved {
     Hidden(PathBuf),
     /// A file that git neither tracks nor ignores.
     Untracked(PathBuf),
+    /// A folder that git does not ignore, and that only a container can look into.
+    Unreadable(PathBuf),
     /// A git-ignored file that the user or a container has edited since berth copied it.
     Edited(PathBuf),
     /// A commit that no branch or tag holds, such as one made on a detached `HEAD`.
@@ -37,6 +39,9 @@ impl fmt::Display for Unsaved {
             Self::Hidden(path) => write!(f, "edited, but hidden from git: {}", path.display()),
             Self::Operation(command) => write!(f, "an unfinished git {command}"),
             Self::Untracked(path) => write!(f, "untracked: {}", path.display()),
+            Self::Unreadable(path) => {
+                write!(f, "a folder that only a container can read: {}", path.display())
+            }
             Self::Edited(path) => write!(f, "edited since berth copied it: {}", path.display()),
             Self::Commit(id) => write!(f, "a commit that no branch holds: {id:.10}"),
             Self::Submodule(path) => {

@@ -32,6 +32,8 @@ pub(crate) struct TrashContents {
     pub(crate) folder: Option<PathBuf>,
     pub(crate) files: u64,
     pub(crate) bytes: u64,
+    /// The folders whose files could not be counted.
+    pub(crate) unreadable: u64,
 }
 
 impl TrashEntry {
@@ -121,6 +123,9 @@ impl TrashEntry {
         if kept.files == 0 {
             disk::remove_empty_folders(&folder);
         }
+        let left = WalkDir::new(&folder).into_iter().filter_entry(|it| it.file_type().is_dir());
+        let unreadable = left.flatten().filter(|it| disk::is_unreadable_folder(it.path()));
+        kept.unreadable = unreadable.count() as u64;
         if folder.exists() {
             kept.folder = Some(folder);
         } else {

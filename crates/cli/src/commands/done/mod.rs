@@ -57,8 +57,13 @@ fn say_what_was_removed(removed: &Removed, context: &Context) {
     ui::say(format!("removed `{}`{and} {}", removed.name, removed.worktree.display()));
     if let Some(folder) = &removed.kept_files {
         let files = if removed.kept_count == 1 { "file" } else { "files" };
+        let unreadable = match removed.kept_unreadable {
+            0 => String::new(),
+            1 => " and 1 folder that only a container can read".to_owned(),
+            count => format!(" and {count} folders that only a container can read"),
+        };
         ui::say(format!(
-            "kept {} {files} that git does not have ({}) for a week, in {}",
+            "kept {} {files} that git does not have ({}){unreadable} for a week, in {}",
             removed.kept_count,
             ui::units::size(removed.kept_bytes),
             folder.display()

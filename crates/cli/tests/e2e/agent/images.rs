@@ -100,3 +100,24 @@ fn a_run_on_a_new_branch_needs_no_compose_file_and_no_settings() {
         sh(&world, &world.main, "--new b --image berth-example/base", "git branch --show-current");
     assert_eq!(passed(run), "b");
 }
+
+#[test]
+fn git_works_where_the_service_mounts_only_a_subfolder() {
+    let stack = "services:
+  app:
+    image: berth-example/base
+    command: sleep 600
+    working_dir: /srv/app
+    volumes: ['./back end:/srv/app']
+    stop_grace_period: 0s";
+    let settings = "[agent]\nlike = 'app'\ngit = 'commit'";
+    let world =
+        World::new(&[("compose.yaml", stack), ("infra.toml", settings), ("back end/lib/a", "")]);
+    let dir = world.sandbox("a").dir;
+    let script = "set -e; pwd; touch lib/b c; git add /srv/app/c; cd lib; git add b
+        sh -lc 'git commit -qm /srv/app/absent'";
+    assert_eq!(passed(sh(&world, &dir, "", script)), "/srv/app");
+    let shown = world.git(&dir, "show --format=%s --name-only").ok().stdout;
+    assert_eq!(shown, "/srv/app/absent\n\nback end/c\nback end/lib/b\n");
+    assert_eq!(world.git(&dir, "status --porcelain").ok().stdout, "");
+}

@@ -156,3 +156,23 @@ fn the_main_checkout_hides_its_keys_and_its_worktrees_and_builds_get_none() {
     write(world.main.join("infra.toml"), "[agent]\nbuild = '.'");
     sh(&world, &world.main, "", "true").exits(125).says("could get the keys in .env");
 }
+
+#[test]
+fn copies_that_git_does_not_ignore_have_stand_ins_too_and_are_not_committed() {
+    let settings = format!("{AGENT}git = 'commit'");
+    let world =
+        World::new(&[("infra.toml", &settings), (".gitignore", ".env\n*.log\n"), (".env", ENV)]);
+    let dir = world.sandbox("a").dir;
+    for copy in [".env.bak", "old/my [notes].md", "debug.log"] {
+        write(dir.join(copy), ENV);
+    }
+    write(dir.join(".env.local"), "SMTP_PASSWORD=theirs-plain\n");
+    write(dir.join(".env.example"), "SMTP_PASSWORD=\n");
+    write(dir.join("new.py"), "password = 'the agents own'\n");
+
+    let script =
+        "grep -rs theirs .; git add -A; git commit -qm all; git show --format= --name-only";
+    let ran = sh(&world, &dir, "", script).ok().says("old/my [notes].md");
+    assert_eq!(ran.stdout, ".env.example\nnew.py\n");
+    assert_eq!(read(dir.join(".env.bak")), ENV);
+}

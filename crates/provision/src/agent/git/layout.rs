@@ -16,14 +16,11 @@ use super::repository::AgentRepository;
 use super::{AgentGit, SUPPORT_INSIDE, lock_git_folders};
 use crate::base::disk;
 use crate::base::file_error::IoContext;
-use crate::git::{Checkout, LocalConfig, Settings, git_folders_in};
+use crate::git::{Checkout, LocalConfig, Settings, git_folders_in, literal_pattern};
 use crate::model::{Observer, Result};
 use crate::state::{Host, Slot};
 
 const LFS_FILTER: &str = include_str!("lfs_filter.sh");
-/// The settings that name a file of the user's for all repositories, each with that file's usual name.
-const USER_FILES: [(&str, &str); 2] =
-    [("core.excludesFile", "ignore"), ("core.attributesFile", "attributes")];
 
 impl AgentGit {
     /// Makes the git folders if need be, and brings them up to date for a run. `hidden` are the
@@ -46,7 +43,10 @@ impl AgentGit {
         let support = layout.folder("support")?;
         support.write("lfs-filter", LFS_FILTER.as_bytes())?;
         layout.mounts.push(Mount::read_only(support.path(), SUPPORT_INSIDE));
-        layout.share_user_files(&support)?;
+        let attributes = layout.user_file("core.attributesFile", "attributes");
+        support.write("attributes", &attributes)?;
+        // Without them, `git add --all` would commit the private files that only they keep out.
+        let ignore_rules = layout.user_file("core.excludesFile", "ignore");
         let mut mirrors = layout.submodules()?;
         let mut repository = None;
         if may_commit {
@@ -58,12 +58,26 @@ impl AgentGit {
         drop(lock);
 
         let mounts = layout.mounts;
-        let git = Self { host: host.clone(), slot: slot.clone(), mirrors, repository, mounts };
+        let (host, slot) = (host.clone(), slot.clone());
+        let git = Self { host, slot, mirrors, repository, mounts, ignore_rules };
         git.update_mirrors()?;
         if let Some(repository) = &git.repository {
             repository.catch_up(checkout, observer)?;
         }
         Ok(git)
+    }
+
+    /// Gives the container the user's own ignore rules, and one for each of the `covered` files, so
+    /// that no stand-in is committed in place of an untracked file.
+    pub(in crate::agent) fn write_ignore_rules<'a>(
+        &self,
+        covered: impl Iterator<Item = &'a Path>,
+    ) -> Result<()> {
+        let rules = covered.map(|file| literal_pattern(&Path::new("/").join(file)));
+        let lines = [self.ignore_rules.clone()].into_iter().chain(rules);
+        let _lock = lock_git_folders(&self.slot)?;
+        let support = UntrustedFolder::new(self.slot.dir.agent_git_folder().join("support"));
+        Ok(support.write("ignore", &Vec::from_iter(lines).join(&b'\n'))?)
     }
 }
 
@@ -74,24 +88,23 @@ struct Layout<'a> {
     /// Where git in the container looks for the worktree's git folder.
     inside: PathBuf,
     mounts: Vec<Mount>,
-    /// The settings that name the container's versions of [`USER_FILES`].
+    /// The settings that name the container's versions of the user's files for all repositories.
     user_files: Vec<(String, String)>,
 }
 
 impl Layout<'_> {
-    /// Gives git in the container the user's own ignore rules and attributes. Without them,
-    /// `git add --all` would commit the private files that only they keep out.
-    fn share_user_files(&mut self, support: &UntrustedFolder) -> Result<()> {
-        for (key, name) in USER_FILES {
-            let mut file = self.settings.user_file(key, name);
-            // One in the worktree is there already, and the agent could link it to any file.
-            if !clean_path(&file).starts_with(&self.checkout.root) {
-                support.write(name, &fs::read(&file).unwrap_or_default())?;
-                file = Path::new(SUPPORT_INSIDE).join(name);
-            }
-            self.user_files.push((key.to_owned(), file.to_string_lossy().into_owned()));
-        }
-        Ok(())
+    /// Points the container's setting `key` at the support file `name`, and returns the text of the
+    /// user's file for that setting.
+    fn user_file(&mut self, key: &str, name: &str) -> Vec<u8> {
+        let file = self.settings.user_file(key, name);
+        // One in the worktree is there already, and the agent could link it to any file.
+        let (inside, text) = if clean_path(&file).starts_with(&self.checkout.root) {
+            (file, Vec::new())
+        } else {
+            (Path::new(SUPPORT_INSIDE).join(name), fs::read(&file).unwrap_or_default())
+        };
+        self.user_files.push((key.to_owned(), inside.to_string_lossy().into_owned()));
+        text
     }
 
     /// The git folder of an agent that only reads.

@@ -43,6 +43,8 @@ pub(super) struct AgentGit {
     /// `None` unless the agent may commit.
     repository: Option<AgentRepository>,
     mounts: Vec<Mount>,
+    /// The user's own, for all repositories.
+    ignore_rules: Vec<u8>,
 }
 
 impl AgentGit {

@@ -260,6 +260,7 @@ mod tests {
                 files: [(".env".into(), Format::Env)].into(),
                 checkouts: vec![PathBuf::new()],
                 ignored_folders: ["out".into()].into(),
+                ..Candidates::default()
             };
             let events = FileEvents::open(root).filter(|_| has_events);
             let skipped = vec!["data".into()];

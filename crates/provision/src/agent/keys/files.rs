@@ -1,4 +1,4 @@
-//! Finding the git-ignored files of a worktree that may hold keys.
+//! Finding the files of a worktree that git does not track, and that may hold keys.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -19,6 +19,7 @@ const KEY_ENDINGS: &str = "asc key p8 pem";
 const KEY_NAMES: &str = ".git-credentials .pgpass id_dsa id_ecdsa id_ed25519 id_rsa";
 const SETTINGS_NAMES: &str = ".boto .netrc .pypirc .s3cfg _netrc auth.json kubeconfig .mcp.json";
 const SETTINGS_ENDINGS: &str = "tfstate tfvars";
+const EXAMPLE_WORDS: &str = "default defaults dist example sample template";
 const CODE_ENDINGS: &str = "cjs edn exs js lua mjs php py rb ts";
 /// What editors and people put after the name of a file that they keep a copy of.
 const BACKUP_ENDINGS: [&str; 5] = ["~", ".backup", ".bak", ".old", ".orig"];
@@ -88,6 +89,9 @@ impl Format {
 pub(super) struct Candidates {
     /// There is no link among them.
     pub(super) files: BTreeMap<PathBuf, Format>,
+    /// The untracked files of any name, outside the folders that git ignores as a whole. One counts
+    /// only if it has a key from elsewhere.
+    pub(super) possible_copies: BTreeSet<PathBuf>,
     /// The worktree, and after it its submodules and the other worktrees inside it.
     pub(super) checkouts: Vec<PathBuf>,
     /// The folders that git ignores as a whole.
@@ -113,10 +117,20 @@ pub(super) fn find(
 
     let mut found = Candidates::default();
     for dir in inner.chain([root.clone()]) {
-        let ignored = Git::new(env, &dir).ignored()?;
+        let git = Git::new(env, &dir);
+        let (mut ignored, untracked) = (git.ignored()?, git.untracked()?);
         let inside = dir.strip_prefix(root).unwrap_or(&dir);
         found.checkouts.push(inside.to_owned());
         found.ignored_folders.extend(ignored.folders.iter().map(|folder| inside.join(folder)));
+        let all = untracked.iter().chain(&ignored.files).filter(|file| !is_in_package(file));
+        found.possible_copies.extend(all.map(|file| inside.join(file)));
+        // An env file is private though `.gitignore` has forgotten it, as it often does a backup.
+        let is_private = |file: &PathBuf| {
+            let name = file.file_name().unwrap_or_default().to_string_lossy();
+            Format::of(file) == Some(Format::Env)
+                && !name.split(['.', '-', '_']).any(|word| is_listed(EXAMPLE_WORDS, word))
+        };
+        ignored.files.extend(untracked.into_iter().filter(is_private));
         let mut add = |path: &Path, format| {
             // A link is followed to a file that git ignores too.
             let real = paths::resolve(path);

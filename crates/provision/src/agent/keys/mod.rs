@@ -33,7 +33,7 @@ pub(super) use self::covers::{Covers, carry_back_writes};
 use self::editors::editors_copies;
 use self::events::FileEvents;
 use self::files::{Candidates, Format};
-use self::new_keys::NewKeys;
+use self::new_keys::{NewKeys, keys_in};
 use self::record::KeyRecord;
 use self::replace::{Keys, Rules};
 use self::scan::{Found, Opens, scan};
@@ -69,6 +69,7 @@ pub(super) struct KeyInputs {
 /// The files of a worktree that may hold keys, as they were at one moment.
 pub(super) struct Search {
     sources: Vec<Source>,
+    possible_copies: BTreeSet<PathBuf>,
     /// What has changed since.
     changes: Changes,
 }
@@ -81,13 +82,14 @@ impl KeyInputs {
         let skipped = self.hidden_paths().chain(self.stack.data_folders.iter().cloned()).collect();
         // The watch begins before the files are read, so that no change falls between the two.
         let changes = Changes::watch(root, &candidates, skipped, began, FileEvents::open(root));
-        Ok(Search { sources: self.read_files(candidates.files, &record), changes })
+        let Candidates { files, possible_copies, .. } = candidates;
+        Ok(Search { sources: self.read_files(files, &record), possible_copies, changes })
     }
 
     /// Replaces the keys in `variables`, and writes the agent's versions of the files that have any.
     pub(super) async fn replace_keys(
         self,
-        Search { sources, changes }: Search,
+        Search { mut sources, possible_copies, changes }: Search,
         variables: &mut Secrets,
         observer: Observer<'_>,
     ) -> Result<(Covers, KeyWatch)> {
@@ -110,6 +112,7 @@ impl KeyInputs {
         }
         rules.given.extend(found().filter(|it| !keys.has(it)).map(|it| it.value.clone()));
         self.warn_of_unused_entries(&sources, &elsewhere, observer);
+        sources.extend(self.read_copies(possible_copies, &sources, &keys));
 
         let mut replaced = replace_in_variables(variables, &keys);
         let mut covers = Covers::default();
@@ -188,6 +191,25 @@ impl KeyInputs {
             )
         };
         files.into_iter().filter_map(read).collect()
+    }
+
+    /// Reads those of `files` that are not among `sources`, and have one of `keys` all the same.
+    fn read_copies(
+        &self,
+        mut files: BTreeSet<PathBuf>,
+        sources: &[Source],
+        keys: &Keys,
+    ) -> Vec<Source> {
+        let (root, keys) = (&self.checkout.root, keys.unmistakable());
+        for source in sources {
+            files.remove(&source.relative);
+        }
+        let hidden = Vec::from_iter(self.hidden_paths());
+        files.retain(|file| !self.lists(file) && !hidden.iter().any(|it| file.starts_with(it)));
+        files.retain(|file| !keys_in(&root.join(file), &keys).is_empty());
+        let own_hosts = &self.own_hosts();
+        let read = |it: &PathBuf| Source::read(&root.join(it), it, Format::Other, true, own_hosts);
+        files.iter().filter_map(read).collect()
     }
 
     /// The secrets in `variables`, and those from a password manager or the like, which are secret

@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use walkdir::{DirEntry, WalkDir};
 
 use super::caches::{TrackedFolders, caches_in, is_rebuilt};
+use crate::base::disk::is_unreadable_folder;
 use crate::base::environment::Environment;
 use crate::base::paths;
 use crate::base::tree::was_touched_after;
@@ -88,7 +89,7 @@ pub(super) fn worth_keeping(
         let kept = entries.filter_entry(|entry| {
             !is_disposable(entry.path().strip_prefix(root).unwrap_or(Path::new("")))
         });
-        kept.flatten().any(|entry| !entry.file_type().is_dir())
+        kept.flatten().any(|it| !it.file_type().is_dir() || is_unreadable_folder(it.path()))
     };
     files.ignored.iter().filter(holds_more).cloned().collect()
 }
@@ -105,7 +106,7 @@ pub(super) fn delete_files(
     written: &SandboxFiles,
 ) -> Result<Vec<PathBuf>> {
     let filtered = files.filtered(env, root)?;
-    let unsaved = [&files.uncommitted, &files.hidden, &files.untracked];
+    let unsaved = [&files.uncommitted, &files.hidden, &files.untracked, &files.unreadable];
     let mut kept: HashSet<_> = unsaved.into_iter().flatten().chain(&filtered).collect();
     kept.retain(|relative| root.join(relative).symlink_metadata().is_ok());
 

@@ -61,13 +61,15 @@ pub struct Removed {
     pub kept_count: u64,
     /// Their size.
     pub kept_bytes: u64,
+    /// How many folders it holds beside those, which only a container can read.
+    pub kept_unreadable: u64,
 }
 
 impl Removed {
     /// `kept` is `None` if the worktree stays.
     fn new(name: SandboxName, worktree: PathBuf, kept: Option<TrashContents>) -> Self {
         let worktree_removed = kept.is_some();
-        let TrashContents { folder, files, bytes } = kept.unwrap_or_default();
+        let TrashContents { folder, files, bytes, unreadable } = kept.unwrap_or_default();
         Self {
             name,
             worktree,
@@ -75,6 +77,7 @@ impl Removed {
             kept_files: folder,
             kept_count: files,
             kept_bytes: bytes,
+            kept_unreadable: unreadable,
         }
     }
 }

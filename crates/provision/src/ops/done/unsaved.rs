@@ -94,6 +94,7 @@ pub(super) fn in_files(
     let mut work: Vec<_> = files.uncommitted.iter().cloned().map(Unsaved::Uncommitted).collect();
     work.extend(files.hidden.iter().cloned().map(Unsaved::Hidden));
     work.extend(untracked.cloned().map(Unsaved::Untracked));
+    work.extend(files.unreadable.iter().cloned().map(Unsaved::Unreadable));
     work.extend(edited.iter().map(|copy| Unsaved::Edited(copy.relative.clone())));
     work
 }

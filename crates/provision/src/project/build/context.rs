@@ -11,9 +11,9 @@ use super::git_use::GitUse;
 use super::ignore::DockerIgnore;
 use super::{Build, RewrittenFile};
 use crate::base::environment::Environment;
-use crate::base::file_error::IoContext;
+use crate::base::tree::cause_of;
 use crate::git::Checkout;
-use crate::model::Result;
+use crate::model::{Problem, Result};
 use crate::project::files::{is_env_file, without_block};
 
 /// A larger file is taken to have no block of berth's.
@@ -126,7 +126,7 @@ impl Context<'_> {
                 Err(error) => error.path().unwrap_or(root),
             };
             let (relative, path) = (relative(path), path.to_owned());
-            let metadata = entry.map_err(io::Error::from).and_then(|entry| {
+            let metadata = entry.map_err(cause_of).and_then(|entry| {
                 if entry.depth() == 0 { path.metadata() } else { path.symlink_metadata() }
             });
             let is_own = build.context.as_deref() == Some(root);
@@ -134,7 +134,10 @@ impl Context<'_> {
             if is_gone || (metadata.is_err() && is_own && !build.dockerfile.reaches(&relative)) {
                 continue;
             }
-            let metadata = metadata.on("read", &path)?;
+            let metadata = metadata.map_err(|error| {
+                let message = format!("cannot read {} for a build: {error}", path.display());
+                Problem::new(message).hint("leave it out in .dockerignore").refused()
+            })?;
             if metadata.is_file() || metadata.is_dir() || metadata.is_symlink() {
                 entries.push(Entry { path, relative, metadata, content: Content::AsItIs });
             }
