@@ -23,6 +23,8 @@ pub(crate) struct Contents {
     pub(crate) places: BTreeMap<Place, Location>,
     /// Where services mount each place. It is empty for one that has no mount of its own.
     pub(crate) mounts: BTreeMap<Place, Vec<Mount>>,
+    /// The folders among source code that only a container can read.
+    pub(crate) private: BTreeSet<Place>,
     /// The generated secrets that go with the data, such as a database's password.
     pub(crate) generated: GeneratedSecrets,
     /// The set-up steps that have shaped the data.
@@ -48,6 +50,7 @@ impl Contents {
             ..Self::default()
         };
         for part in manifest.parts {
+            contents.private.extend(part.is_private.then(|| part.place.clone()));
             contents.mounts.insert(part.place.clone(), part.mounts);
             contents.places.insert(part.place, Location::Volume(part.volume));
         }
@@ -75,6 +78,9 @@ impl Contents {
             let is_file = matches!(place, Place::File { .. });
             let mounts = if is_file { Vec::new() } else { service_mounts(&location, &containers) };
             if is_data(&place, &mounts, worktree.config) {
+                if mounts.is_empty() && worktree.is_unreadable(&place) {
+                    contents.private.insert(place.clone());
+                }
                 contents.mounts.insert(place.clone(), mounts);
                 contents.places.insert(place, location);
             }

@@ -114,6 +114,7 @@ fn draft_manifest(
             place: place.clone(),
             volume: format!("{prefix}-{id}-{number}"),
             mounts: contents.mounts_of(place).to_vec(),
+            is_private: contents.private.contains(place),
         });
     }
     Ok(Manifest {

@@ -116,11 +116,10 @@ impl WorktreeData<'_> {
             let is_likely = matches!(place, Place::File { .. })
                 || is_upload_folder(path)
                 || path.ancestors().any(holds_only_uploads);
-            // Such a folder was included where it comes from, or was a container's own.
-            let was_named = !is_likely && incoming.mounts_of(place).is_empty() && is_in_source;
+            let is_private = is_in_source && incoming.private.contains(place);
             match existing {
-                Ok(file) if was_named && file.is_dir() => named.insert(place.clone()),
-                Err(_) if was_named || included.contains(path) => named.insert(place.clone()),
+                Ok(file) if is_private && file.is_dir() => named.insert(place.clone()),
+                Err(_) if is_private || included.contains(path) => named.insert(place.clone()),
                 Err(_) if is_likely && is_in_source => likely.insert(place.clone()),
                 _ => false,
             };
@@ -171,7 +170,8 @@ impl WorktreeData<'_> {
         kind.is_file().then_some(Place::File { path })
     }
 
-    fn is_unreadable(&self, place: &Place) -> bool {
+    /// Whether `place` is a folder that only a container can read.
+    pub(super) fn is_unreadable(&self, place: &Place) -> bool {
         matches!(place, Place::Folder { path } if is_unreadable_folder(&self.root.join(path)))
     }
 

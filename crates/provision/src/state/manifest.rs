@@ -68,6 +68,9 @@ pub(crate) struct Part {
     pub(crate) volume: String,
     #[serde(default)]
     pub(crate) mounts: Vec<Mount>,
+    /// Whether it is a folder that only a container could read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_private: bool,
 }
 
 /// The values of `generate://` secrets, by variable.
