@@ -1,11 +1,12 @@
 //! Removing files and folders, also those that a container wrote as root.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use runtime::Labels;
-use runtime::data::Location;
+use runtime::data::{Filter, Location, Part};
 
 use crate::base::disk;
 use crate::base::file_error::IoContext;
@@ -27,9 +28,27 @@ pub(super) async fn remove_path(
     Ok(disk::remove_dir(path)?)
 }
 
-/// Removes a file or folder that a container of `slot` may have written as root.
-pub(super) async fn remove_slot_path(host: &Host, slot: &Slot, path: &Path) -> Result<()> {
-    remove_path(host, path, &slot.labels(), &helper_images(slot)?).await
+/// Removes `paths`, which lie below `root`. One helper, as for [`remove_path`], takes all that
+/// containers have written as root.
+pub(super) async fn remove_paths_below(
+    host: &Host,
+    root: &Path,
+    paths: &[PathBuf],
+    labels: &Labels,
+    images: &[String],
+) -> Result<()> {
+    let left = paths.iter().filter(|path| disk::remove_file_or_dir(path).is_err());
+    let left = left.flat_map(|path| path.strip_prefix(root).map(Path::to_owned));
+    let left = BTreeSet::from_iter(left);
+    if left.is_empty() {
+        return Ok(());
+    }
+    let is_left = Filter::new(move |all| {
+        let inside = all.iter().filter(|path| path.ancestors().any(|above| left.contains(above)));
+        Ok(inside.map(|path| path.to_path_buf()).collect())
+    });
+    let storage = host.engine().await?.storage(labels, images)?.with_host_programs();
+    Ok(storage.empty_parts(&[(Location::folder(root), Part::Filtered(is_left))]).await?)
 }
 
 /// Removes everything in a folder that a container of `slot` may have written as root.
@@ -54,7 +73,7 @@ async fn empty_folder(
 }
 
 /// The images from which a helper container can be made.
-fn helper_images(slot: &Slot) -> Result<Vec<String>> {
+pub(super) fn helper_images(slot: &Slot) -> Result<Vec<String>> {
     Ok(slot.dir.stack()?.unwrap_or_default().images.into_iter().collect())
 }
 

@@ -167,6 +167,7 @@ fn copies_that_git_does_not_ignore_have_stand_ins_too_and_are_not_committed() {
         write(dir.join(copy), ENV);
     }
     write(dir.join(".env.local"), "SMTP_PASSWORD=theirs-plain\n");
+    write(dir.join("mail.txt"), "MAPS_TOKEN=theirs-maps\n");
     write(dir.join(".env.example"), "SMTP_PASSWORD=\n");
     write(dir.join("new.py"), "password = 'the agents own'\n");
 

@@ -8,7 +8,7 @@ use super::scene::{STACK, Scene};
 #[test]
 fn a_services_private_folders_are_copied_and_never_dropped_unseen() {
     let stack = STACK.replace("./folder:/folder", "./db:/db, .:/app");
-    let ignored = "*.sqlite3\ndb/*\n!.gitkeep\n";
+    let ignored = "*.sqlite3\n*.pyc\ndb/*\n!.gitkeep\n";
     let scene = Scene::new(&[
         ("compose.yaml", &stack),
         (".gitignore", ignored),
@@ -37,6 +37,8 @@ fn a_services_private_folders_are_copied_and_never_dropped_unseen() {
     scene.sh(&dir, "app", "cat /app/instance/work.py").ok().prints("mine");
     assert_eq!(marks(&scene.sandbox("b --from a").dir), "saved\nsaved\n");
 
+    let compile = "mkdir /app/__pycache__; cd /app/__pycache__; touch a.pyc b.pyc; chown -R 1234 .";
+    scene.sh(&dir, "app", compile).ok();
     fill(&dir, "/app/lib", "code", "edited");
     let is_closed = dir.join("instance").read_dir().is_err();
     let refused = scene.berth(&scene.main, "done a").exits(1).says(": instance").says(": lib");

@@ -33,11 +33,11 @@ pub(super) use self::covers::{Covers, carry_back_writes};
 use self::editors::editors_copies;
 use self::events::FileEvents;
 use self::files::{Candidates, Format};
-use self::new_keys::{NewKeys, keys_in};
+use self::new_keys::NewKeys;
 use self::record::KeyRecord;
 use self::replace::{Keys, Rules};
 use self::scan::{Found, Opens, scan};
-use self::source::{Source, searchable_text};
+use self::source::{Source, searchable_text, small_file};
 use self::stand_in::MARK;
 pub(super) use self::stand_in::stand_in;
 pub(super) use self::watch::KeyWatch;
@@ -200,13 +200,14 @@ impl KeyInputs {
         sources: &[Source],
         keys: &Keys,
     ) -> Vec<Source> {
-        let (root, keys) = (&self.checkout.root, keys.unmistakable());
+        let root = &self.checkout.root;
         for source in sources {
             files.remove(&source.relative);
         }
         let hidden = Vec::from_iter(self.hidden_paths());
         files.retain(|file| !self.lists(file) && !hidden.iter().any(|it| file.starts_with(it)));
-        files.retain(|file| !keys_in(&root.join(file), &keys).is_empty());
+        let has_key = |bytes: Vec<u8>| keys.are_in(&String::from_utf8_lossy(&bytes));
+        files.retain(|file| !keys.is_empty() && small_file(&root.join(file)).is_some_and(has_key));
         let own_hosts = &self.own_hosts();
         let read = |it: &PathBuf| Source::read(&root.join(it), it, Format::Other, true, own_hosts);
         files.iter().filter_map(read).collect()

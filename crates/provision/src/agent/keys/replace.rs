@@ -100,6 +100,15 @@ impl Keys {
         values.filter(|value| value.len() >= SHORTEST_UNMISTAKABLE).collect()
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether `text` would get a stand-in.
+    pub(super) fn are_in(&self, text: &str) -> bool {
+        self.0.iter().any(|key| text.contains(&key.value)) && self.replace_in(text) != text
+    }
+
     /// `text` with a stand-in for each key.
     pub(super) fn replace_in(&self, text: &str) -> String {
         let mut text = text.to_owned();

@@ -12,7 +12,7 @@ use crate::base::names::SandboxName;
 use crate::git::{Checkout, WorktreeFiles};
 use crate::model::{Error, Event, Observer, Problem, Result, Step, Unsaved};
 use crate::ops::release::{release_slot, remove_slot_objects};
-use crate::ops::remove_files::{remove_path, remove_slot_path};
+use crate::ops::remove_files::{helper_images, remove_paths_below};
 use crate::ops::stop_hooks;
 use crate::ops::trash::trash_labels;
 use crate::ops::up::run_teardowns;
@@ -253,17 +253,15 @@ impl<'a> Removal<'a> {
         Ok(folders.ok().flatten().unwrap_or_default())
     }
 
-    /// Removes folders in the trash. One that cannot be removed stays there, with a warning.
+    /// Removes folders in the trash. What cannot be removed stays there, with a warning.
     async fn remove_folders(&self, folders: &[PathBuf]) -> Result<()> {
-        for folder in folders {
-            let removed = match self.slots.first() {
-                Some(slot) => remove_slot_path(&slot.host(self.host), slot, folder).await,
-                None => remove_path(self.host, folder, &trash_labels(self.host)?, &[]).await,
-            };
-            if let Err(error) = removed {
-                let message = format!("left in the trash: {error}");
-                (self.observer)(Event::Warning(Problem::new(message)));
-            }
+        let (host, labels, images) = match self.slots.first() {
+            Some(slot) => (slot.host(self.host), slot.labels(), helper_images(slot)?),
+            None => (self.host.clone(), trash_labels(self.host)?, Vec::new()),
+        };
+        let trash = self.trash.folder();
+        if let Err(error) = remove_paths_below(&host, &trash, folders, &labels, &images).await {
+            (self.observer)(Event::Warning(Problem::new(format!("left in the trash: {error}"))));
         }
         Ok(())
     }
