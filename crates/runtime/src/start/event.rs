@@ -15,12 +15,14 @@ pub struct StartEvent {
     pub phase: Phase,
     /// The time since the start began.
     pub elapsed: Duration,
+    /// Whether it is called ready though it publishes ports and listens on none.
+    pub has_closed_ports: bool,
 }
 
 impl StartEvent {
     /// An event for something that the caller starts beside a stack.
     pub fn new(service: impl Into<String>, phase: Phase, elapsed: Duration) -> Self {
-        Self { service: service.into(), phase, elapsed }
+        Self { service: service.into(), phase, elapsed, has_closed_ports: false }
     }
 }
 

@@ -29,6 +29,7 @@ struct ServiceProgress {
     /// Whether it has been running at some point.
     started: bool,
     health: HealthProgress,
+    has_closed_ports: bool,
 }
 
 /// Whether a service's health check has passed during the start.
@@ -110,9 +111,15 @@ impl<'a> Progress<'a> {
         {
             return;
         }
-        let event =
-            StartEvent { service: service.to_owned(), phase, elapsed: self.began.elapsed() };
+        let has_closed_ports = phase == Phase::Ready
+            && self.services.borrow().iter().any(|it| it.service == service && it.has_closed_ports);
+        let event = StartEvent::new(service, phase, self.began.elapsed());
+        let event = StartEvent { has_closed_ports, ..event };
         self.on_event.lock().unwrap_or_else(PoisonError::into_inner)(event);
+    }
+
+    pub(super) fn record_closed_ports(&self, service: &str) {
+        self.update(service, |entry| entry.has_closed_ports = true);
     }
 
     pub(super) fn record_health(&self, service: &str, health: HealthProgress) {

@@ -135,6 +135,11 @@ impl Readiness {
         Ok(status)
     }
 
+    /// Whether it counts as ready only because its port has been waited for long enough.
+    pub(super) fn is_ready_with_closed_ports(&self) -> bool {
+        self.run.is_ready && !self.was_healthy && self.run.startup.has_closed_ports
+    }
+
     /// Whether an exit with 0 counts as completion. It does not if another service still waits for
     /// the health check to pass.
     fn may_end(&self, observation: &Observation) -> bool {

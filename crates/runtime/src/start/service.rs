@@ -12,7 +12,7 @@ use super::readiness::{Awaited, Readiness, ReplicaStatus};
 use super::{Condition, Failure, LOG_LINES, Phase, ServicePlan, StartPlan, describe_failure};
 use crate::backoff::Backoff;
 use crate::labels::{COMPOSE_HOOK, COMPOSE_SERVICE};
-use crate::{Container, ContainerState, Engine, Error, Labels};
+use crate::{Container, ContainerState, Engine, Error, Labels, Protocol};
 
 /// The time between inspections of a service that is ready.
 const READY_POLL_INTERVAL: Duration = Duration::from_secs(1);
@@ -310,7 +310,13 @@ impl<'a, 'b> ServiceStart<'a, 'b> {
         if observation.check.is_none() {
             self.progress.record_health(&self.spec.name, HealthProgress::NoCheck);
         }
-        match readiness.update(self.engine, &observation).await.map_err(StartError::Failed)? {
+        let status = readiness.update(self.engine, &observation).await;
+        if readiness.is_ready_with_closed_ports()
+            && observation.details.ports.iter().any(|port| port.protocol == Protocol::Tcp)
+        {
+            self.progress.record_closed_ports(&self.spec.name);
+        }
+        match status.map_err(StartError::Failed)? {
             // It had its time to recover before this start.
             ReplicaStatus::Recovering(cause)
                 if !readiness.is_new && observation.uptime >= self.plan.timeout =>

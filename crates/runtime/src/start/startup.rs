@@ -36,6 +36,8 @@ pub(super) struct Startup {
     /// Every command that it has been seen to run.
     commands: BTreeSet<String>,
     cpu_seconds: u64,
+    /// Whether none of its declared ports listened beyond loopback at the last check.
+    pub(super) has_closed_ports: bool,
 }
 
 impl Startup {
@@ -51,6 +53,7 @@ impl Startup {
             last_progress: began,
             commands: BTreeSet::new(),
             cpu_seconds: 0,
+            has_closed_ports: false,
         }
     }
 
@@ -63,6 +66,7 @@ impl Startup {
         let sockets = listening(engine, observation).await;
         // Pausing as long as the check took leaves the service half of a core.
         self.next_check = Instant::now() + now.elapsed();
+        self.has_closed_ports = matches!(sockets, Listening::Locally | Listening::NotYet);
         match sockets {
             Listening::Yes => !self.is_recovering(engine, observation).await,
             Listening::Unknown if !observation.program.declares_volume => true,

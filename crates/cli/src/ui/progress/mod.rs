@@ -109,7 +109,8 @@ impl Progress {
         }
     }
 
-    fn show_service(&self, StartEvent { service, phase, elapsed, .. }: &StartEvent) {
+    fn show_service(&self, event: &StartEvent) {
+        let StartEvent { service, phase, elapsed, .. } = event;
         // A stack may be started once more after its set-up steps.
         let mut ready = locked(&self.ready);
         if !matches!(phase, Phase::Ready | Phase::Completed) {
@@ -127,6 +128,10 @@ impl Progress {
             Phase::Starting if BARS.is_hidden() => {
                 return say(format!("  {service}: starting"));
             }
+            Phase::Ready if event.has_closed_ports => (
+                style("!").yellow(),
+                format!("running, but nothing listens on its ports ({after})"),
+            ),
             Phase::Ready => (style("✓").green(), format!("ready ({after})")),
             Phase::Completed => (style("✓").green(), format!("completed ({after})")),
             // The error or the warning that follows has the cause.

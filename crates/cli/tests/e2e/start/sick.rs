@@ -115,3 +115,13 @@ fn a_refused_from_leaves_nothing_for_gc() {
     world.berth(&world.main, "gc --yes").ok();
     assert_eq!(states(&world, &sandbox.dir), "provisioned: app missing");
 }
+
+#[test]
+fn a_service_whose_published_port_stays_closed_is_not_shown_as_ready() {
+    let services = "services:
+  idle: {<<: *idle, ports: ['80']}
+  web: {<<: *idle, ports: ['80'], command: httpd -f -p 80}";
+    let world = project(services, &[]);
+    let new = world.berth(&world.main, "new a").ok();
+    new.says("idle: running, but nothing listens on its ports").says("web: ready");
+}
