@@ -11,7 +11,7 @@ use std::{io, thread};
 
 use serde_json::Value;
 
-use crate::world::{MainStack, Run, World, conda_forge, write};
+use crate::world::{MainStack, Run, TestEngine, World, conda_forge, write};
 
 const STACK: &str = "name: NAME
 x-idle: &idle {command: sleep 600, init: true, stop_grace_period: 0s}
@@ -127,7 +127,10 @@ fn a_watcher_has_its_sandbox_to_itself() {
 
     // A snapshot and an undo copy are held by containers that never run.
     let before = world.objects();
+    let unused = format!("{name}-unused");
+    world.docker("volume create").arg(&unused).ok();
     watch("prunes");
+    world.docker("volume rm").arg(&unused).ok();
     assert_eq!(world.objects(), before);
 
     world.berth(dir, "snapshot rm first").ok();
@@ -154,8 +157,10 @@ fn plain_compose_filters_the_socket_until_the_main_checkout_shares_it() {
     let sandbox = world.sandbox("--no-start a");
     // The folder is as the image has it, though the filter was started first.
     // And a new container does not find the last one's lock.
+    // Podman fills a volume only at the start, when the socket is in it already.
+    let mode = if TestEngine::current().is_podman() { "755" } else { "1777" };
     for _ in 0..2 {
-        compose(&world, &sandbox.dir, "run --rm -T tool").ok().prints("1777\n1\n");
+        compose(&world, &sandbox.dir, "run --rm -T tool").ok().prints(&format!("{mode}\n1\n"));
     }
 
     let setting = "sandbox.share.engine = ['tool']";

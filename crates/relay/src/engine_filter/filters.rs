@@ -71,6 +71,16 @@ pub(super) fn for_prune(scope: &Scope, request: &Request, label: &str) -> Result
     Ok(limited)
 }
 
+/// The filters on labels of a prune of volumes, and whether it asks for named ones too.
+pub(super) fn of_volume_prune(request: &Request) -> Result<(Vec<String>, bool), Reply> {
+    let mut filters = read(request)?;
+    let [labels, all] = ["label", "all"].map(|key| filters.remove(key).unwrap_or_default());
+    match filters.keys().next() {
+        Some(key) => Err(Reply::forbidden(&format!("a prune with `{key}`"))),
+        None => Ok((labels, all.iter().any(|value| value == "true" || value == "1"))),
+    }
+}
+
 /// The regular expressions that match, on the engine, the names which `pattern` is meant to.
 fn name_patterns(scope: &Scope, kind: Kind, pattern: &str) -> Vec<String> {
     let rest = pattern.trim_start_matches(['^', '/', '?']);

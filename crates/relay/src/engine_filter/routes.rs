@@ -50,7 +50,7 @@ pub(super) fn route(
             Ok(Route::showing(Document::List(kind, labels)))
         }
         (_, "POST", ["create"]) => create_route(scope, kind, request, read_object(body)?),
-        (_, "POST", ["prune"]) => Err(prune::prune(scope, kind, request)?),
+        (_, "POST", ["prune"]) => Err(prune::prune(scope, kind, version, request)?),
         (_, _, [reference, action @ ..]) => {
             let found = scope.find(kind, reference)?;
             let may_share = method == "GET" || matches!(action, ["connect" | "disconnect"]);

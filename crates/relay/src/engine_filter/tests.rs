@@ -49,7 +49,7 @@ fn answers(input: &[u8]) -> String {
 
 #[test]
 fn a_prune_reaches_only_the_sandbox() {
-    let mut request = Request::new("POST", "/volumes/prune");
+    let mut request = Request::new("POST", "/networks/prune");
     request.set_parameter("filters", r#"{"label": {"job=1": true}, "until": ["1h"]}"#);
     let limited = filters::for_prune(&scope(), &request, "made").unwrap().parameter("filters");
     assert_eq!(

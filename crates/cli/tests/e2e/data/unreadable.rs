@@ -8,6 +8,7 @@ use super::scene::{STACK, Scene};
 #[test]
 fn a_services_private_folders_are_copied_and_never_dropped_unseen() {
     let stack = STACK.replace("./folder:/folder", "./db:/db, .:/app");
+    let stack = stack.replace("init: true", "init: true\n    userns_mode: host");
     let ignored = "*.sqlite3\n*.pyc\ndb/*\n!.gitkeep\n";
     let scene = Scene::new(&[
         ("compose.yaml", &stack),

@@ -220,6 +220,10 @@ impl Rewriter<'_> {
                 filters::rewrite(self.stacks, Container, arg.value.as_deref().unwrap_or(""));
             self.replace(arg, &filter);
             labels.extend(filter.strip_prefix("label=").map(str::to_owned));
+            // Podman prunes each volume that meets any one kind of filter.
+            if kinds.contains(&ObjectKind::Volume) && !filter.starts_with("label=") {
+                return Err(refusal(format!("`{filter}` could select any stack's volumes")));
+            }
         }
         if labels.is_empty() {
             return Err(refusal("a prune without `--filter label=…` reaches every stack".into()));

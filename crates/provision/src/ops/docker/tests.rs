@@ -150,6 +150,7 @@ fn other_stacks_are_not_changed() {
          system prune -af --volumes
          image prune -fa
          network prune --filter until=1h
+         volume prune --filter label=mine --filter label!=keep
          container prune --filter label=com.docker.compose.project"
     ));
 }
