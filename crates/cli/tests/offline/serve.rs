@@ -88,7 +88,7 @@ fn only_the_page_with_the_token_sees_or_starts_anything() {
     write(sandbox.dir.join("draft.txt"), "");
     let refusal = r#"{"decision":"refused","host":"a.test:443"}"#;
     write(sandbox.slot_dir.join("network.log"), &format!("{refusal}\n{refusal}\n"));
-    insta::assert_snapshot!(call("GET", "details").body, @r#"{"ahead":1,"unsaved":["untracked: draft.txt"],"memory_bytes":null,"agent_running":false,"refused_hosts":["a.test:443"]}"#);
+    insta::assert_snapshot!(call("GET", "details").body, @r#"{"ahead":1,"unsaved":["untracked: draft.txt"],"memory_bytes":0,"agent_running":false,"refused_hosts":["a.test:443"]}"#);
     call("POST", "done").is(409, "untracked: draft.txt");
     call("POST", "stop").is(200, "stopped");
 }

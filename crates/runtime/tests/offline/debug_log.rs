@@ -71,6 +71,7 @@ async fn each_call_gives_one_event_with_no_secret() {
     berth::engine message=run a command in db elapsed outcome=failed
     berth::engine message=read the log of db elapsed outcome=ok
     berth::engine message=read the log of api elapsed outcome=dropped
+    berth::engine message=connect to unix:///nowhere.sock elapsed outcome=failed
     berth::compose message=compose create project="shop" elapsed outcome=exit status: 3
     berth::compose message=compose version elapsed outcome=ok
     "#);
