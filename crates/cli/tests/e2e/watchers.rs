@@ -150,17 +150,17 @@ fn plain_compose_filters_the_socket_until_the_main_checkout_shares_it() {
     image: berth-example/base
     profiles: [tools]
     userns_mode: host
-    command: sh -c 'stat -c %a /tmp; mkdir /tmp/lock && test -S /tmp/docker.sock && grep -c berth-socket /proc/1/mountinfo'
+    command: sh -c 'stat -c %a /tmp; mkdir /tmp/lock && timeout 60 sh -c \"until test -S /tmp/docker.sock; do sleep 0.1; done\" && grep -c berth-socket /proc/1/mountinfo'
     volumes: ['/var/run/docker.sock:/tmp/docker.sock']
   app: {image: berth-example/base, command: 'true'}";
     let world = World::new(&[("compose.yaml", stack)]);
     let sandbox = world.sandbox("--no-start a");
     // The folder is as the image has it, though the filter was started first.
     // And a new container does not find the last one's lock.
-    // Podman fills a volume only at the start, when the socket is in it already.
-    let mode = if TestEngine::current().is_podman() { "755" } else { "1777" };
+    // Podman fills a volume only at the start, when the socket may be in it already.
+    let expected = if TestEngine::current().is_podman() { "\n1\n" } else { "1777\n1\n" };
     for _ in 0..2 {
-        compose(&world, &sandbox.dir, "run --rm -T tool").ok().prints(&format!("{mode}\n1\n"));
+        compose(&world, &sandbox.dir, "run --rm -T tool").ok().prints(expected);
     }
 
     let setting = "sandbox.share.engine = ['tool']";

@@ -4,20 +4,16 @@
 //! alone would go on leading to the old one after the filter has restarted.
 
 use std::fs;
-use std::io;
+use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::net::UnixListener;
-use std::thread;
-use std::time::{Duration, Instant};
 
-use super::http::Reply;
+use serde_json::json;
+
+use super::http::{Reply, Request};
 use super::leftovers;
 use super::scope::Scope;
 use super::settings::Socket;
-
-/// The pause between two looks for the service's container grows from the first to the second.
-const SHORTEST_PAUSE: Duration = Duration::from_millis(5);
-const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Listens at the socket's path. It has the owner and the mode of the socket that was there, which
 /// the service may have changed, or else of the engine's.
@@ -43,10 +39,13 @@ pub(super) fn listen(scope: &Scope, socket: &Socket) -> io::Result<UnixListener>
 /// the image's files as it creates that one, but only if it is still empty, and `compose run`
 /// starts the filter first.
 fn wait_for_service(scope: &Scope, volume: &str) -> Result<(), Reply> {
-    // Podman's events can miss what happens right after they are asked for.
-    let began = Instant::now();
+    let mut creations = Request::new("GET", "/events");
+    let filters = json!({ "type": ["container"], "event": ["create"] });
+    creations.set_parameter("filters", &filters.to_string());
+    let mut creations = BufReader::new(scope.engine.call(creations, None)?).lines();
+
     while scope.engine.users_of(volume)?.len() < 2 {
-        thread::sleep((began.elapsed() / 200).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+        creations.next().unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))?;
     }
     Ok(())
 }
