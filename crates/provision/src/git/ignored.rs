@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use ignore::gitignore::GitignoreBuilder;
+
 use super::command::{Git, path, records};
+use crate::base::disk::is_unreadable_folder;
 use crate::model::Result;
 
 /// A name that no rule of a `.gitignore` singles out. If it is ignored, a folder's content is.
@@ -37,7 +40,44 @@ impl Git<'_> {
         &self,
         paths: impl IntoIterator<Item = impl AsRef<Path>>,
     ) -> Result<BTreeSet<PathBuf>> {
-        Ok(detect::ignored_with(&|request| self.run_for_detect(request), self.dir, paths)?)
+        let paths = Vec::from_iter(paths.into_iter().map(|path| path.as_ref().to_owned()));
+        let mut ignored =
+            detect::ignored_with(&|request| self.run_for_detect(request), self.dir, &paths)?;
+        let others = paths.iter().filter(|path| !ignored.contains(*path));
+        let folders = BTreeSet::from_iter(others.flat_map(|path| path.ancestors().skip(1)));
+        for folder in folders.into_iter().filter(|it| is_unreadable_folder(&self.dir.join(it))) {
+            ignored.extend(self.ignored_in_unreadable(folder, &paths)?);
+        }
+        Ok(ignored)
+    }
+
+    /// Those of `paths` that the tracked `.gitignore` in `folder` ignores. git cannot read that file
+    /// once a container has made the folder private, so its text comes from the index.
+    fn ignored_in_unreadable(&self, folder: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let full = self.dir.join(folder);
+        let Some(name) = full.strip_prefix(self.dir).ok().and_then(Path::to_str) else {
+            return Ok(Vec::new());
+        };
+        let text = self.ask(&["cat-file", "blob", &format!(":./{name}/.gitignore")])?;
+        let mut rules = GitignoreBuilder::new("");
+        for line in text.unwrap_or_default().lines() {
+            // git passes over a line that is no pattern too.
+            let _ = rules.add_line(None, line);
+        }
+        let Ok(rules) = rules.build() else { return Ok(Vec::new()) };
+        let tracked = self.run(&["--literal-pathspecs", "ls-files", "-z", "--", name])?;
+        let tracked = BTreeSet::from_iter(records(&tracked).map(|it| self.dir.join(path(it))));
+
+        let is_ignored = |inside: &Path| {
+            inside.file_name().is_some()
+                && !tracked.contains(&full.join(inside))
+                && rules.matched_path_or_any_parents(inside, false).is_ignore()
+        };
+        Ok(paths
+            .iter()
+            .filter(|it| it.strip_prefix(folder).is_ok_and(is_ignored))
+            .cloned()
+            .collect())
     }
 
     /// What each of the project's paths is in this worktree: tracked, ignored or missing.

@@ -51,3 +51,20 @@ fn a_services_private_folders_are_copied_and_never_dropped_unseen() {
     scene.berth(&scene.main, "done b --force").ok();
     scene.berth(&scene.main, "gc --empty-trash --yes").ok();
 }
+
+#[test]
+fn a_private_folder_that_only_its_own_gitignore_ignores_is_data() {
+    let stack = STACK.replace("init: true", "init: true\n    userns_mode: host");
+    let rules = ("folder/.gitignore", "*\n!.git*\n");
+    let scene = Scene::small(&[("compose.yaml", &stack), (".gitignore", ""), rules]);
+    let dir = scene.sandbox("a").dir;
+    scene.mark(&dir, "saved");
+    scene.sh(&dir, "app", "chown -R 1234 /folder; chmod 700 /folder").ok();
+    scene.berth(&dir, "snapshot save s").ok();
+    scene.mark(&dir, "later");
+    scene.berth(&dir, "snapshot restore s").ok();
+    scene.expect_mark(&dir, "saved");
+    scene.sh(&dir, "app", "cat /folder/.gitignore /folder/.gitkeep").ok().prints(rules.1);
+    scene.berth(&scene.main, "done a").ok();
+    scene.berth(&scene.main, "gc --empty-trash --yes").ok();
+}
