@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use runtime::agent::{Mount, Workspace};
 
 use super::git::AgentGit;
-use super::workspace::host_path;
 use crate::base::file_error::IoContext;
 use crate::base::paths;
 use crate::config::Config;
@@ -55,14 +54,7 @@ impl GitGuards {
 
         guards.guard_worktree(submodules, &settings)?;
         if access != GitAccess::None {
-            let hidden = config.agent().hide.iter().filter_map(|path| {
-                let real = paths::resolve(&host_path(host, slot, path));
-                Some(real.strip_prefix(&checkout.root).ok()?.to_owned())
-            });
-            let hidden: Vec<_> = hidden.collect();
-            let git =
-                AgentGit::prepare(host, slot, checkout, &settings, may_commit, &hidden, observer);
-            guards.git = Some(git?);
+            guards.git = Some(AgentGit::prepare(host, slot, checkout, &settings, may_commit)?);
             // Docker Desktop shows a mount as root's at times, and git would then refuse to work in
             // it. The container has no other user whose repository could harm this one.
             guards.variables.push(("GIT_CONFIG_PARAMETERS", "'safe.directory=*'".to_owned()));

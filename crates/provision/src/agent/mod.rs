@@ -44,7 +44,9 @@ use runtime::agent::{DefaultContainer, Run, RunRequest, Workspace};
 
 pub(crate) use self::devcontainer::devcontainer_image;
 use self::git::AgentGit;
-pub(crate) use self::git::{import_after_killed_runs, import_before_removal};
+pub(crate) use self::git::{
+    import_after_killed_runs, import_before_removal, remove_unused_history,
+};
 pub(crate) use self::image::DEFAULT_IMAGE;
 pub(crate) use self::keys::copy_shows_keys;
 use self::keys::{Covers, KeyWatch};

@@ -85,9 +85,10 @@ pub(crate) async fn slot_agent(
         (guards, search.join().unwrap_or_else(|panic| resume_unwind(panic)))
     });
     let guards = guards?;
-    let (covers, watch) = keys.replace_keys(search?, &mut env, observer).await?;
+    let (covers, withheld, watch) = keys.replace_keys(search?, &mut env, observer).await?;
     if let Some(git) = &guards.git {
         git.write_ignore_rules(covers.versions().map(|(relative, _)| relative))?;
+        git.fill(&withheld, observer)?;
     }
     for (name, value) in guards.variables() {
         env.insert(name, value);

@@ -1,5 +1,6 @@
 //! The one way in which this crate runs a program and collects what it prints.
 
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Output, Stdio};
@@ -50,6 +51,12 @@ impl Process {
     /// Connects its standard input to a file or a pipe.
     pub(crate) fn stdin(mut self, stdin: Stdio) -> Self {
         self.command.stdin(stdin);
+        self
+    }
+
+    /// Has it print into a file.
+    pub(crate) fn stdout(mut self, file: File) -> Self {
+        self.command.stdout(file);
         self
     }
 

@@ -1,6 +1,7 @@
 //! Running the `git` program.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -51,7 +52,9 @@ pub(crate) struct Git<'a> {
     pub(super) deadline: Option<Duration>,
     /// The git folder that filters take their keys from, if not the worktree's own.
     pub(super) filter_git_dir: Option<&'a Path>,
-    /// Variables that name another index or object folder.
+    /// The index file, if not the worktree's own.
+    pub(super) index: Option<&'a Path>,
+    /// Variables that name other files of git's, such as an object folder.
     pub(super) variables: &'a [(&'a str, &'a Path)],
 }
 
@@ -66,6 +69,7 @@ impl<'a> Git<'a> {
             runs_hooks: true,
             deadline: None,
             filter_git_dir: None,
+            index: None,
             variables: &[],
         }
     }
@@ -129,6 +133,17 @@ impl<'a> Git<'a> {
         printed(self.output(|process| process.input(input), args)?, args)
     }
 
+    /// Runs git with these bytes as its standard input, and has it print into `file`.
+    pub(super) fn run_into(&self, input: &[u8], file: File, args: &[&str]) -> Result<()> {
+        printed(self.output(|process| process.input(input).stdout(file), args)?, args).map(drop)
+    }
+
+    /// Runs `git grep` with these bytes as its standard input. It exits with 1 if nothing matches.
+    pub(super) fn search(&self, input: &[u8], args: &[&OsStr]) -> Result<Vec<u8>> {
+        let output = self.output(|process| process.input(input), args)?;
+        if output.status.code() == Some(1) { Ok(Vec::new()) } else { printed(output, args) }
+    }
+
     /// Runs a query and returns its text without the final newline, or `None` if git exits with a
     /// failure, which is how it says no.
     pub(super) fn ask(&self, args: &[&str]) -> Result<Option<String>> {
@@ -150,11 +165,11 @@ impl<'a> Git<'a> {
 
     fn output<A: AsRef<OsStr>>(
         &self,
-        connect_input: impl FnOnce(Process) -> Process,
+        connect: impl FnOnce(Process) -> Process,
         args: &[A],
     ) -> Result<Output> {
         let args: Vec<&OsStr> = args.iter().map(AsRef::as_ref).collect();
-        let process = connect_input(Process::new(self.command(&args)?));
+        let process = connect(Process::new(self.command(&args)?));
         self.wait(process, &args).map_err(|error| match error {
             ProcessError::Io(error) => failure(&args, &format!("cannot run git: {error}")),
             other => failure(&args, &format!("it {other}")),
@@ -191,6 +206,7 @@ impl<'a> Git<'a> {
         for name in LOCATION_VARIABLES {
             command.env_remove(name);
         }
+        command.envs(self.index.map(|index| ("GIT_INDEX_FILE", index)));
         command.envs(self.variables.iter().copied());
         command.env("GIT_OPTIONAL_LOCKS", "0");
         if !self.is_online {

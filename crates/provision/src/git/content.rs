@@ -1,10 +1,25 @@
-//! One digest for all of a worktree that git does not ignore.
+//! Questions about what the files of a worktree and of its last commit hold.
+
+use std::ffi::OsString;
+use std::path::Path;
 
 use super::command::Git;
 use crate::base::digest::{digest, file_digest};
 use crate::model::Result;
 
 impl Git<'_> {
+    /// Whether a file of the last commit has this line of text in it. A failure counts as no.
+    pub(crate) fn head_contains(&self, line: &str) -> bool {
+        let search = ["grep", "--quiet", "--fixed-strings", "-f", "-", "HEAD", "--"];
+        self.run_with_input(line.as_bytes(), &search).is_ok()
+    }
+
+    /// Whether the last commit has a file of this folder with these bytes. A failure counts as no.
+    pub(crate) fn head_has(&self, relative: &Path, bytes: &[u8]) -> bool {
+        let name = OsString::from_iter(["HEAD:./".as_ref(), relative.as_os_str()]);
+        self.run(&["cat-file".into(), "blob".into(), name]).is_ok_and(|blob| blob == bytes)
+    }
+
     /// A digest of the tracked and untracked files as they are on disk. Two clean worktrees of one
     /// tree have the same. A submodule counts with the commit that the index has for it.
     pub(crate) fn content_digest(&self) -> Result<String> {

@@ -6,6 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::command::{Git, path, records};
+use super::copy_objects::quoted;
 use super::references::branch_name;
 use crate::base::disk;
 use crate::base::environment::Environment;
@@ -19,7 +20,7 @@ const REFLOG_MESSAGE: &str = "commit: made in berth run";
 /// The message for a branch that has only followed another, and so has no work of its own yet.
 const MOVED_MESSAGE: &str = "update: moved in berth run";
 /// Keeps an index from becoming sparse, which git fails at if the index is also to be split.
-const FULL_INDEX: [&str; 2] = ["-c", "index.sparse=false"];
+pub(super) const FULL_INDEX: [&str; 2] = ["-c", "index.sparse=false"];
 /// The tree that every repository has, by either hash.
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 const EMPTY_TREE_SHA256: &str = "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321";
@@ -150,7 +151,7 @@ impl<'a> Git<'a> {
 
     /// What the index file `index` holds, less the paths that are only intended to be added.
     pub(crate) fn staged_in(&self, index: &Path) -> Result<Staged> {
-        let git = Git { variables: &[("GIT_INDEX_FILE", index)], ..*self };
+        let git = self.with_index(index);
         let mut staged =
             Staged::parse(&git.run(&[&FULL_INDEX[..], &["ls-files", "--stage", "-z"]].concat())?);
 
@@ -208,7 +209,7 @@ impl<'a> Git<'a> {
     /// Rewrites the index file `index` so that it stands alone and any git reads it. It is also
     /// refreshed, which spares that git the filters, and told to pass over the files `skipped`.
     pub(crate) fn make_index_portable(&self, index: &Path, skipped: &[&[u8]]) -> Result<()> {
-        let git = Git { variables: &[("GIT_INDEX_FILE", index)], ..*self };
+        let git = self.with_index(index);
         let plain = ["-c", "core.splitIndex=false", "update-index"];
         let refresh =
             ["-q", "--unmerged", "--ignore-submodules", "--refresh", "--force-write-index"];
@@ -220,24 +221,25 @@ impl<'a> Git<'a> {
     /// Adds to the repository what `wanted` lead to in the object folder `quarantine`. As in a
     /// fetch with `fsckObjects`, every object is hashed and checked first, and none may be missing.
     ///
-    /// `known` are ids whose history the repository has.
+    /// The quarantine builds on the object folders `bases`, which may have what the repository has
+    /// pruned. `known` are ids whose history the repository has.
     pub(crate) fn import_objects(
         &self,
         quarantine: &Path,
-        common_dir: &Path,
+        bases: &[&Path],
         wanted: &[&str],
         known: &[&str],
     ) -> Result<()> {
         let alternates = quarantine.join("info/alternates");
         disk::create_private_dir(&quarantine.join("info"))?;
-        let objects = common_dir.join("objects");
-        fs::write(&alternates, objects.as_os_str().as_encoded_bytes()).on("write", &alternates)?;
+        let lines = Vec::from_iter(bases.iter().map(|base| quoted(base)));
+        fs::write(&alternates, lines.join("\n")).on("write", &alternates)?;
 
         let known = known.iter().map(|id| format!("^{id}\n"));
         let range: String = wanted.iter().map(|id| format!("{id}\n")).chain(known).collect();
         let base = quarantine.join("new").to_string_lossy().into_owned();
         let git = Git { variables: &[("GIT_OBJECT_DIRECTORY", quarantine)], ..*self };
-        let pack = ["pack-objects", "--quiet", "--revs", "--local", "--window=0", &base];
+        let pack = ["pack-objects", "--quiet", "--revs", "--window=0", &base];
         let names = git.run_with_input(range.as_bytes(), &pack)?;
 
         for name in String::from_utf8_lossy(&names).lines() {

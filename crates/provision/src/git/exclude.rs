@@ -85,5 +85,9 @@ pub(crate) fn literal_pattern(path: &Path) -> Vec<u8> {
             _ => pattern.push(byte),
         }
     }
+    // git drops a space at the end of a line.
+    if pattern.ends_with(b" ") {
+        pattern.insert(pattern.len() - 1, b'\\');
+    }
     pattern
 }

@@ -1,5 +1,6 @@
 //! Asking the index which files are tracked, and where the submodules are.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::command::{Git, path, records};
@@ -37,10 +38,10 @@ impl Git<'_> {
         Ok(records(&self.run(&["ls-files", "-z"])?).map(path).collect())
     }
 
-    /// Whether a file in the index has this line of text in it. A failure counts as no.
-    pub(crate) fn index_contains(&self, line: &str) -> bool {
-        let search = ["grep", "--cached", "--quiet", "--fixed-strings", "-f", "-"];
-        self.run_with_input(line.as_bytes(), &search).is_ok()
+    /// The files in the index that git would ignore if they were not.
+    pub(crate) fn tracked_though_ignored(&self) -> Result<BTreeSet<PathBuf>> {
+        let query = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
+        Ok(records(&self.run(&query)?).map(path).collect())
     }
 
     /// Whether the index has this file. Outside a worktree, nothing is tracked.

@@ -104,6 +104,8 @@ pub(crate) enum NoticeKind {
         "the agent gets stand-ins for the keys in {names}; to give it one, list its name or file under [agent] secrets"
     )]
     KeysReplaced { names: String },
+    #[error("copying the repository's history for agents, once for all of its sandboxes")]
+    CopyingHistory,
 }
 
 impl Notice {

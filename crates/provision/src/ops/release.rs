@@ -4,6 +4,7 @@ use runtime::{Engine, Inventory, Labels};
 
 use super::end_focus::end_focus;
 use super::open::close_browser;
+use crate::agent::remove_unused_history;
 use crate::base::disk;
 use crate::base::labels::{COMPOSE_HOOK, COMPOSE_NETWORK, COMPOSE_ONE_OFF, COMPOSE_VOLUME};
 use crate::base::names::{InstallationId, ProjectName};
@@ -43,6 +44,7 @@ pub(super) async fn release_slot(host: &Host, slot: &Slot) -> Result<()> {
         registry.remove(slot.project());
         Ok(())
     })?;
+    remove_unused_history(host, slot)?;
     let Some(engine) = engine else { return Ok(()) };
     BuildHistory::new(host.home()).remove_leftovers(engine, None, LayerCache::Keep).await
 }

@@ -177,3 +177,30 @@ fn copies_that_git_does_not_ignore_have_stand_ins_too_and_are_not_committed() {
     assert_eq!(ran.stdout, ".env.example\nnew.py\n");
     assert_eq!(read(dir.join(".env.bak")), ENV);
 }
+
+#[test]
+fn an_archive_with_a_key_is_withheld_and_one_without_is_not() {
+    let world = World::new(&[
+        ("infra.toml", AGENT),
+        (".gitignore", ".env\nbackups/\n"),
+        (".env", ENV),
+        ("code", "plain\n"),
+    ]);
+    let dir = world.sandbox("a").dir;
+    let run = |script| sh(&world, &dir, "--timeout 120s", script);
+    let on_host = |script| world.command(&dir, "sh", "-ec").arg(script).ok();
+    on_host(
+        "mkdir backups; tar czf backups/all.tgz code .env; echo 7z >all.7z
+         echo SMTP_PASSWORD=theirs-plain | gzip >backups/prod.env.gz
+         git archive -o all.zip --add-file .env HEAD; git archive -o code.zip HEAD",
+    );
+    let withheld = "tar czf own.tgz code .env; grep -l '^berthstandin$' *.* backups/*";
+    let expected = "all.7z\nall.zip\nbackups/all.tgz\nbackups/prod.env.gz\n";
+    assert_eq!(run(withheld).ok().says("all.zip, backups/all.tgz").stdout, expected);
+
+    let waiting = under_way(run(WAIT));
+    on_host("git archive -o code.zip --add-file .env HEAD");
+    Ran::from(waiting).says("killed: code.zip has keys that are new");
+    on_host("git archive -o all.zip HEAD; rm -r all.7z backups");
+    assert_eq!(run("grep -l '^berthstandin$' *.*").ok().stdout, "code.zip\n");
+}

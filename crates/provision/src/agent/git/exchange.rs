@@ -5,15 +5,15 @@
 //! cut short is completed by the next.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::folder::UntrustedFolder;
-use super::lock_git_folders;
 use super::mirror::{SHARED_REFS, copy_index};
 use super::repository::AgentRepository;
 use super::snapshot::Snapshot;
+use super::{ObjectStores, lock_git_folders};
 use crate::base::disk::{self, Stored};
 use crate::base::file_error::IoContext;
 use crate::git::{Checkout, Git, Refs, Staged};
@@ -28,7 +28,7 @@ pub(super) struct Agreed {
     pub(super) refs: Refs,
     /// The copies that the host has of the agent's other refs.
     pub(super) copies: Refs,
-    /// The paths whose files the agent's index passes over, as they look empty to it.
+    /// The paths whose files the agent's index passes over, as it does not see them as they are.
     #[serde(default)]
     pub(super) hidden: Vec<PathBuf>,
 }
@@ -57,6 +57,7 @@ pub(super) struct Exchange<'a> {
     pub(super) agreed_staged: Staged,
     /// A folder of berth's own, which is empty at the start.
     pub(super) scratch: PathBuf,
+    pub(super) stores: ObjectStores,
     observer: Observer<'a>,
 }
 
@@ -74,6 +75,8 @@ pub(super) fn exchange(repository: &AgentRepository, observer: Observer<'_>) -> 
     let scratch = repository.file("scratch");
     disk::remove_dir(&scratch)?;
     disk::create_private_dir(&scratch)?;
+    let stores = ObjectStores::of(host, slot);
+    stores.create()?;
     let mut exchange = Exchange {
         repository,
         folder,
@@ -83,6 +86,7 @@ pub(super) fn exchange(repository: &AgentRepository, observer: Observer<'_>) -> 
         agreed: repository.agreed()?,
         agreed_staged: Staged::parse(&disk::read(&repository.file("staged"))?.unwrap_or_default()),
         scratch: scratch.clone(),
+        stores,
         observer,
     };
     let outcome = exchange.run();
@@ -134,6 +138,10 @@ impl Exchange<'_> {
             copy_index(&index, &mut file).on("copy", &index)?;
         }
         Ok(HostSide { head: Some(head), refs, staged: self.git.staged_in(&copy)?, is_busy })
+    }
+
+    pub(super) fn common_dir(&self) -> &Path {
+        &self.repository.slot.record.repository
     }
 
     pub(super) fn host_index(&self) -> PathBuf {

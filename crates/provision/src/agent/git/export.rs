@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::Withheld;
 use super::exchange::{Exchange, HostSide};
 use super::mirror::{copy_index, write_packed_refs};
 use super::snapshot::{Snapshot, packed_refs};
-use crate::git::is_object_id;
+use crate::git::{Staged, is_object_id};
 use crate::model::Result;
 
 impl Exchange<'_> {
@@ -15,21 +16,16 @@ impl Exchange<'_> {
         let Some(head) = host.head.as_ref().filter(|_| !host.is_busy || self.is_new()) else {
             return Ok(());
         };
+        self.stores.add_history(self.git, self.common_dir(), host.refs.values())?;
         let is_settled = self.is_new() || self.agent.is_settled_on(&self.agreed.own_ref);
         let mut names = self.changed_refs(host, is_settled);
         let moves_head = is_settled && *head != self.agreed.own_ref;
         names.extend(moves_head.then(|| head.clone()));
-        let hidden = self.repository.hidden()?;
-        let is_index_stale = host.staged != self.agreed_staged || hidden != self.agreed.hidden;
-        let needs_index =
-            is_settled && (self.is_new() || self.agent.index.is_none() || is_index_stale);
-        if names.is_empty() && !moves_head && !needs_index {
+        let withheld = Withheld::load(&self.repository.slot)?;
+        let commit = host.refs.get(head).map(String::as_str);
+        let staged = if is_settled { self.prepare_index(host, commit, &withheld)? } else { None };
+        if names.is_empty() && !moves_head && staged.is_none() {
             return Ok(());
-        }
-        if needs_index {
-            // Otherwise `git commit --all` would delete the hidden files.
-            let skipped = host.staged.files_in(&hidden);
-            self.git.make_index_portable(&self.host_index(), &skipped)?;
         }
 
         let mut locked = BTreeSet::from(["index", "HEAD", "packed-refs"]);
@@ -53,10 +49,10 @@ impl Exchange<'_> {
             self.agreed.copies.remove(&copy);
         }
         self.export_refs(&names, host)?;
-        if needs_index {
-            self.folder.replace("index", |file| copy_index(&self.host_index(), file))?;
-            self.agreed_staged = host.staged.clone();
-            self.agreed.hidden = hidden;
+        if let Some(staged) = staged {
+            self.folder.replace("index", |file| copy_index(&self.host_index(), file).map(drop))?;
+            self.agreed_staged = staged;
+            self.agreed.hidden = withheld.paths;
         }
         if is_settled {
             let text = host.refs.get("HEAD").cloned().unwrap_or_else(|| format!("ref: {head}"));
@@ -65,6 +61,44 @@ impl Exchange<'_> {
         }
         drop(locks);
         self.save()
+    }
+
+    /// Turns the copy of the host's index into the agent's, and returns what it then holds. `None` if
+    /// the agent's is up to date.
+    fn prepare_index(
+        &self,
+        host: &HostSide,
+        commit: Option<&str>,
+        withheld: &Withheld,
+    ) -> Result<Option<Staged>> {
+        let is_usable =
+            !self.is_new() && self.agent.index.is_some() && withheld.paths == self.agreed.hidden;
+        if is_usable && host.staged == self.agreed_staged {
+            return Ok(None);
+        }
+
+        let index = self.host_index();
+        let git = self.git.with_index(&index);
+        let mut files = git.staged_files(commit)?;
+        // What the agent has staged itself stays so.
+        files.retain(|file| {
+            let path = file.path.as_os_str().as_encoded_bytes();
+            host.staged.at(path).is_empty() || host.staged.at(path) != self.agreed_staged.at(path)
+        });
+        let files = withheld.among(git, "".as_ref(), files)?;
+        let mut staged = host.staged.clone();
+        if !files.is_empty() {
+            git.unstage(&files)?;
+            staged = self.git.staged_in(&index)?;
+        }
+        if is_usable && staged == self.agreed_staged {
+            return Ok(None);
+        }
+
+        // Otherwise `git commit --all` would delete the hidden files, and commit stand-ins.
+        self.git.make_index_portable(&index, &staged.files_in(&withheld.paths))?;
+        self.stores.add_staged(self.git, self.common_dir(), &index, commit)?;
+        Ok(Some(staged))
     }
 
     /// The refs that have changed on the host. The agent's own waits until the agent is settled.

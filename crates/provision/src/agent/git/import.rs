@@ -143,13 +143,14 @@ impl Exchange<'_> {
         if wanted.is_empty() {
             return Ok(());
         }
-        let common_dir = &self.repository.slot.record.repository;
+        let common_dir = self.common_dir();
         let known = host.refs.values().map(String::as_str).filter(|id| is_object_id(id));
         let known = Vec::from_iter(known.collect::<BTreeSet<_>>());
         let quarantine = self.scratch.join("objects");
 
         objects::import_lfs_objects(self.folder, common_dir)?;
         objects::fill_quarantine(self.folder, &quarantine)?;
-        self.git.import_objects(&quarantine, common_dir, wanted, &known)
+        let bases = [&*common_dir.join("objects"), &self.stores.history, &self.stores.staged];
+        self.git.import_objects(&quarantine, &bases, wanted, &known)
     }
 }

@@ -13,29 +13,29 @@ use super::hooks::write_hooks;
 use super::mirror::{Mirror, copy_plain_files};
 use super::objects::lfs_store;
 use super::repository::AgentRepository;
-use super::{AgentGit, SUPPORT_INSIDE, lock_git_folders};
+use super::{AgentGit, ObjectStores, SUPPORT_INSIDE, lock_git_folders};
 use crate::base::disk;
 use crate::base::file_error::IoContext;
 use crate::git::{Checkout, LocalConfig, Settings, git_folders_in, literal_pattern};
-use crate::model::{Observer, Result};
+use crate::model::Result;
 use crate::state::{Host, Slot};
 
 const LFS_FILTER: &str = include_str!("lfs_filter.sh");
+/// The names of the object stores in the support folder. git-lfs looks for `lfs/objects` beside them.
+const HISTORY: &str = "objects";
+const STAGED: &str = "staged-objects";
 
 impl AgentGit {
-    /// Makes the git folders if need be, and brings them up to date for a run. `hidden` are the
-    /// worktree's paths that look empty in the container.
+    /// Makes the git folders if need be. A run needs them [filled](Self::fill) too.
     pub(in crate::agent) fn prepare(
         host: &Host,
         slot: &Slot,
         checkout: &Checkout,
         settings: &Settings,
         may_commit: bool,
-        hidden: &[PathBuf],
-        observer: Observer<'_>,
     ) -> Result<Self> {
         disk::create_private_dir(&slot.dir.agent_git_folder())?;
-        let lock = lock_git_folders(slot)?;
+        let _lock = lock_git_folders(slot)?;
         let inside = git_dir_inside(checkout);
         let mut layout =
             Layout { slot, checkout, settings, inside, mounts: Vec::new(), user_files: Vec::new() };
@@ -43,6 +43,10 @@ impl AgentGit {
         let support = layout.folder("support")?;
         support.write("lfs-filter", LFS_FILTER.as_bytes())?;
         layout.mounts.push(Mount::read_only(support.path(), SUPPORT_INSIDE));
+        let stores = ObjectStores::of(host, slot);
+        stores.create()?;
+        layout.share(&support, &stores.history, HISTORY)?;
+        layout.share(&support, &stores.staged, STAGED)?;
         let attributes = layout.user_file("core.attributesFile", "attributes");
         support.write("attributes", &attributes)?;
         // Without them, `git add --all` would commit the private files that only they keep out.
@@ -51,20 +55,14 @@ impl AgentGit {
         let mut repository = None;
         if may_commit {
             layout.repository(&support)?;
-            repository.insert(AgentRepository::of(host, slot)).set_hidden(hidden)?;
+            repository = Some(AgentRepository::of(host, slot));
         } else {
             mirrors.push(layout.mirror()?);
         }
-        drop(lock);
 
         let mounts = layout.mounts;
-        let (host, slot) = (host.clone(), slot.clone());
-        let git = Self { host, slot, mirrors, repository, mounts, ignore_rules };
-        git.update_mirrors()?;
-        if let Some(repository) = &git.repository {
-            repository.catch_up(checkout, observer)?;
-        }
-        Ok(git)
+        let (host, slot, checkout) = (host.clone(), slot.clone(), checkout.clone());
+        Ok(Self { host, slot, checkout, mirrors, repository, mounts, ignore_rules })
     }
 
     /// Gives the container the user's own ignore rules, and one for each of the `covered` files, so
@@ -120,7 +118,7 @@ impl Layout<'_> {
         self.mounts.push(Mount::read_only(folder.path(), &self.inside));
         let git_dir = self.checkout.git_dir.clone();
         let common_dir = self.checkout.repository.common_dir.clone();
-        self.complete(Mirror { git_dir, common_dir, folder }, &config, &self.inside.clone())
+        complete(Mirror { git_dir, common_dir, in_worktree: PathBuf::new(), folder }, &config)
     }
 
     /// The git folders of the submodules, which no agent can commit in.
@@ -144,21 +142,12 @@ impl Layout<'_> {
             keys.extend(local.entries().iter().map(|(key, _)| key.as_str()));
             config.add_filters_for_reading(&keys);
 
-            let mirror = Mirror { common_dir: git_dir.clone(), git_dir, folder };
-            mirrors.push(self.complete(mirror, &config, &inside.join(name))?);
+            let root = clean_path(&git_dir.join(local.get("core.worktree").unwrap_or_default()));
+            let in_worktree = root.strip_prefix(&self.checkout.root).unwrap_or(&name).to_owned();
+            let mirror = Mirror { common_dir: git_dir.clone(), git_dir, in_worktree, folder };
+            mirrors.push(complete(mirror, &config)?);
         }
         Ok(mirrors)
-    }
-
-    /// Gives a mirror that the container has at `inside` its configuration and its objects.
-    fn complete(&mut self, mirror: Mirror, config: &ConfigFile, inside: &Path) -> Result<Mirror> {
-        let Mirror { git_dir, common_dir, folder } = &mirror;
-        folder.write("config", config.to_string().as_bytes())?;
-        folder.create_folder("refs")?;
-        folder.create_folder("objects")?;
-        copy_plain_files(git_dir, common_dir, folder)?;
-        self.mounts.push(Mount::read_only(common_dir.join("objects"), inside.join("objects")));
-        Ok(mirror)
     }
 
     /// The git folder of an agent that commits, all but its refs and index.
@@ -170,10 +159,8 @@ impl Layout<'_> {
         folder.create_folder("modules")?;
         copy_plain_files(&self.checkout.git_dir, common_dir, &folder)?;
 
-        // git-lfs looks for its objects beside git's alternates.
-        let objects = self.share(support, &common_dir.join("objects"), "objects")?;
+        write_alternates(&folder)?;
         self.share(support, &lfs_store(common_dir).join("objects"), "lfs/objects")?;
-        folder.write("objects/info/alternates", objects.as_os_str().as_encoded_bytes())?;
 
         let (hooks, _) = self.settings.hooks_and_includes(common_dir);
         let is_in_git_dir = hooks.starts_with(common_dir);
@@ -222,6 +209,22 @@ impl Layout<'_> {
         }
         Ok(UntrustedFolder::new(path))
     }
+}
+
+/// Gives a mirror its configuration and its objects.
+fn complete(mirror: Mirror, config: &ConfigFile) -> Result<Mirror> {
+    let Mirror { git_dir, common_dir, folder, .. } = &mirror;
+    folder.write("config", config.to_string().as_bytes())?;
+    folder.create_folder("refs")?;
+    write_alternates(folder)?;
+    copy_plain_files(git_dir, common_dir, folder)?;
+    Ok(mirror)
+}
+
+/// Has git in the container find the objects of the git folder `folder` in the two stores.
+fn write_alternates(folder: &UntrustedFolder) -> Result<()> {
+    let lines = format!("{SUPPORT_INSIDE}/{HISTORY}\n{SUPPORT_INSIDE}/{STAGED}\n");
+    Ok(folder.write("objects/info/alternates", lines.as_bytes())?)
 }
 
 /// The worktree's git folder as its `.git` spells it, with no link followed.

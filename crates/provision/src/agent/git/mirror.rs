@@ -4,13 +4,17 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::changes::fingerprint;
 use super::folder::UntrustedFolder;
+use super::{ObjectStores, Withheld};
+use crate::base::digest::digest;
 use crate::base::disk;
-use crate::base::environment::Environment;
+use crate::base::file_error::IoContext;
 use crate::git::{Git, Refs, is_object_id};
 use crate::model::Result;
+use crate::state::{Host, Slot};
 
 /// The refs of the host that the agent sees.
 pub(super) const SHARED_REFS: [&str; 5] =
@@ -22,21 +26,26 @@ const FINGERPRINT: &str = "berth-fingerprint";
 pub(super) struct Mirror {
     pub(super) git_dir: PathBuf,
     pub(super) common_dir: PathBuf,
+    /// Where the repository's files are in the sandbox's worktree.
+    pub(super) in_worktree: PathBuf,
     pub(super) folder: UntrustedFolder,
 }
 
 impl Mirror {
     /// Catches up with the host. If nothing has changed there, it starts no program.
-    pub(super) fn update(&self, env: &Environment) -> Result<()> {
-        let Self { git_dir, common_dir, folder } = self;
-        let now = fingerprint(&[git_dir, common_dir]);
-        if now.as_ref() == Some(&folder.text(FINGERPRINT)?) {
+    pub(super) fn update(&self, host: &Host, slot: &Slot, withheld: &Withheld) -> Result<()> {
+        let Self { git_dir, common_dir, folder, .. } = self;
+        let stores = ObjectStores::of(host, slot);
+        let now = fingerprint(&[git_dir, common_dir]).map(|it| digest(format!("{it}{withheld:?}")));
+        if now.as_ref() == Some(&folder.text(FINGERPRINT)?) && stores.has_history() {
             return Ok(());
         }
 
-        let git = Git::for_exchange(env, git_dir, git_dir);
+        let git = Git::for_exchange(host.env(), git_dir, git_dir);
+        let commit = git.head_commit()?;
         let (direct, symbolic): (Refs, Refs) =
             git.ref_values(&SHARED_REFS)?.into_iter().partition(|(_, value)| is_object_id(value));
+        stores.add_history(git, common_dir, direct.values().chain(&commit))?;
         write_packed_refs(folder, &direct)?;
         for name in folder.files_below("refs")?.iter().filter(|name| !symbolic.contains_key(*name))
         {
@@ -46,19 +55,20 @@ impl Mirror {
             folder.write(&name, format!("{value}\n").as_bytes())?;
         }
 
-        // A split index has most of its entries in other files.
-        let parts = disk::stored_files_in(git_dir).into_iter();
-        for name in parts.filter(|name| name.starts_with("sharedindex.")).chain(["index".into()]) {
-            let source = git_dir.join(&name);
-            let time = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
-            if time(&source).is_some() && time(&source) != time(&folder.path().join(&name)) {
-                folder.replace(&name, |copy| copy_index(&source, copy))?;
-            }
+        let (index, copy) = (git_dir.join("index"), slot.dir.agent_git_folder().join("index"));
+        if index.exists() {
+            let time = File::create(&copy).and_then(|mut file| copy_index(&index, &mut file));
+            let time = time.on("copy", &index)?;
+            let git = git.with_index(&copy);
+            let staged = git.staged_files(commit.as_deref())?;
+            git.unstage(&withheld.among(git, &self.in_worktree, staged)?)?;
+            stores.add_staged(git, common_dir, &copy, commit.as_deref())?;
+            folder.replace("index", |file| copy_index(&copy, file).and(file.set_modified(time)))?;
         }
 
         let head = match git.current_branch()? {
             Some(branch) => format!("ref: refs/heads/{branch}"),
-            None => git.head_commit()?.unwrap_or_default(),
+            None => commit.unwrap_or_default(),
         };
         folder.write("HEAD", format!("{head}\n").as_bytes())?;
         copy_plain_files(git_dir, common_dir, folder)?;
@@ -88,8 +98,10 @@ pub(super) fn write_packed_refs(folder: &UntrustedFolder, refs: &Refs) -> Result
 }
 
 /// Copies an index with its time, by which git knows the files that may have changed unnoticed.
-pub(super) fn copy_index(index: &Path, copy: &mut File) -> io::Result<()> {
+/// Returns that time.
+pub(super) fn copy_index(index: &Path, copy: &mut File) -> io::Result<SystemTime> {
     let mut index = File::open(index)?;
     io::copy(&mut index, copy)?;
-    copy.set_modified(index.metadata()?.modified()?)
+    let time = index.metadata()?.modified()?;
+    copy.set_modified(time).map(|()| time)
 }

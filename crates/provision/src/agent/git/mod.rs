@@ -1,8 +1,8 @@
 //! git in the agent container.
 //!
 //! The container never has the host's git folder, whose configuration and logs may hold tokens. In
-//! its place is one that berth keeps in the slot, with the host's objects mounted read-only. An
-//! agent that reads gets a [`Mirror`], as each submodule does. One that commits gets an
+//! its place is one that berth keeps in the slot, with copied objects in [`ObjectStores`]. An agent
+//! that reads gets a [`Mirror`], as each submodule does. One that commits gets an
 //! [`AgentRepository`], from which berth imports its branch.
 
 mod changes;
@@ -18,6 +18,8 @@ mod objects;
 mod repository;
 mod runs;
 mod snapshot;
+mod stores;
+mod withheld;
 
 use std::fs::File;
 
@@ -27,8 +29,12 @@ use self::mirror::Mirror;
 use self::repository::AgentRepository;
 pub(crate) use self::repository::import_before_removal;
 pub(crate) use self::runs::import_after_killed_runs;
+pub(super) use self::stores::ObjectStores;
+pub(crate) use self::stores::remove_unused_history;
+pub(super) use self::withheld::Withheld;
 use crate::base::file_error::IoContext;
-use crate::model::Result;
+use crate::git::Checkout;
+use crate::model::{NoticeKind, Observer, Result};
 use crate::state::{Host, Slot};
 
 /// Where the container has berth's filter, hooks and settings for git, read-only.
@@ -39,6 +45,7 @@ const SUPPORT_INSIDE: &str = "/berth/git";
 pub(super) struct AgentGit {
     host: Host,
     slot: Slot,
+    checkout: Checkout,
     mirrors: Vec<Mirror>,
     /// `None` unless the agent may commit.
     repository: Option<AgentRepository>,
@@ -48,14 +55,26 @@ pub(super) struct AgentGit {
 }
 
 impl AgentGit {
-    /// The mounts that bring these folders, and the host's objects, into the container.
+    /// The mounts that bring these folders and their objects into the container.
     pub(super) fn mounts(&self) -> &[Mount] {
         &self.mounts
     }
 
+    /// Brings the folders up to date for a run, without what is `withheld` from it.
+    pub(super) fn fill(&self, withheld: &Withheld, observer: Observer<'_>) -> Result<()> {
+        withheld.save(&self.slot)?;
+        let stores = ObjectStores::of(&self.host, &self.slot);
+        if stores.lacks_large_history(&self.slot.record.repository) {
+            observer(NoticeKind::CopyingHistory.into());
+        }
+        self.update_mirrors()?;
+        self.repository.iter().try_for_each(|it| it.catch_up(&self.checkout, observer))
+    }
+
     fn update_mirrors(&self) -> Result<()> {
         let _lock = lock_git_folders(&self.slot)?;
-        self.mirrors.iter().try_for_each(|mirror| mirror.update(self.host.env()))
+        let withheld = Withheld::load(&self.slot)?;
+        self.mirrors.iter().try_for_each(|it| it.update(&self.host, &self.slot, &withheld))
     }
 }
 

@@ -1,17 +1,15 @@
 //! The repository of an agent that commits.
 //!
-//! It borrows the host's objects, and has refs, an index and new objects of its own. Before, during
-//! and after each run an [`exchange`] keeps it in step with the host's. git on the host never opens
-//! it, and so never meets the agent's settings, hooks or links.
+//! It builds on copies of the host's objects, and has refs, an index and new objects of its own.
+//! Before, during and after each run an [`exchange`] keeps it in step with the host's. git on the host
+//! never opens it, and so never meets the agent's settings, hooks or links.
 
 use std::path::PathBuf;
-
-use serde::{Deserialize, Serialize};
 
 use super::exchange::{Agreed, exchange};
 use super::folder::UntrustedFolder;
 use super::snapshot::Snapshot;
-use crate::base::disk::{self, Stored};
+use crate::base::disk;
 use crate::base::names::SandboxName;
 use crate::base::quote::shell_word;
 use crate::git::{AGENT_REFS, Checkout, Git};
@@ -23,15 +21,6 @@ pub(super) struct AgentRepository {
     pub(super) host: Host,
     pub(super) slot: Slot,
     pub(super) folder: UntrustedFolder,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Hidden {
-    paths: Vec<PathBuf>,
-}
-
-impl Stored for Hidden {
-    const VERSION: u32 = 1;
 }
 
 impl AgentRepository {
@@ -118,18 +107,6 @@ impl AgentRepository {
             self.copies_prefix(),
             name.strip_prefix("refs/").unwrap_or("detached/current")
         )
-    }
-
-    /// Notes the worktree's paths that look empty in the container.
-    pub(super) fn set_hidden(&self, paths: &[PathBuf]) -> Result<()> {
-        if self.hidden()? != paths {
-            disk::save(&self.file("hidden.json"), &Hidden { paths: paths.to_vec() })?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn hidden(&self) -> Result<Vec<PathBuf>> {
-        Ok(disk::load::<Hidden>(&self.file("hidden.json"))?.unwrap_or_default().paths)
     }
 
     pub(super) fn agreed(&self) -> Result<Agreed> {

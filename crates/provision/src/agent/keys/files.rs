@@ -1,4 +1,4 @@
-//! Finding the files of a worktree that git does not track, and that may hold keys.
+//! Finding the files of a worktree that are not committed, and that may hold keys.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
+use super::unpack::is_archive;
 use crate::base::environment::Environment;
 use crate::base::{disk, paths};
-use crate::git::{Checkout, Git};
+use crate::git::{Checkout, Git, StagedFile};
 use crate::model::Result;
 use crate::project::files::{is_env_file, is_foreign_folder, is_in_package, is_setting};
 use crate::project::secrets::recognize::{is_listed, names_a_secret};
@@ -21,6 +22,8 @@ const SETTINGS_NAMES: &str = ".boto .netrc .pypirc .s3cfg _netrc auth.json kubec
 const SETTINGS_ENDINGS: &str = "tfstate tfvars";
 const EXAMPLE_WORDS: &str = "default defaults dist example sample template";
 const CODE_ENDINGS: &str = "cjs edn exs js lua mjs php py rb ts";
+/// The folders in which programs make their own passwords, certificates and archives.
+const OUTPUT_FOLDERS: &str = "build cache coverage dist gradle next nuxt out target temp tmp";
 /// What editors and people put after the name of a file that they keep a copy of.
 const BACKUP_ENDINGS: [&str; 5] = ["~", ".backup", ".bak", ".old", ".orig"];
 /// How deep, and through how many entries, a folder that git ignores as a whole is searched.
@@ -84,13 +87,31 @@ impl Format {
     }
 }
 
+/// Whether this is named like an env file and no example. Such a file is private though `.gitignore`
+/// has forgotten it, as it often does a backup.
+pub(in crate::agent) fn is_private_env_file(relative: &Path) -> bool {
+    let name = relative.file_name().unwrap_or_default().to_string_lossy();
+    Format::of(relative) == Some(Format::Env)
+        && !name.split(['.', '-', '_']).any(|word| is_listed(EXAMPLE_WORDS, word))
+}
+
+/// Whether a file is in a folder for a program's output.
+pub(super) fn is_output(file: &Path) -> bool {
+    is_below(file, OUTPUT_FOLDERS)
+}
+
+fn is_below(file: &Path, folder_names: &str) -> bool {
+    let mut folders = file.parent().into_iter().flatten().map(|it| it.to_string_lossy());
+    folders.any(|name| is_listed(folder_names, name.trim_start_matches(['.', '_'])))
+}
+
 /// The files that may hold keys, and where they were looked for. Paths are relative to the worktree.
 #[derive(Default)]
 pub(super) struct Candidates {
     /// There is no link among them.
     pub(super) files: BTreeMap<PathBuf, Format>,
-    /// The untracked files of any name, outside the folders that git ignores as a whole. One counts
-    /// only if it has a key from elsewhere.
+    /// The untracked files of any name, but only the archives in the folders that git ignores as a
+    /// whole. One counts only if it has a key from elsewhere.
     pub(super) possible_copies: BTreeSet<PathBuf>,
     /// The worktree, and after it its submodules and the other worktrees inside it.
     pub(super) checkouts: Vec<PathBuf>,
@@ -118,19 +139,20 @@ pub(super) fn find(
     let mut found = Candidates::default();
     for dir in inner.chain([root.clone()]) {
         let git = Git::new(env, &dir);
-        let (mut ignored, untracked) = (git.ignored()?, git.untracked()?);
+        let (mut ignored, mut untracked) = (git.ignored()?, git.untracked()?);
+        // `git add` does not make a file public, as a commit does.
+        let staged = git.staged_files(None)?.into_iter().filter(StagedFile::is_new);
+        let added = BTreeSet::from_iter(staged.map(|file| file.path));
+        if !added.is_empty() {
+            ignored.files.extend(&git.tracked_though_ignored()? & &added);
+            untracked.extend(added);
+        }
         let inside = dir.strip_prefix(root).unwrap_or(&dir);
         found.checkouts.push(inside.to_owned());
         found.ignored_folders.extend(ignored.folders.iter().map(|folder| inside.join(folder)));
         let all = untracked.iter().chain(&ignored.files).filter(|file| !is_in_package(file));
         found.possible_copies.extend(all.map(|file| inside.join(file)));
-        // An env file is private though `.gitignore` has forgotten it, as it often does a backup.
-        let is_private = |file: &PathBuf| {
-            let name = file.file_name().unwrap_or_default().to_string_lossy();
-            Format::of(file) == Some(Format::Env)
-                && !name.split(['.', '-', '_']).any(|word| is_listed(EXAMPLE_WORDS, word))
-        };
-        ignored.files.extend(untracked.into_iter().filter(is_private));
+        ignored.files.extend(untracked.into_iter().filter(|file| is_private_env_file(file)));
         let mut add = |path: &Path, format| {
             // A link is followed to a file that git ignores too.
             let real = paths::resolve(path);
@@ -147,8 +169,14 @@ pub(super) fn find(
             }
         }
         for folder in ignored.folders.iter().filter(|it| !stack.data_folders.contains(*it)) {
-            for (file, format) in in_ignored_folder(&dir, folder) {
-                add(&file, format);
+            for (file, depth) in in_ignored_folder(&dir, folder) {
+                match Format::of(&file) {
+                    // A package manager's cache may have thousands of archives.
+                    None if !is_archive(&file) || is_below(&file, "cache") => {}
+                    None => _ = found.possible_copies.insert(inside.join(file)),
+                    Some(Format::Code | Format::Other) if depth > 1 => {}
+                    Some(format) => add(&dir.join(file), format),
+                }
             }
         }
         for file in stack.inputs.keys() {
@@ -159,9 +187,9 @@ pub(super) fn find(
     Ok(found)
 }
 
-/// The files in a folder that git ignores as a whole. Most such folders hold a program's output, so
-/// the search is short.
-fn in_ignored_folder(dir: &Path, folder: &Path) -> Vec<(PathBuf, Format)> {
+/// The files in a folder that git ignores as a whole, each with its depth. Most such folders hold a
+/// program's output, so the search is short.
+fn in_ignored_folder(dir: &Path, folder: &Path) -> Vec<(PathBuf, usize)> {
     let relative = |path: &Path| path.strip_prefix(dir).unwrap_or(path).to_owned();
     let entries =
         WalkDir::new(dir.join(folder)).max_depth(DEEPEST).into_iter().filter_entry(|it| {
@@ -169,12 +197,7 @@ fn in_ignored_folder(dir: &Path, folder: &Path) -> Vec<(PathBuf, Format)> {
                 || !(is_in_package(&relative(it.path())) || is_foreign_folder(it.path()))
         });
     let files = entries.take(MOST_ENTRIES).flatten().filter(|it| !it.file_type().is_dir());
-    let with_format = files.filter_map(|file| {
-        let format = Format::of(&relative(file.path()))?;
-        let is_near = file.depth() == 1 || !matches!(format, Format::Code | Format::Other);
-        is_near.then(|| (file.into_path(), format))
-    });
-    with_format.collect()
+    files.map(|file| (relative(file.path()), file.depth())).collect()
 }
 
 #[cfg(test)]

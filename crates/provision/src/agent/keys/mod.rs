@@ -2,9 +2,10 @@
 //! git-ignored files and in a service's variables. What opens only the sandbox stays.
 //!
 //! `files` finds the files, `entries` and `scan` the secrets in them, `replace` decides which are
-//! keys, `covers` mounts the result, and `watch` checks during a run, through `changes` and
-//! `new_keys`, that no key has come within reach.
+//! keys, `archives` which archives have those, `covers` mounts the result, and `watch` checks during
+//! a run, through `changes` and `new_keys`, that no key has come within reach.
 
+mod archives;
 mod changes;
 mod covers;
 mod editors;
@@ -18,6 +19,7 @@ mod scan;
 mod servers;
 mod source;
 mod stand_in;
+mod unpack;
 mod watch;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,24 +30,28 @@ use std::time::SystemTime;
 use detect::clean_path;
 use runtime::ServiceContainer;
 
+use self::archives::ArchiveSearch;
 use self::changes::Changes;
 pub(super) use self::covers::{Covers, carry_back_writes};
 use self::editors::editors_copies;
 use self::events::FileEvents;
+pub(super) use self::files::is_private_env_file;
 use self::files::{Candidates, Format};
-use self::new_keys::NewKeys;
+use self::new_keys::{NewKeys, telling_line};
 use self::record::KeyRecord;
 use self::replace::{Keys, Rules};
 use self::scan::{Found, Opens, scan};
 use self::source::{Source, searchable_text, small_file};
 use self::stand_in::MARK;
 pub(super) use self::stand_in::stand_in;
+use self::unpack::is_archive;
 pub(super) use self::watch::KeyWatch;
+use super::git::Withheld;
 use super::network::service_labels;
 use super::workspace::host_path;
 use crate::base::paths;
 use crate::config::{Config, SecretSource};
-use crate::git::Checkout;
+use crate::git::{Checkout, Git};
 use crate::model::{Event, NoticeKind, Observer, Result};
 use crate::project::files::is_in_package;
 use crate::project::secrets::Secrets;
@@ -89,14 +95,15 @@ impl KeyInputs {
     /// Replaces the keys in `variables`, and writes the agent's versions of the files that have any.
     pub(super) async fn replace_keys(
         self,
-        Search { mut sources, possible_copies, changes }: Search,
+        Search { mut sources, mut possible_copies, changes }: Search,
         variables: &mut Secrets,
         observer: Observer<'_>,
-    ) -> Result<(Covers, KeyWatch)> {
+    ) -> Result<(Covers, Withheld, KeyWatch)> {
         let Self { host, slot, .. } = &self;
         let _lock = acquire_lock(host, &slot.dir.generated_folder(), "run", observer).await?;
-        let mut record = KeyRecord::load(&slot.dir)?;
-        let mut elsewhere = self.scan_variables(variables, &self.own_hosts());
+        let earlier = KeyRecord::load(&slot.dir)?;
+        let (mut record, own_hosts) = (earlier.clone(), &self.own_hosts());
+        let mut elsewhere = self.scan_variables(variables, own_hosts);
         elsewhere.extend(record.found());
         let found = || sources.iter().flat_map(|source| &source.found).chain(&elsewhere);
 
@@ -112,7 +119,10 @@ impl KeyInputs {
         }
         rules.given.extend(found().filter(|it| !keys.has(it)).map(|it| it.value.clone()));
         self.warn_of_unused_entries(&sources, &elsewhere, observer);
-        sources.extend(self.read_copies(possible_copies, &sources, &keys));
+        possible_copies.extend(record.archives.iter().filter(|it| !self.is_committed(it)).cloned());
+        let (archives, others) =
+            self.in_sight(possible_copies, &sources).into_iter().partition(|it| is_archive(it));
+        sources.extend(self.read_copies(others, &keys));
 
         let mut replaced = replace_in_variables(variables, &keys);
         let mut covers = Covers::default();
@@ -123,6 +133,12 @@ impl KeyInputs {
             record.files.insert(source.relative.clone(), source.format);
             replaced.insert(describe(source, &keys));
         }
+        let search =
+            ArchiveSearch { root: &self.checkout.root, rules: &rules, keys: &keys, own_hosts };
+        for archive in search.withheld(archives, &mut record) {
+            covers.add(slot, &archive, format!("{MARK}\n"))?;
+            replaced.insert(archive.display().to_string());
+        }
 
         for found in sources.iter().flat_map(|source| source.with_keys(&keys)) {
             record.keys.entry(found.value.clone()).or_default().insert(found.name.clone());
@@ -130,8 +146,8 @@ impl KeyInputs {
             replaced.remove(&found.name);
         }
         let new = Vec::from_iter(replaced.difference(&record.reported).cloned());
-        if !replaced.is_empty() {
-            record.reported.extend(replaced);
+        record.reported.extend(replaced);
+        if record != earlier {
             record.save(&slot.dir)?;
         }
         if !new.is_empty() {
@@ -140,7 +156,12 @@ impl KeyInputs {
         let reserved = self.cover_editors_copies(&mut covers)?;
         rules.known.extend(record.keys.into_keys());
         let new_keys = NewKeys { rules, unmistakable: keys.unmistakable() };
-        Ok((covers, KeyWatch::new(self, reserved, changes, new_keys)))
+        let covered = covers.versions().map(|(relative, _)| relative.to_owned());
+        let withheld = Withheld {
+            paths: covered.chain(self.hidden_paths()).collect(),
+            keys: new_keys.unmistakable.iter().map(|key| telling_line(key).to_owned()).collect(),
+        };
+        Ok((covers, withheld, KeyWatch::new(self, reserved, changes, new_keys)))
     }
 
     /// Withholds what editors have copied of the covered and hidden files. Returns the paths of all
@@ -176,10 +197,13 @@ impl KeyInputs {
         files::find(self.host.env(), &self.checkout, &self.submodules, &self.stack)
     }
 
-    /// Reads `files`, and those that had keys in an earlier run.
+    /// Reads `files`, and those that had keys in an earlier run and have not been committed since.
     fn read_files(&self, mut files: BTreeMap<PathBuf, Format>, record: &KeyRecord) -> Vec<Source> {
         let own_hosts = &self.own_hosts();
-        files.extend(record.files.clone());
+        let is_due = |file: &PathBuf| files.contains_key(file) || !self.is_committed(file);
+        let mut earlier = record.files.clone();
+        earlier.retain(|file, _| is_due(file));
+        files.extend(earlier);
         let read = |(relative, format): (PathBuf, Format)| {
             let had_keys = record.files.contains_key(&relative);
             Source::read(
@@ -193,19 +217,26 @@ impl KeyInputs {
         files.into_iter().filter_map(read).collect()
     }
 
-    /// Reads those of `files` that are not among `sources`, and have one of `keys` all the same.
-    fn read_copies(
-        &self,
-        mut files: BTreeSet<PathBuf>,
-        sources: &[Source],
-        keys: &Keys,
-    ) -> Vec<Source> {
+    /// Whether the last commit has this file just as it is, so that it hides nothing.
+    fn is_committed(&self, relative: &Path) -> bool {
         let root = &self.checkout.root;
+        let git = Git::new(self.host.env(), root);
+        small_file(&root.join(relative)).is_some_and(|bytes| git.head_has(relative, &bytes))
+    }
+
+    /// Those of `files` that are not among `sources`, and are neither hidden nor given to the agent.
+    fn in_sight(&self, mut files: BTreeSet<PathBuf>, sources: &[Source]) -> BTreeSet<PathBuf> {
         for source in sources {
             files.remove(&source.relative);
         }
         let hidden = Vec::from_iter(self.hidden_paths());
         files.retain(|file| !self.lists(file) && !hidden.iter().any(|it| file.starts_with(it)));
+        files
+    }
+
+    /// Reads those of `files` that have one of `keys`.
+    fn read_copies(&self, mut files: Vec<PathBuf>, keys: &Keys) -> Vec<Source> {
+        let root = &self.checkout.root;
         let has_key = |bytes: Vec<u8>| keys.are_in(&String::from_utf8_lossy(&bytes));
         files.retain(|file| !keys.is_empty() && small_file(&root.join(file)).is_some_and(has_key));
         let own_hosts = &self.own_hosts();

@@ -10,15 +10,17 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 
 use super::KeyInputs;
-use super::files::Format;
+use super::files::{Format, is_output};
 use super::replace::{PLACEHOLDER_WORDS, Rules};
 use super::scan::{Found, Opens};
 use super::source::{Source, small_file};
+use super::unpack::{is_archive, unpack};
+use crate::agent::git::ObjectStores;
 use crate::git::Git;
 use crate::project::secrets::recognize::{has_token, is_listed};
 
-/// The folders in which programs make their own passwords and certificates.
-const OUTPUT_FOLDERS: &str = "build cache coverage dist gradle next nuxt out target temp tmp";
+/// How many bytes of a changed archive are unpacked. The run's output waits meanwhile.
+const MOST_UNPACKED: u64 = 16 << 20;
 
 /// What the search before the run found, by which changed files are judged.
 pub(super) struct NewKeys {
@@ -52,6 +54,7 @@ impl NewKeys {
                 None => {}
             }
             keys.iter().any(|key| !self.agent_has(inputs, key, known))
+                && !is_from_history(inputs, file)
         })
     }
 
@@ -78,15 +81,10 @@ impl NewKeys {
 
     /// Whether the agent had `key` before the change, as far as that can be shown.
     fn agent_has(&mut self, inputs: &KeyInputs, key: &str, known: &[u8]) -> bool {
-        // Of a private key, the middle is what no other has.
-        let lines = Vec::from_iter(key.lines());
-        let line = lines.get(lines.len() / 2).copied().filter(|line| line.len() > 32);
-        let part = line.or(lines.into_iter().max_by_key(|it| (!it.starts_with('-'), it.len())));
-        let part = part.unwrap_or(key);
-
+        let part = telling_line(key);
         let has_it = self.rules.given.contains(key)
             || memmem::find(known, part.as_bytes()).is_some()
-            || Git::new(inputs.host.env(), &inputs.checkout.root).index_contains(part);
+            || Git::new(inputs.host.env(), &inputs.checkout.root).head_contains(part);
         if has_it {
             self.rules.given.insert(key.to_owned());
         }
@@ -94,18 +92,37 @@ impl NewKeys {
     }
 }
 
+/// Whether `file` is just as some commit has it, as when the agent's rebase has brought it in.
+fn is_from_history(KeyInputs { host, slot, checkout, .. }: &KeyInputs, file: &Path) -> bool {
+    let history = ObjectStores::of(host, slot).history;
+    let git = Git::new(host.env(), &checkout.root);
+    small_file(&checkout.root.join(file))
+        .is_some_and(|bytes| !bytes.is_empty() && git.is_blob_in(&history, &bytes))
+}
+
+/// The line by which a key is known. Of a private key, the middle is what no other has.
+pub(super) fn telling_line(key: &str) -> &str {
+    let lines = Vec::from_iter(key.lines());
+    let line = lines.get(lines.len() / 2).copied().filter(|line| line.len() > 32);
+    line.or(lines.into_iter().max_by_key(|it| (!it.starts_with('-'), it.len()))).unwrap_or(key)
+}
+
 /// Those of `keys` that the file at `path` has, whatever its format.
 pub(super) fn keys_in(path: &Path, keys: &BTreeSet<String>) -> Vec<String> {
     if keys.is_empty() {
         return Vec::new();
     }
-    let bytes = small_file(path).unwrap_or_default();
-    keys.iter().filter(|key| memmem::find(&bytes, key.as_bytes()).is_some()).cloned().collect()
-}
-
-fn is_output(file: &Path) -> bool {
-    let mut folders = file.parent().into_iter().flatten().map(|it| it.to_string_lossy());
-    folders.any(|name| is_listed(OUTPUT_FOLDERS, name.trim_start_matches(['.', '_'])))
+    let mut found = Vec::new();
+    let mut search = |bytes: &[u8]| {
+        let has = |key: &&String| memmem::find(bytes, key.as_bytes()).is_some();
+        found.extend(keys.iter().filter(has).cloned());
+    };
+    if is_archive(path) {
+        unpack(path, MOST_UNPACKED, &mut |_, bytes| search(bytes));
+    } else {
+        search(&small_file(path).unwrap_or_default());
+    }
+    found
 }
 
 fn is_placeholder(value: &str) -> bool {

@@ -11,13 +11,18 @@ use crate::base::disk::{self, Stored};
 use crate::model::Result;
 use crate::state::SlotDir;
 
-/// The content of `agent-keys.json`, which is private. It only grows, so that an agent gains nothing
-/// by editing `.gitignore` or the lines beside a key.
-#[derive(Default, Serialize, Deserialize)]
+/// The content of `agent-keys.json`, which is private. No file or key leaves it, so that an agent
+/// gains nothing by editing `.gitignore` or the lines beside a key.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct KeyRecord {
     pub(super) files: BTreeMap<PathBuf, Format>,
     /// The names of the settings that had each key, by the key.
     pub(super) keys: BTreeMap<String, BTreeSet<String>>,
+    /// The archives that were withheld.
+    pub(super) archives: BTreeSet<PathBuf>,
+    /// A digest for each archive that the last search has passed.
+    pub(super) harmless_archives: BTreeSet<String>,
     /// The names that the user has been told of.
     pub(super) reported: BTreeSet<String>,
 }

@@ -58,6 +58,12 @@ impl Rules {
         Keys(keys)
     }
 
+    /// Whether one of `found` is a key, by all that is said of it there.
+    pub(super) fn has_key(&self, found: &[Found]) -> bool {
+        let keys = self.keys(found);
+        found.iter().any(|each| keys.has(each))
+    }
+
     fn is_key(&self, value: &str, places: &[&Found]) -> bool {
         let opens = |what| places.iter().any(|each| each.opens == what);
         let is_given = self.given.iter().any(|given| find_word(given, value).is_some());
@@ -94,10 +100,13 @@ impl Keys {
         self.0.iter().any(|key| key.value == found.value)
     }
 
+    pub(super) fn values(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().map(|key| &key.value)
+    }
+
     /// The keys that are long enough to be known in any text.
     pub(super) fn unmistakable(&self) -> BTreeSet<String> {
-        let values = self.0.iter().map(|key| key.value.clone());
-        values.filter(|value| value.len() >= SHORTEST_UNMISTAKABLE).collect()
+        self.values().filter(|value| value.len() >= SHORTEST_UNMISTAKABLE).cloned().collect()
     }
 
     pub(super) fn is_empty(&self) -> bool {

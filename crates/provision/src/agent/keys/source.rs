@@ -1,7 +1,7 @@
 //! One file of a worktree that may hold keys, and the text that an agent gets for it.
 
 use std::collections::BTreeSet;
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
@@ -15,7 +15,7 @@ use super::stand_in::MARK;
 use crate::base::paths;
 
 /// A larger file is not searched.
-const SIZE_LIMIT: u64 = 1 << 20;
+pub(super) const SIZE_LIMIT: u64 = 1 << 20;
 const LARGEST_BINARY_KEY: u64 = 16 << 10;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 /// The first line of an env file, which says why renaming fails there.
@@ -104,12 +104,17 @@ pub(super) fn searchable_text(path: &Path) -> Option<String> {
 
 /// The bytes of a regular file that is small enough to be searched.
 pub(super) fn small_file(path: &Path) -> Option<Vec<u8>> {
-    let is_small = |file: Metadata| file.is_file() && file.len() <= SIZE_LIMIT;
-    path.symlink_metadata().is_ok_and(is_small).then_some(())?;
-    // A running agent may have put a link or a pipe in its place since.
-    let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
-    let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
+    let file = regular_file(path)?;
+    file.metadata().is_ok_and(|file| file.len() <= SIZE_LIMIT).then_some(())?;
     let mut bytes = Vec::new();
     file.take(SIZE_LIMIT).read_to_end(&mut bytes).ok()?;
     Some(bytes)
+}
+
+/// Opens `path`, if it is a regular file.
+pub(super) fn regular_file(path: &Path) -> Option<File> {
+    path.symlink_metadata().is_ok_and(|file| file.is_file()).then_some(())?;
+    // A running agent may have put a link or a pipe in its place since.
+    let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
+    File::options().read(true).custom_flags(flags).open(path).ok()
 }

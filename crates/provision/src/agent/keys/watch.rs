@@ -13,6 +13,7 @@ use super::changes::Changes;
 use super::files::Format;
 use super::new_keys::{NewKeys, keys_in};
 use super::record::KeyRecord;
+use super::unpack::is_archive;
 use crate::model::{Problem, Result};
 use crate::state::acquire_lock;
 
@@ -95,7 +96,12 @@ impl KeyWatch {
         let mut files = BTreeSet::from_iter(changes.followed().cloned());
         files.extend(changes.take().into_iter().map(|change| change.relative));
         for file in files.into_iter().filter(|file| !inputs.lists(file)) {
-            if !keys_in(&inputs.checkout.root.join(&file), &keys).is_empty() {
+            if keys_in(&inputs.checkout.root.join(&file), &keys).is_empty() {
+                continue;
+            }
+            if is_archive(&file) {
+                record.archives.insert(file);
+            } else {
                 let format = sources.iter().find(|it| it.relative == file).map(|it| it.format);
                 record.files.entry(file).or_insert(format.unwrap_or(Format::Other));
             }

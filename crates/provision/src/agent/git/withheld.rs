@@ -1,0 +1,59 @@
+//! What an agent does not see in the worktree, and so must not find staged.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::keys::is_private_env_file;
+use crate::base::disk::{self, Stored};
+use crate::git::{Git, StagedFile};
+use crate::model::Result;
+use crate::state::Slot;
+
+/// The content of `withheld.json`, which is private. The last run's stays in force until the next.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(in crate::agent) struct Withheld {
+    /// The worktree's paths that are hidden, or have stand-ins.
+    pub(in crate::agent) paths: Vec<PathBuf>,
+    /// A line of each key, by which it is known in any file.
+    pub(in crate::agent) keys: BTreeSet<String>,
+}
+
+impl Stored for Withheld {
+    const VERSION: u32 = 1;
+}
+
+impl Withheld {
+    pub(super) fn load(slot: &Slot) -> Result<Self> {
+        Ok(disk::load(&file_of(slot))?.unwrap_or_default())
+    }
+
+    pub(super) fn save(&self, slot: &Slot) -> Result<()> {
+        Ok(disk::save(&file_of(slot), self)?)
+    }
+
+    /// Those of the `staged` files that would show what is withheld. They are of the repository at
+    /// `folder` in the worktree, whose index `git` reads.
+    pub(super) fn among(
+        &self,
+        git: Git<'_>,
+        folder: &Path,
+        mut staged: Vec<StagedFile>,
+    ) -> Result<Vec<StagedFile>> {
+        let paths = Vec::from_iter(staged.iter().map(|file| file.path.as_path()));
+        let with_keys = git.staged_with_any(&self.keys, &paths)?;
+        staged.retain(|file| {
+            let relative = folder.join(&file.path);
+            with_keys.contains(&file.path)
+                || self.paths.iter().any(|path| relative.starts_with(path))
+                // No search has seen its keys if the file has been removed or edited since.
+                || (file.is_new() && is_private_env_file(&file.path))
+        });
+        Ok(staged)
+    }
+}
+
+fn file_of(slot: &Slot) -> PathBuf {
+    slot.dir.agent_git_folder().join("withheld.json")
+}

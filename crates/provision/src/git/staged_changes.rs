@@ -1,0 +1,77 @@
+//! What an index has that is not committed, and taking some of that out of a copy of the index.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::command::{Git, path, records};
+use super::exchange::FULL_INDEX;
+use crate::model::Result;
+
+/// How many paths go on one command line.
+const MOST_ARGUMENTS: usize = 200;
+
+/// A file that is staged as new or changed, or is intended to be added.
+pub(crate) struct StagedFile {
+    pub(crate) path: PathBuf,
+    /// Its `MODE ID` in the commit, which is all zeros if it is new.
+    committed: String,
+}
+
+impl StagedFile {
+    pub(crate) fn is_new(&self) -> bool {
+        self.committed.starts_with("000000 ")
+    }
+}
+
+impl<'a> Git<'a> {
+    /// Git with the index file `index` in place of the worktree's.
+    pub(crate) fn with_index(self, index: &'a Path) -> Self {
+        Self { index: Some(index), ..self }
+    }
+
+    /// The files that are staged on top of the commit `head`, or else of `HEAD`.
+    pub(crate) fn staged_files(&self, head: Option<&str>) -> Result<Vec<StagedFile>> {
+        let diff = ["diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames"];
+        let which = ["--diff-filter=AMT", "--ita-visible-in-index", "--ignore-submodules=all"];
+        let output = self.run(&[&diff[..], &which, head.as_slice(), &["--"]].concat())?;
+
+        let fields = Vec::from_iter(records(&output));
+        let files = fields.as_chunks().0.iter().filter_map(|[change, name]| {
+            let change = str::from_utf8(change).ok()?.strip_prefix(':')?;
+            let [mode, _, id, ..] = change.split(' ').collect::<Vec<_>>()[..] else { return None };
+            Some(StagedFile { path: path(name), committed: format!("{mode} {id}") })
+        });
+        Ok(files.collect())
+    }
+
+    /// Those of `files` whose staged content has one of `lines` in it.
+    pub(crate) fn staged_with_any(
+        &self,
+        lines: &BTreeSet<String>,
+        files: &[&Path],
+    ) -> Result<BTreeSet<PathBuf>> {
+        let patterns: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
+        let grep = ["--literal-pathspecs", "grep", "--cached", "--no-recurse-submodules"];
+        let options = ["--no-color", "-l", "-z", "--fixed-strings", "-f", "-", "--"];
+        let mut found = BTreeSet::new();
+        for some in files.chunks(MOST_ARGUMENTS).filter(|_| !lines.is_empty()) {
+            let words = grep.iter().chain(&options).map(OsStr::new);
+            let command = Vec::from_iter(words.chain(some.iter().map(|file| file.as_os_str())));
+            found.extend(records(&self.search(patterns.as_bytes(), &command)?).map(path));
+        }
+        Ok(found)
+    }
+
+    /// Takes `files` back to their committed state, and leaves the index as one file that any git
+    /// reads.
+    pub(crate) fn unstage(&self, files: &[StagedFile]) -> Result<()> {
+        let entry = |file: &StagedFile| {
+            [file.committed.as_bytes(), b"\t", file.path.as_os_str().as_encoded_bytes(), b"\0"]
+                .concat()
+        };
+        let update = ["-c", "core.splitIndex=false", "update-index", "--force-write-index"];
+        let command = [&FULL_INDEX[..], &update, &["-z", "--index-info"]].concat();
+        self.run_with_input(&Vec::from_iter(files.iter().flat_map(entry)), &command).map(drop)
+    }
+}
