@@ -1,9 +1,10 @@
 //! Keeps third parties' keys from an agent, which gets stand-ins for them in the worktree's
 //! git-ignored files and in a service's variables. What opens only the sandbox stays.
 //!
-//! `files` finds the files, `entries` and `scan` the secrets in them, `replace` decides which are
-//! keys, `archives` which archives have those, `covers` mounts the result, and `watch` checks during
-//! a run, through `changes` and `new_keys`, that no key has come within reach.
+//! `files` finds the files and `search` reads them, `entries` and `scan` find the secrets in them,
+//! `replace` decides by the `settings` which are keys, `archives` which archives have those, `covers`
+//! mounts the result, and `watch` checks during a run, through `changes` and `new_keys`, that no key
+//! has come within reach.
 
 mod archives;
 mod changes;
@@ -16,32 +17,31 @@ mod new_keys;
 mod record;
 mod replace;
 mod scan;
+mod search;
 mod servers;
+mod settings;
 mod source;
 mod stand_in;
 mod unpack;
 mod watch;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use detect::clean_path;
-use runtime::ServiceContainer;
 
 use self::archives::ArchiveSearch;
-use self::changes::Changes;
 pub(super) use self::covers::{Covers, carry_back_writes};
 use self::editors::editors_copies;
-use self::events::FileEvents;
+use self::files::Format;
 pub(super) use self::files::is_private_env_file;
-use self::files::{Candidates, Format};
 use self::new_keys::{NewKeys, telling_line};
 use self::record::KeyRecord;
-use self::replace::{Keys, Rules};
-use self::scan::{Found, Opens, scan};
-use self::source::{Source, searchable_text, small_file};
+use self::replace::Keys;
+use self::scan::Opens;
+use self::search::Search;
+use self::source::Source;
 use self::stand_in::MARK;
 pub(super) use self::stand_in::stand_in;
 use self::unpack::is_archive;
@@ -50,15 +50,12 @@ use super::git::Withheld;
 use super::network::service_labels;
 use super::workspace::host_path;
 use crate::base::paths;
-use crate::config::{Config, SecretSource};
-use crate::git::{Checkout, Git};
-use crate::model::{Event, NoticeKind, Observer, Result};
+use crate::config::Config;
+use crate::git::Checkout;
+use crate::model::{NoticeKind, Observer, Result};
 use crate::project::files::is_in_package;
 use crate::project::secrets::Secrets;
 use crate::state::{Host, ObjectKind, Slot, Stack, acquire_lock, has_agent_in};
-
-/// The files beside an env file from which it is usually copied.
-const EXAMPLES: [&str; 4] = [".env.example", ".env.sample", ".env.template", ".env.dist"];
 
 /// What decides which keys a sandbox's agent must not see.
 pub(super) struct KeyInputs {
@@ -72,26 +69,7 @@ pub(super) struct KeyInputs {
     pub(super) secrets: Secrets,
 }
 
-/// The files of a worktree that may hold keys, as they were at one moment.
-pub(super) struct Search {
-    sources: Vec<Source>,
-    possible_copies: BTreeSet<PathBuf>,
-    /// What has changed since.
-    changes: Changes,
-}
-
 impl KeyInputs {
-    pub(super) fn search(&self) -> Result<Search> {
-        let (root, began) = (&self.checkout.root, SystemTime::now());
-        let record = KeyRecord::load(&self.slot.dir)?;
-        let candidates = self.candidates()?;
-        let skipped = self.hidden_paths().chain(self.stack.data_folders.iter().cloned()).collect();
-        // The watch begins before the files are read, so that no change falls between the two.
-        let changes = Changes::watch(root, &candidates, skipped, began, FileEvents::open(root));
-        let Candidates { files, possible_copies, .. } = candidates;
-        Ok(Search { sources: self.read_files(files, &record), possible_copies, changes })
-    }
-
     /// Replaces the keys in `variables`, and writes the agent's versions of the files that have any.
     pub(super) async fn replace_keys(
         self,
@@ -193,152 +171,10 @@ impl KeyInputs {
         self.stack.services.iter().chain(containers).cloned().collect()
     }
 
-    fn candidates(&self) -> Result<Candidates> {
-        files::find(self.host.env(), &self.checkout, &self.submodules, &self.stack)
-    }
-
-    /// Reads `files`, and those that had keys in an earlier run and have not been committed since.
-    fn read_files(&self, mut files: BTreeMap<PathBuf, Format>, record: &KeyRecord) -> Vec<Source> {
-        let own_hosts = &self.own_hosts();
-        let is_due = |file: &PathBuf| files.contains_key(file) || !self.is_committed(file);
-        let mut earlier = record.files.clone();
-        earlier.retain(|file, _| is_due(file));
-        files.extend(earlier);
-        let read = |(relative, format): (PathBuf, Format)| {
-            let had_keys = record.files.contains_key(&relative);
-            Source::read(
-                &self.checkout.root.join(&relative),
-                &relative,
-                format,
-                had_keys,
-                own_hosts,
-            )
-        };
-        files.into_iter().filter_map(read).collect()
-    }
-
-    /// Whether the last commit has this file just as it is, so that it hides nothing.
-    fn is_committed(&self, relative: &Path) -> bool {
-        let root = &self.checkout.root;
-        let git = Git::new(self.host.env(), root);
-        small_file(&root.join(relative)).is_some_and(|bytes| git.head_has(relative, &bytes))
-    }
-
-    /// Those of `files` that are not among `sources`, and are neither hidden nor given to the agent.
-    fn in_sight(&self, mut files: BTreeSet<PathBuf>, sources: &[Source]) -> BTreeSet<PathBuf> {
-        for source in sources {
-            files.remove(&source.relative);
-        }
-        let hidden = Vec::from_iter(self.hidden_paths());
-        files.retain(|file| !self.lists(file) && !hidden.iter().any(|it| file.starts_with(it)));
-        files
-    }
-
-    /// Reads those of `files` that have one of `keys`.
-    fn read_copies(&self, mut files: Vec<PathBuf>, keys: &Keys) -> Vec<Source> {
-        let root = &self.checkout.root;
-        let has_key = |bytes: Vec<u8>| keys.are_in(&String::from_utf8_lossy(&bytes));
-        files.retain(|file| !keys.is_empty() && small_file(&root.join(file)).is_some_and(has_key));
-        let own_hosts = &self.own_hosts();
-        let read = |it: &PathBuf| Source::read(&root.join(it), it, Format::Other, true, own_hosts);
-        files.iter().filter_map(read).collect()
-    }
-
-    /// The secrets in `variables`, and those from a password manager or the like, which are secret
-    /// whatever they look like.
-    fn scan_variables(&self, variables: &Secrets, own_hosts: &BTreeSet<String>) -> Vec<Found> {
-        let lines = variables.exposed().map(|(name, value)| assignment(name, value) + "\n");
-        let mut found = scan(Path::new(""), &String::from_iter(lines), Format::Env, own_hosts);
-        for (name, value) in self.secrets_from(|source| {
-            matches!(
-                source,
-                SecretSource::OnePassword(_) | SecretSource::Command(_) | SecretSource::File(_)
-            )
-        }) {
-            if !value.contains("://") && !value.is_empty() {
-                found.push(Found { name: name.into(), value: value.into(), opens: Opens::Unknown });
-            }
-        }
-        found
-    }
-
-    fn secrets_from(
-        &self,
-        is_wanted: impl Fn(&SecretSource) -> bool,
-    ) -> impl Iterator<Item = (&str, &str)> {
-        let declared = &self.config.sandbox().secrets;
-        self.secrets.exposed().filter(move |(name, _)| {
-            declared.get(*name).is_some_and(|entry| is_wanted(&entry.get_ref().source))
-        })
-    }
-
-    fn rules(
-        &self,
-        sources: &[Source],
-        elsewhere: &[Found],
-        services: &[ServiceContainer],
-        record: &KeyRecord,
-    ) -> Rules {
-        let mut rules = Rules {
-            seed: self.slot.project().to_string(),
-            public: self.public_text(sources),
-            own: servers::own_passwords(services),
-            known: record.keys.keys().cloned().collect(),
-            ..Rules::default()
-        };
-        let generated = self.secrets_from(|source| *source == SecretSource::Generate);
-        rules.own.extend(generated.map(|(_, value)| value.to_owned()));
-
-        for (variable, entry) in &self.config.agent().credentials {
-            let value = self.secrets.get(entry.get_ref().secret.get_ref()).unwrap_or_default();
-            if !value.trim().is_empty() {
-                rules.credentials.entry(value.trim().into()).or_insert_with(|| variable.clone());
-            }
-        }
-
-        let (whole, others): (Vec<_>, Vec<_>) =
-            sources.iter().partition(|source| self.lists(&source.relative));
-        let by_name = others.iter().flat_map(|source| &source.found).chain(elsewhere);
-        let by_name = by_name.filter(|found| self.lists(found.name.as_ref()));
-        let given = whole.iter().flat_map(|source| &source.found).chain(by_name);
-        rules.given.extend(given.map(|found| found.value.clone()));
-        let declared = self.secrets.exposed().filter(|(name, _)| self.lists(name.as_ref()));
-        rules.given.extend(declared.map(|(_, value)| value.to_owned()));
-        rules
-    }
-
     /// Whether `[agent] secrets` has this name or path, or a folder above it.
     fn lists(&self, name: &Path) -> bool {
         let mut entries = self.config.agent().secrets.iter();
         entries.any(|entry| name.starts_with(clean_path(entry.get_ref().as_ref())))
-    }
-
-    /// The text of the Compose files and examples that the agent reads as they are.
-    fn public_text(&self, sources: &[Source]) -> String {
-        let root = &self.checkout.root;
-        let paths: BTreeSet<_> = sources.iter().map(|it| root.join(&it.relative)).collect();
-        let examples = paths.iter().flat_map(|path| EXAMPLES.map(|it| path.with_file_name(it)));
-        let files: BTreeSet<_> = examples.chain(self.stack.files.iter().cloned()).collect();
-        let public =
-            files.difference(&paths).filter(|file| file.starts_with(root) && file.exists());
-        let texts = public.filter(|file| paths::resolve(file) == **file);
-        texts.filter_map(|file| searchable_text(file)).collect::<Vec<_>>().join("\n")
-    }
-
-    /// Warns of each entry of `[agent] secrets` that names nothing. The entry is not quoted: it may
-    /// be the secret itself, written in the wrong place.
-    fn warn_of_unused_entries(&self, sources: &[Source], others: &[Found], observer: Observer<'_>) {
-        let found = sources.iter().flat_map(|source| &source.found).chain(others);
-        let declared = self.config.sandbox().secrets.keys();
-        let names: BTreeSet<_> = found.map(|each| &each.name).chain(declared).collect();
-        for entry in &self.config.agent().secrets {
-            if !names.contains(entry.get_ref())
-                && !self.checkout.root.join(entry.get_ref()).exists()
-            {
-                let message = "this names no secret of [sandbox.secrets] or of a git-ignored file";
-                observer(Event::Warning(self.config.problem(entry, message)));
-            }
-        }
     }
 }
 

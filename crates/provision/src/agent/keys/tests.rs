@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 
+use super::replace::Rules;
 use super::*;
 
 const TOKEN: &str = "made0up1for2this3test4only";
