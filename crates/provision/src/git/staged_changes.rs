@@ -9,7 +9,7 @@ use super::exchange::FULL_INDEX;
 use crate::model::Result;
 
 /// How many paths go on one command line.
-const MOST_ARGUMENTS: usize = 200;
+const MOST_ARGUMENTS: usize = 1000;
 
 /// A file that is staged as new or changed, or is intended to be added.
 pub(crate) struct StagedFile {
@@ -32,7 +32,8 @@ impl<'a> Git<'a> {
 
     /// The files that are staged on top of the commit `head`, or else of `HEAD`.
     pub(crate) fn staged_files(&self, head: Option<&str>) -> Result<Vec<StagedFile>> {
-        let diff = ["diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames"];
+        let diff =
+            ["diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "-O/dev/null"];
         let which = ["--diff-filter=AMT", "--ita-visible-in-index", "--ignore-submodules=all"];
         let output = self.run(&[&diff[..], &which, head.as_slice(), &["--"]].concat())?;
 
@@ -45,12 +46,13 @@ impl<'a> Git<'a> {
         Ok(files.collect())
     }
 
-    /// Those of `files` whose staged content has one of `lines` in it.
+    /// Those of `files` whose staged content has one of `lines` in it. Those that git cannot search
+    /// count too, as in a partial clone.
     pub(crate) fn staged_with_any(
         &self,
         lines: &BTreeSet<String>,
         files: &[&Path],
-    ) -> Result<BTreeSet<PathBuf>> {
+    ) -> BTreeSet<PathBuf> {
         let patterns: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
         let grep = ["--literal-pathspecs", "grep", "--cached", "--no-recurse-submodules"];
         let options = ["--no-color", "-l", "-z", "--fixed-strings", "-f", "-", "--"];
@@ -58,9 +60,12 @@ impl<'a> Git<'a> {
         for some in files.chunks(MOST_ARGUMENTS).filter(|_| !lines.is_empty()) {
             let words = grep.iter().chain(&options).map(OsStr::new);
             let command = Vec::from_iter(words.chain(some.iter().map(|file| file.as_os_str())));
-            found.extend(records(&self.search(patterns.as_bytes(), &command)?).map(path));
+            match self.search(patterns.as_bytes(), &command) {
+                Ok(names) => found.extend(records(&names).map(path)),
+                Err(_) => found.extend(some.iter().map(PathBuf::from)),
+            }
         }
-        Ok(found)
+        found
     }
 
     /// Takes `files` back to their committed state, and leaves the index as one file that any git

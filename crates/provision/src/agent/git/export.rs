@@ -85,7 +85,7 @@ impl Exchange<'_> {
             let path = file.path.as_os_str().as_encoded_bytes();
             host.staged.at(path).is_empty() || host.staged.at(path) != self.agreed_staged.at(path)
         });
-        let files = withheld.among(git, "".as_ref(), files)?;
+        let files = withheld.among(git, "".as_ref(), files);
         let mut staged = host.staged.clone();
         if !files.is_empty() {
             git.unstage(&files)?;

@@ -61,7 +61,7 @@ impl Mirror {
             let time = time.on("copy", &index)?;
             let git = git.with_index(&copy);
             let staged = git.staged_files(commit.as_deref())?;
-            git.unstage(&withheld.among(git, &self.in_worktree, staged)?)?;
+            git.unstage(&withheld.among(git, &self.in_worktree, staged))?;
             stores.add_staged(git, common_dir, &copy, commit.as_deref())?;
             folder.replace("index", |file| copy_index(&copy, file).and(file.set_modified(time)))?;
         }

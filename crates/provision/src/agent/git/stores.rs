@@ -39,7 +39,7 @@ impl ObjectStores {
     /// Makes both folders, for any user of a container to read. Their parents are private.
     pub(super) fn create(&self) -> Result<()> {
         for store in [&self.history, &self.staged] {
-            for folder in [store.clone(), store.join("pack")] {
+            for folder in [store.clone(), store.join("info"), store.join("pack")] {
                 disk::create_private_dir(&folder)?;
                 fs::set_permissions(&folder, Permissions::from_mode(0o755)).on("open", &folder)?;
             }
@@ -48,7 +48,7 @@ impl ObjectStores {
     }
 
     pub(super) fn has_history(&self) -> bool {
-        self.history.join("info").exists()
+        disk::has_entries(&self.history.join("info"))
     }
 
     /// Whether the first copy is still to be made, and will take a while.
@@ -72,8 +72,7 @@ impl ObjectStores {
 
         // A shallow clone that is deepened has more history behind the same tips.
         let shallow = digest(disk::read(&common_dir.join("shallow"))?.unwrap_or_default());
-        let info = self.history.join("info");
-        let record = info.join(format!("copied-{shallow}"));
+        let record = self.history.join(format!("info/copied-{shallow}"));
         let text = disk::read_text(&record)?.unwrap_or_default();
         let copied = BTreeSet::from_iter(text.lines());
         let ids = tips.into_iter().map(String::as_str).filter(|id| is_object_id(id));
@@ -83,7 +82,6 @@ impl ObjectStores {
         }
 
         copy.history(&new, &Vec::from_iter(copied))?;
-        fs::create_dir_all(&info).on("create", &info)?;
         Ok(disk::write_private(&record, format!("{text}{}\n", new.join("\n")).as_bytes())?)
     }
 

@@ -40,9 +40,9 @@ impl Withheld {
         git: Git<'_>,
         folder: &Path,
         mut staged: Vec<StagedFile>,
-    ) -> Result<Vec<StagedFile>> {
+    ) -> Vec<StagedFile> {
         let paths = Vec::from_iter(staged.iter().map(|file| file.path.as_path()));
-        let with_keys = git.staged_with_any(&self.keys, &paths)?;
+        let with_keys = git.staged_with_any(&self.keys, &paths);
         staged.retain(|file| {
             let relative = folder.join(&file.path);
             with_keys.contains(&file.path)
@@ -50,7 +50,7 @@ impl Withheld {
                 // No search has seen its keys if the file has been removed or edited since.
                 || (file.is_new() && is_private_env_file(&file.path))
         });
-        Ok(staged)
+        staged
     }
 }
 
