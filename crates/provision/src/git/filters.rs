@@ -34,7 +34,9 @@ const FILTERING_WORDS: [&str; 11] = [
 impl Git<'_> {
     /// The options under which the command `args` runs its filters in the main checkout.
     pub(super) fn filter_options(&self, args: &[&OsStr]) -> Result<Vec<String>> {
-        if !args.iter().any(|arg| FILTERING_WORDS.iter().any(|word| arg == word)) {
+        // A git folder that is opened by itself has no files of a branch, and may have no checkout.
+        let has_files = self.git_dir != Some(self.dir);
+        if !has_files || !args.iter().any(|arg| FILTERING_WORDS.iter().any(|word| arg == word)) {
             return Ok(Vec::new());
         }
         let commands = self.filter_commands()?;

@@ -270,6 +270,11 @@ fn no_token_in_gits_files_can_be_read() {
         "git init -q ../lib; git -C ../lib commit -q --allow-empty -m lib
          git -c protocol.file.allow=always submodule add -q ../lib lib; git commit -qm lib",
     );
+    // A removed submodule leaves its git folder, which names a checkout that is gone.
+    project.in_main(
+        "git -c protocol.file.allow=always submodule add -q ../lib old; git commit -qm old
+         git -C old config filter.unused.clean cat; git rm -q old; git commit -qm removed",
+    );
     let plant = "for dir in . lib; do (cd $dir
         git config remote.origin.url https://me:hunter2@git.example.test/app.git
         git config http.extraHeader 'Authorization: hunter2'
