@@ -166,6 +166,14 @@ impl<'a> Git<'a> {
         Ok(staged)
     }
 
+    /// The files that the index says not to look at, each as `git ls-files -v` prints it: after `S`
+    /// for skip-worktree, a small letter for assume-unchanged, and a space.
+    pub(crate) fn passed_over(&self) -> Result<Vec<Vec<u8>>> {
+        let listed = self.run(&[&FULL_INDEX[..], &["ls-files", "-v", "-z"]].concat())?;
+        let marked = records(&listed).filter(|record| matches!(record, [b'S' | b's' | b'h', ..]));
+        Ok(marked.map(<[u8]>::to_vec).collect())
+    }
+
     /// What an index holds in which nothing is staged on top of `commit`.
     pub(crate) fn staged_at(&self, commit: &str) -> Result<Staged> {
         let mut staged = Staged::parse(&self.run(&["ls-tree", "-r", "-z", commit])?);
@@ -188,17 +196,19 @@ impl<'a> Git<'a> {
             }
             added.take_from(new, path);
         }
+        let passed_over = BTreeSet::from_iter(self.passed_over()?);
         let input = [removed.listing(), added.listing()].concat();
         let update = [&FULL_INDEX[..], &["update-index", "-z"]].concat();
         self.run_with_input(&input, &[&update[..], &["--index-info"]].concat())?;
 
-        // A new entry lacks the mark of a file that a sparse checkout leaves out.
-        if self.ask(&["config", "--get", "--bool", "core.sparseCheckout"])?.as_deref()
-            == Some("true")
-        {
-            added.0.retain(|file, entries| {
-                is_merged(entries) && disk::is_absent(&self.dir.join(path(file)))
-            });
+        // A new entry lacks the skip-worktree mark, which a user or a sparse checkout sets.
+        let sparse = self.ask(&["config", "--get", "--bool", "core.sparseCheckout"])?;
+        let is_skipped = |file: &[u8]| match sparse.as_deref() {
+            Some("true") => disk::is_absent(&self.dir.join(path(file))),
+            _ => [b"S ", b"s "].iter().any(|tag| passed_over.contains(&[&tag[..], file].concat())),
+        };
+        added.0.retain(|file, entries| is_merged(entries) && is_skipped(file));
+        if !added.0.is_empty() {
             let files: Vec<_> = added.0.into_keys().collect();
             let command = [&update[..], &["--skip-worktree", "--stdin"]].concat();
             self.run_with_input(&files.join(&0), &command)?;

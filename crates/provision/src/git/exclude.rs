@@ -75,8 +75,15 @@ impl Repository {
     }
 }
 
+/// The ignore rules `rules`, and one more for each of `files`, which are relative to the worktree.
+pub(crate) fn with_rules_for<'a>(rules: &[u8], files: impl Iterator<Item = &'a Path>) -> Vec<u8> {
+    let more = files.map(|file| literal_pattern(&Path::new("/").join(file)));
+    let lines = [rules.to_vec()].into_iter().chain(more).chain([Vec::new()]);
+    Vec::from_iter(lines).join(&b'\n')
+}
+
 /// A pattern that matches this path alone.
-pub(crate) fn literal_pattern(path: &Path) -> Vec<u8> {
+fn literal_pattern(path: &Path) -> Vec<u8> {
     let mut pattern = Vec::new();
     for &byte in path.as_os_str().as_encoded_bytes() {
         match byte {

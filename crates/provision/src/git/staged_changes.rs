@@ -22,6 +22,11 @@ impl StagedFile {
     pub(crate) fn is_new(&self) -> bool {
         self.committed.starts_with("000000 ")
     }
+
+    /// The paths of those `files` that are untracked once they are unstaged.
+    pub(crate) fn new_among(files: &[Self]) -> Vec<PathBuf> {
+        files.iter().filter(|file| file.is_new()).map(|file| file.path.clone()).collect()
+    }
 }
 
 impl<'a> Git<'a> {

@@ -227,6 +227,23 @@ fn a_sparse_checkout_with_a_split_index_and_sha256_stays_clean() {
 }
 
 #[test]
+fn what_the_hosts_index_passes_over_the_agents_does_too() {
+    let project = Project::new("save c c; mkdir in out; save in/a in; save out/b out");
+    project.agent("true").ok();
+    project.in_main("save c from-main");
+    project.user("git update-index --skip-worktree a c; echo local >>a");
+    project.agent("git reset -q --hard; git rebase -q main").ok();
+    project.user("git update-index --assume-unchanged b; echo local >>b");
+    project.agent("echo new >in/a; git commit -qam all").ok();
+    assert_eq!(project.user("git diff --name-only main; cat a c"), "in/a\na\nlocal\nfrom-main\n");
+    assert_eq!(project.user("git ls-files -v a b c"), "S a\nh b\nS c\n");
+
+    project.user("git update-index --no-skip-worktree a; git show :a >a");
+    project.user("git sparse-checkout set in");
+    assert_eq!(project.agent("git status -s").ok().stdout, "");
+}
+
+#[test]
 fn committing_everything_passes_over_what_is_hidden_or_ignored_on_the_host() {
     let project = Project::new(
         "mkdir prod; save prod/x kept; echo '*.private' > ../ignored
@@ -312,15 +329,17 @@ fn what_is_staged_stashed_or_amended_away_shows_no_key() {
         git gc -q
         cp .env gone; key 4 >.env.gone; cp .env copy; key 5 >app.yml; cat .env >>a; echo mine >new
         git add -f .env gone .env.gone copy app.yml a new; rm gone .env.gone; echo a >a
-        cp .env intended; git add -N intended";
+        cp .env intended; git add -N intended
+        tar czf gone.tgz .env; echo PORT=1 >.env.test; git add gone.tgz .env.test; rm gone.tgz";
     project.user(plant);
     project.in_main(plant);
 
     let (world, dir) = (&project.world, &project.dir);
     let search = "(git cat-file --batch-all-objects --batch; cat * .env) | grep -ac 'their[s]'
-        git fsck --no-dangling; git status -s; git show :new";
+        git fsck --no-dangling; git status -s; git clean -qfd; git show :new
+        git cat-file -t :gone.tgz; cat .env.test";
     for dir in [dir, &world.main] {
-        assert_eq!(sh(world, dir, "", search).ok().stdout, "0\nA  new\nmine\n");
+        assert_eq!(sh(world, dir, "", search).ok().stdout, "0\nA  new\nmine\nPORT=1\n");
     }
 
     // What is staged during a run is left out too, and all of it stays staged on the host.
@@ -334,7 +353,7 @@ fn what_is_staged_stashed_or_amended_away_shows_no_key() {
     assert!(run.wait().unwrap().success());
     assert_eq!(project.user("git show --format= --name-only"), "late\nnew\n");
     let staged = project.user("git diff --cached --name-only").replace('\n', " ");
-    assert_eq!(staged, ".env .env.gone a app.yml copy early gone ");
+    assert_eq!(staged, ".env .env.gone .env.test a app.yml copy early gone gone.tgz ");
 }
 
 #[test]

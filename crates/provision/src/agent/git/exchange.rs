@@ -28,9 +28,19 @@ pub(super) struct Agreed {
     pub(super) refs: Refs,
     /// The copies that the host has of the agent's other refs.
     pub(super) copies: Refs,
-    /// The paths whose files the agent's index passes over, as it does not see them as they are.
     #[serde(default)]
+    pub(super) index: IndexMarks,
+}
+
+/// What went into the agent's index beside its entries. It is made anew when this changes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct IndexMarks {
+    /// The paths whose files it passes over, as the agent does not see them as they are.
     pub(super) hidden: Vec<PathBuf>,
+    /// The new files that are staged on the host, and withheld.
+    pub(super) unstaged: Vec<PathBuf>,
+    /// A digest of the files that the host's index passes over.
+    pub(super) passed_over: String,
 }
 
 impl Stored for Agreed {

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::Withheld;
-use super::exchange::{Exchange, HostSide};
+use super::exchange::{Exchange, HostSide, IndexMarks};
 use super::mirror::{copy_index, write_packed_refs};
+use super::plain_files::PlainFiles;
 use super::snapshot::{Snapshot, packed_refs};
-use crate::git::{Staged, is_object_id};
+use crate::base::digest::digest;
+use crate::git::{Staged, StagedFile, is_object_id};
 use crate::model::Result;
 
 impl Exchange<'_> {
@@ -23,8 +25,8 @@ impl Exchange<'_> {
         names.extend(moves_head.then(|| head.clone()));
         let withheld = Withheld::load(&self.repository.slot)?;
         let commit = host.refs.get(head).map(String::as_str);
-        let staged = if is_settled { self.prepare_index(host, commit, &withheld)? } else { None };
-        if names.is_empty() && !moves_head && staged.is_none() {
+        let index = if is_settled { self.prepare_index(host, commit, &withheld)? } else { None };
+        if names.is_empty() && !moves_head && index.is_none() {
             return Ok(());
         }
 
@@ -49,10 +51,14 @@ impl Exchange<'_> {
             self.agreed.copies.remove(&copy);
         }
         self.export_refs(&names, host)?;
-        if let Some(staged) = staged {
+        if let Some((staged, marks)) = index {
+            if let Some(checkout) = self.checkout.filter(|_| marks != self.agreed.index) {
+                let plain_files = PlainFiles::read(&checkout.git_dir, self.common_dir())?;
+                plain_files.write(self.folder, &marks.unstaged)?;
+            }
             self.folder.replace("index", |file| copy_index(&self.host_index(), file).map(drop))?;
             self.agreed_staged = staged;
-            self.agreed.hidden = withheld.paths;
+            self.agreed.index = marks;
         }
         if is_settled {
             let text = host.refs.get("HEAD").cloned().unwrap_or_else(|| format!("ref: {head}"));
@@ -70,15 +76,22 @@ impl Exchange<'_> {
         host: &HostSide,
         commit: Option<&str>,
         withheld: &Withheld,
-    ) -> Result<Option<Staged>> {
-        let is_usable =
-            !self.is_new() && self.agent.index.is_some() && withheld.paths == self.agreed.hidden;
-        if is_usable && host.staged == self.agreed_staged {
+    ) -> Result<Option<(Staged, IndexMarks)>> {
+        let index = self.host_index();
+        let git = self.git.with_index(&index);
+        let mut marks = IndexMarks {
+            hidden: withheld.paths.clone(),
+            unstaged: Vec::new(),
+            passed_over: digest(git.passed_over()?.join(&0)),
+        };
+        let is_current = |staged: &Staged, marks: &IndexMarks| {
+            let is_usable = !self.is_new() && self.agent.index.is_some();
+            is_usable && *staged == self.agreed_staged && *marks == self.agreed.index
+        };
+        if is_current(&host.staged, &marks) {
             return Ok(None);
         }
 
-        let index = self.host_index();
-        let git = self.git.with_index(&index);
         let mut files = git.staged_files(commit)?;
         // What the agent has staged itself stays so.
         files.retain(|file| {
@@ -90,15 +103,16 @@ impl Exchange<'_> {
         if !files.is_empty() {
             git.unstage(&files)?;
             staged = self.git.staged_in(&index)?;
+            marks.unstaged = StagedFile::new_among(&files);
         }
-        if is_usable && staged == self.agreed_staged {
+        if is_current(&staged, &marks) {
             return Ok(None);
         }
 
         // Otherwise `git commit --all` would delete the hidden files, and commit stand-ins.
         self.git.make_index_portable(&index, &staged.files_in(&withheld.paths))?;
         self.stores.add_staged(self.git, self.common_dir(), &index, commit)?;
-        Ok(Some(staged))
+        Ok(Some((staged, marks)))
     }
 
     /// The refs that have changed on the host. The agent's own waits until the agent is settled.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::exchange::{Exchange, HostSide};
 use super::objects;
-use crate::git::{Refs, Staged, is_object_id};
+use crate::git::{Checkout, Refs, Staged, is_object_id};
 use crate::model::{Problem, Result};
 
 /// The refs that git or a fetch makes, and that hold no work.
@@ -78,8 +78,8 @@ impl Exchange<'_> {
     fn move_own_ref(&self, old: Option<&str>, new: &str, host: &HostSide) -> Result<()> {
         let own_ref = &self.agreed.own_ref;
         let now = host.refs.get(own_ref).map(String::as_str);
-        let is_free = host.head.as_ref() == Some(own_ref)
-            && self.checkout.is_some_and(|checkout| checkout.unfinished_operation().is_none());
+        let operation = self.checkout.and_then(Checkout::unfinished_operation);
+        let is_free = host.head.as_ref() == Some(own_ref) && operation.is_none();
         // After a kill, the host may be at a commit of the agent's that is not on record.
         let is_on_the_way = |now, old| -> Result<bool> {
             Ok(self.git.is_in_history(now, new)? && !self.git.is_in_history(now, old)?)
@@ -96,9 +96,11 @@ impl Exchange<'_> {
 
         let copy = format!("{}/diverged/{new:.10}", self.repository.copies_prefix());
         self.git.set_ref(&copy, new)?;
-        let message = format!(
-            "the branch changed on the host meanwhile, so the agent's commits are at {copy}"
-        );
+        let reason = match operation {
+            Some(operation) => format!("a git {operation} is unfinished on the host"),
+            None => "the branch changed on the host meanwhile".to_owned(),
+        };
+        let message = format!("{reason}, so the agent's commits are at {copy}");
         let hint =
             format!("commit their changes, which are in the worktree, or see: git log {copy}");
         self.warn(Problem::new(message).hint(hint));

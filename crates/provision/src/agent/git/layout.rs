@@ -10,13 +10,14 @@ use runtime::agent::Mount;
 use super::config::ConfigFile;
 use super::folder::UntrustedFolder;
 use super::hooks::write_hooks;
-use super::mirror::{Mirror, copy_plain_files};
+use super::mirror::Mirror;
 use super::objects::lfs_store;
+use super::plain_files::PlainFiles;
 use super::repository::AgentRepository;
 use super::{AgentGit, ObjectStores, SUPPORT_INSIDE, lock_git_folders};
 use crate::base::disk;
 use crate::base::file_error::IoContext;
-use crate::git::{Checkout, LocalConfig, Settings, git_folders_in, literal_pattern};
+use crate::git::{Checkout, LocalConfig, Settings, git_folders_in, with_rules_for};
 use crate::model::Result;
 use crate::state::{Host, Slot};
 
@@ -54,8 +55,9 @@ impl AgentGit {
         let mut mirrors = layout.submodules()?;
         let mut repository = None;
         if may_commit {
-            layout.repository(&support)?;
-            repository = Some(AgentRepository::of(host, slot));
+            let agents = AgentRepository::of(host, slot);
+            layout.repository(&support, &agents.agreed()?.index.unstaged)?;
+            repository = Some(agents);
         } else {
             mirrors.push(layout.mirror()?);
         }
@@ -71,11 +73,9 @@ impl AgentGit {
         &self,
         covered: impl Iterator<Item = &'a Path>,
     ) -> Result<()> {
-        let rules = covered.map(|file| literal_pattern(&Path::new("/").join(file)));
-        let lines = [self.ignore_rules.clone()].into_iter().chain(rules);
         let _lock = lock_git_folders(&self.slot)?;
         let support = UntrustedFolder::new(self.slot.dir.agent_git_folder().join("support"));
-        Ok(support.write("ignore", &Vec::from_iter(lines).join(&b'\n'))?)
+        Ok(support.write("ignore", &with_rules_for(&self.ignore_rules, covered))?)
     }
 }
 
@@ -151,13 +151,13 @@ impl Layout<'_> {
     }
 
     /// The git folder of an agent that commits, all but its refs and index.
-    fn repository(&mut self, support: &UntrustedFolder) -> Result<()> {
+    fn repository(&mut self, support: &UntrustedFolder, unstaged: &[PathBuf]) -> Result<()> {
         let common_dir = &self.checkout.repository.common_dir;
         let folder = self.folder(AgentRepository::FOLDER)?;
         self.mounts.push(Mount::writable(folder.path(), &self.inside));
         folder.create_folder("refs")?;
         folder.create_folder("modules")?;
-        copy_plain_files(&self.checkout.git_dir, common_dir, &folder)?;
+        PlainFiles::read(&self.checkout.git_dir, common_dir)?.write(&folder, unstaged)?;
 
         write_alternates(&folder)?;
         self.share(support, &lfs_store(common_dir).join("objects"), "lfs/objects")?;
@@ -213,11 +213,10 @@ impl Layout<'_> {
 
 /// Gives a mirror its configuration and its objects.
 fn complete(mirror: Mirror, config: &ConfigFile) -> Result<Mirror> {
-    let Mirror { git_dir, common_dir, folder, .. } = &mirror;
+    let folder = &mirror.folder;
     folder.write("config", config.to_string().as_bytes())?;
     folder.create_folder("refs")?;
     write_alternates(folder)?;
-    copy_plain_files(git_dir, common_dir, folder)?;
     Ok(mirror)
 }
 

@@ -8,11 +8,11 @@ use std::time::SystemTime;
 
 use super::changes::fingerprint;
 use super::folder::UntrustedFolder;
+use super::plain_files::PlainFiles;
 use super::{ObjectStores, Withheld};
 use crate::base::digest::digest;
-use crate::base::disk;
 use crate::base::file_error::IoContext;
-use crate::git::{Git, Refs, is_object_id};
+use crate::git::{Git, Refs, StagedFile, is_object_id};
 use crate::model::Result;
 use crate::state::{Host, Slot};
 
@@ -36,7 +36,9 @@ impl Mirror {
     pub(super) fn update(&self, host: &Host, slot: &Slot, withheld: &Withheld) -> Result<()> {
         let Self { git_dir, common_dir, folder, .. } = self;
         let stores = ObjectStores::of(host, slot);
-        let now = fingerprint(&[git_dir, common_dir]).map(|it| digest(format!("{it}{withheld:?}")));
+        let plain_files = PlainFiles::read(git_dir, common_dir)?;
+        let now = fingerprint(&[git_dir, common_dir])
+            .map(|it| digest(format!("{it}{withheld:?}{plain_files:?}")));
         if now.as_ref() == Some(&folder.text(FINGERPRINT)?) && stores.has_history() {
             return Ok(());
         }
@@ -56,12 +58,15 @@ impl Mirror {
         }
 
         let (index, copy) = (git_dir.join("index"), slot.dir.agent_git_folder().join("index"));
+        let mut unstaged = Vec::new();
         if index.exists() {
             let time = File::create(&copy).and_then(|mut file| copy_index(&index, &mut file));
             let time = time.on("copy", &index)?;
             let git = git.with_index(&copy);
             let staged = git.staged_files(commit.as_deref())?;
-            git.unstage(&withheld.among(git, &self.in_worktree, staged))?;
+            let files = withheld.among(git, &self.in_worktree, staged);
+            git.unstage(&files)?;
+            unstaged = StagedFile::new_among(&files);
             stores.add_staged(git, common_dir, &copy, commit.as_deref())?;
             folder.replace("index", |file| copy_index(&copy, file).and(file.set_modified(time)))?;
         }
@@ -71,25 +76,9 @@ impl Mirror {
             None => commit.unwrap_or_default(),
         };
         folder.write("HEAD", format!("{head}\n").as_bytes())?;
-        copy_plain_files(git_dir, common_dir, folder)?;
+        plain_files.write(folder, &unstaged)?;
         Ok(folder.write(FINGERPRINT, now.unwrap_or("unknown".into()).as_bytes())?)
     }
-}
-
-/// Copies the files that say which paths and commits git leaves out.
-pub(super) fn copy_plain_files(
-    git_dir: &Path,
-    common_dir: &Path,
-    folder: &UntrustedFolder,
-) -> Result<()> {
-    let shared = ["shallow", "info/exclude", "info/attributes"].map(|name| (name, common_dir));
-    for (name, source) in shared.into_iter().chain([("info/sparse-checkout", git_dir)]) {
-        match disk::read(&source.join(name))? {
-            Some(bytes) => folder.write(name, &bytes)?,
-            None => folder.remove(name)?,
-        }
-    }
-    Ok(())
 }
 
 pub(super) fn write_packed_refs(folder: &UntrustedFolder, refs: &Refs) -> Result<()> {

@@ -15,6 +15,7 @@ mod import;
 mod layout;
 mod mirror;
 mod objects;
+mod plain_files;
 mod repository;
 mod runs;
 mod snapshot;

@@ -44,7 +44,7 @@ use self::search::Search;
 use self::source::Source;
 use self::stand_in::MARK;
 pub(super) use self::stand_in::stand_in;
-use self::unpack::is_archive;
+pub(super) use self::unpack::is_archive;
 pub(super) use self::watch::KeyWatch;
 use super::git::Withheld;
 use super::network::service_labels;

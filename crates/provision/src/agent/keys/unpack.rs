@@ -18,7 +18,7 @@ const COST_OF_ENTRY: u64 = 4 << 10;
 /// Is given the path and the bytes of each file.
 type Visit<'a> = &'a mut dyn FnMut(&Path, &[u8]);
 
-pub(super) fn is_archive(path: &Path) -> bool {
+pub(in crate::agent) fn is_archive(path: &Path) -> bool {
     has_ending(path, &READABLE_ENDINGS) || has_ending(path, &UNREADABLE_ENDINGS)
 }
 
