@@ -44,8 +44,18 @@ fn wait_for_service(scope: &Scope, volume: &str) -> Result<(), Reply> {
     creations.set_parameter("filters", &filters.to_string());
     let mut creations = BufReader::new(scope.engine.call(creations, None)?).lines();
 
-    while scope.engine.users_of(volume)?.len() < 2 {
+    while created_users(scope, volume)? < 2 {
         creations.next().unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))?;
     }
     Ok(())
+}
+
+/// How many containers mount `volume`. Docker lists one before it has filled its volumes, but lets
+/// it be inspected only after that.
+fn created_users(scope: &Scope, volume: &str) -> Result<usize, Reply> {
+    let mut count = 0;
+    for id in scope.engine.users_of(volume)?.iter().filter_map(|user| user["Id"].as_str()) {
+        count += usize::from(scope.engine.inspect(&format!("/containers/{id}/json"))?.is_some());
+    }
+    Ok(count)
 }
