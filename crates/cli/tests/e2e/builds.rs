@@ -6,7 +6,7 @@ mod sharing;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::world::{World, read, write};
+use crate::world::{Ran, TestEngine, World, eventually, read, write};
 
 const BASE: &str = "x-base: &base\n  {command: sleep 600, init: true, stop_grace_period: 0s}\n";
 
@@ -177,6 +177,35 @@ fn builds_leave_one_cache_until_gc_and_take_no_image_of_anothers() {
     world.berth(&world.main, "gc").ok();
     assert_eq!(list("images"), before);
     drop(users);
+}
+
+#[test]
+fn a_build_outlasts_the_removal_of_a_step_that_it_needs() {
+    let mark = format!("berth-test.lost-{}", std::process::id());
+    let dockerfile = format!(
+        "FROM berth-example/base\nLABEL {mark}=needed
+FROM berth-example/base\nLABEL {mark}=waiting
+RUN timeout 120 sh -c 'until test -e /go; do sleep 0.1; done'\nCOPY --from=0 /etc/passwd /\n"
+    );
+    let world = World::new(&[
+        ("compose.yaml", &format!("{BASE}services: {{api: {{<<: *base, build: .}}}}")),
+        ("Dockerfile", &dockerfile),
+    ]);
+    // Podman's steps run in no container that a client can reach.
+    if TestEngine::current().is_podman() {
+        return;
+    }
+    let find = |what: &str, value: &str| {
+        world.docker(&format!("{what} -q --filter label={mark}={value}")).ok().stdout
+    };
+
+    let start = world.berth(&world.main, "new a").env("DOCKER_BUILDKIT", "0").spawn();
+    eventually(|| !find("ps", "waiting").is_empty());
+    world.docker(&format!("rmi {}", find("images", "needed"))).ok();
+    // The step may end before `exec` has reported.
+    world.docker(&format!("exec {} touch /go", find("ps", "waiting"))).output();
+    let ran = Ran::from(start);
+    assert_eq!((ran.code, ran.stderr.matches("Step 1/").count()), (Some(0), 2), "{}", ran.stderr);
 }
 
 #[test]

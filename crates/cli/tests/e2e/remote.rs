@@ -9,8 +9,6 @@ mod tls;
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::thread::sleep;
-use std::time::Duration;
 
 use crate::world::{Run, World};
 
@@ -45,13 +43,4 @@ fn get(port: u16, path: &str) -> Option<String> {
     let mut answer = String::new();
     stream.read_to_string(&mut answer).ok()?;
     Some(answer.split_once("\r\n\r\n")?.1.to_owned())
-}
-
-#[track_caller]
-fn eventually(mut holds: impl FnMut() -> bool) {
-    let held = (0..1200).any(|_| {
-        sleep(Duration::from_millis(100));
-        holds()
-    });
-    assert!(held, "it never came to that");
 }

@@ -4,10 +4,9 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::Child;
-use std::time::{Duration, Instant};
 
 use super::{AGENT, sh};
-use crate::world::{Ran, Run, World, conda_forge, read, write};
+use crate::world::{Ran, Run, World, conda_forge, eventually, read, write};
 
 /// A shell function that writes `$2` to the file `$1`, and commits that file alone.
 const SAVE: &str = r#"set -e; export GIT_EDITOR=true
@@ -89,14 +88,6 @@ fn finish(mut run: Child) {
     assert!(output.status.success(), "{output:?}");
 }
 
-fn wait_until(condition: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
-    while !condition() {
-        assert!(Instant::now() < deadline, "it never happened");
-        std::thread::sleep(Duration::from_millis(200));
-    }
-}
-
 #[track_caller]
 fn quiet(ran: &Ran) {
     assert!(!ran.stderr_of_run().contains("warning"), "{}", ran.stderr);
@@ -167,7 +158,7 @@ fn the_user_and_the_agents_work_side_by_side() {
         "git rm -q --cached new; git commit -qm staged; echo ready
          until git log -1 --format=%s | grep -q user; do sleep 0.2; done; read _; save c last",
     );
-    wait_until(|| project.log() == "staged");
+    eventually(|| project.log() == "staged");
     project.agent("save d second-run").ok();
     project.user("save e user");
     finish(long);

@@ -8,8 +8,8 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::{eventually, selecting};
-use crate::world::{Run, World, read};
+use super::selecting;
+use crate::world::{Run, World, eventually, read};
 
 /// Dropping it removes the engine, with all that is on it.
 pub(super) struct FarEngine<'a> {

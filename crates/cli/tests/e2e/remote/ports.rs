@@ -9,9 +9,9 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::far_engine::FarEngine;
 use super::ssh::Sshd;
-use super::{COMPOSE, eventually, get, selecting};
+use super::{COMPOSE, get, selecting};
 use crate::serve::server::{Serve, Stranger, name_of};
-use crate::world::{Sandbox, World};
+use crate::world::{Sandbox, World, eventually};
 
 /// `echo` has a port that the engine picks, and `hidden` publishes none.
 const MORE_SERVICES: &str = "  echo:

@@ -8,6 +8,15 @@ use crate::project::build::BuildHistory;
 use crate::project::compose_settings::compose_project;
 use crate::state::{Host, checked_compose, explain_compose_failure};
 
+/// How the classic builder says that the image of a step is gone. Nothing keeps a prune, or another
+/// installation's sweep, from removing one while a build needs it.
+const LOST_STEP: [&str; 4] = [
+    "No such image: sha256:",
+    "failed to get digest sha256:",
+    "unable to find image \"sha256:",
+    "unknown parent image ID sha256:",
+];
+
 /// Builds the images of `services` in `project`, and records the builder's steps.
 pub(super) async fn build(
     host: &Host,
@@ -25,14 +34,22 @@ pub(super) async fn build(
         &slot.record.repository,
         services.clone(),
     )?;
-    let report = |line: &str| {
+    let mut report = |line: &str| {
         recording.note(line);
         observer(Event::Compose(provisioned.redactor.redact(line)));
     };
 
-    let outcome = compose.build(project, services, report).await;
+    let mut outcome = compose.build(project, services.clone(), &mut report).await;
+    if outcome.as_ref().is_err_and(has_lost_step) {
+        outcome = compose.build(project, services, &mut report).await;
+    }
     recording.finish(outcome.is_ok());
     explained(host, outcome).await
+}
+
+fn has_lost_step(failure: &runtime::Error) -> bool {
+    let message = failure.to_string();
+    LOST_STEP.iter().any(|words| message.contains(words))
 }
 
 /// Creates the sandbox's containers, from the images that have been built for it.
