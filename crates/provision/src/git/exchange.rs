@@ -202,10 +202,12 @@ impl<'a> Git<'a> {
         self.run_with_input(&input, &[&update[..], &["--index-info"]].concat())?;
 
         // A new entry lacks the skip-worktree mark, which a user or a sparse checkout sets.
-        let sparse = self.ask(&["config", "--get", "--bool", "core.sparseCheckout"])?;
-        let is_skipped = |file: &[u8]| match sparse.as_deref() {
-            Some("true") => disk::is_absent(&self.dir.join(path(file))),
-            _ => [b"S ", b"s "].iter().any(|tag| passed_over.contains(&[&tag[..], file].concat())),
+        let is_sparse = self.is_sparse()?;
+        let is_skipped = |file: &[u8]| {
+            if is_sparse {
+                return disk::is_absent(&self.dir.join(path(file)));
+            }
+            [b"S ", b"s "].iter().any(|tag| passed_over.contains(&[&tag[..], file].concat()))
         };
         added.0.retain(|file, entries| is_merged(entries) && is_skipped(file));
         if !added.0.is_empty() {

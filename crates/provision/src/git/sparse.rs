@@ -71,6 +71,10 @@ impl LeftOut {
 }
 
 impl Git<'_> {
+    pub(crate) fn is_sparse(&self) -> Result<bool> {
+        Ok(self.ask(&["config", "--bool", "core.sparseCheckout"])?.as_deref() == Some("true"))
+    }
+
     /// What has to be checked out for `wanted` to be there: the path itself, a link or submodule on
     /// the way to it, and the `.gitignore` files that say whether it is to be copied.
     fn left_out(&self, wanted: &[&Path]) -> Result<BTreeSet<LeftOut>> {

@@ -16,6 +16,8 @@ pub(crate) struct StagedFile {
     pub(crate) path: PathBuf,
     /// Its `MODE ID` in the commit, which is all zeros if it is new.
     committed: String,
+    /// The id of its staged content.
+    blob: String,
 }
 
 impl StagedFile {
@@ -45,10 +47,22 @@ impl<'a> Git<'a> {
         let fields = Vec::from_iter(records(&output));
         let files = fields.as_chunks().0.iter().filter_map(|[change, name]| {
             let change = str::from_utf8(change).ok()?.strip_prefix(':')?;
-            let [mode, _, id, ..] = change.split(' ').collect::<Vec<_>>()[..] else { return None };
-            Some(StagedFile { path: path(name), committed: format!("{mode} {id}") })
+            let [mode, _, id, blob, ..] = change.split(' ').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            Some(StagedFile {
+                path: path(name),
+                committed: format!("{mode} {id}"),
+                blob: blob.to_owned(),
+            })
         });
         Ok(files.collect())
+    }
+
+    /// The staged bytes of `file`. `None` if they are over `limit`, or cannot be read.
+    pub(crate) fn staged_content(&self, file: &StagedFile, limit: u64) -> Option<Vec<u8>> {
+        let size: u64 = self.ask(&["cat-file", "-s", &file.blob]).ok()??.parse().ok()?;
+        (size <= limit).then(|| self.run(&["cat-file", "blob", &file.blob]).ok())?
     }
 
     /// Those of `files` whose staged content has one of `lines` in it. Those that git cannot search

@@ -45,6 +45,16 @@ impl Git<'_> {
         self.status("--ignore-submodules=all")
     }
 
+    /// The tracked files that differ from the last commit, and those that git is told not to compare.
+    /// If it cannot compare at all, as when a filter fails, that is every tracked file.
+    pub(crate) fn maybe_edited(&self) -> Result<Vec<PathBuf>> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "-uno", "--ignore-submodules"];
+        let Ok(listed) = self.run(&status) else { return self.tracked_files() };
+        let mut files = Changes::parse(&listed).uncommitted;
+        files.extend(self.passed_over()?.iter().filter_map(|record| record.get(2..)).map(path));
+        Ok(files)
+    }
+
     fn status(&self, submodules: &str) -> Result<Changes> {
         Ok(Changes::parse(&self.run(&[&COMMAND[..], &[submodules]].concat())?))
     }

@@ -232,6 +232,24 @@ fn what_the_hosts_index_passes_over_the_agents_does_too() {
     project.user("git update-index --no-skip-worktree a; git show :a >a");
     project.user("git sparse-checkout set in");
     assert_eq!(project.agent("git status -s").ok().stdout, "");
+    let mut run = project
+        .start("echo ready; until git tag | grep -q full; do sleep 0.2; done; git reset -q --hard");
+    project.user("until git sparse-checkout disable; do sleep 0.1; done; git tag full");
+    assert!(run.wait().unwrap().success());
+    assert_eq!(project.user("cat out/b"), "out\n");
+}
+
+#[test]
+fn staged_archives_and_env_files_without_a_key_are_staged_for_the_agent_too() {
+    let project = Project::new(
+        "tar czf old.tgz a; git add old.tgz; git commit -qm old; save .gitignore '!.env.test'",
+    );
+    project.user(
+        "git mv old.tgz new.tgz; git archive -o b.zip HEAD b; echo API_KEY=fake-key >.env.test
+         git add -A; echo MORE=1 >>.env.test",
+    );
+    let seen = project.agent("git clean -qfd; git status -s").ok().stdout;
+    assert_eq!(seen, "AM .env.test\nA  b.zip\nR  old.tgz -> new.tgz\n");
 }
 
 #[test]
@@ -321,7 +339,8 @@ fn what_is_staged_stashed_or_amended_away_shows_no_key() {
         cp .env gone; key 4 >.env.gone; cp .env copy; key 5 >app.yml; cat .env >>a; echo mine >new
         git add -f .env gone .env.gone copy app.yml a new; rm gone .env.gone; echo a >a
         cp .env intended; git add -N intended
-        tar czf gone.tgz .env; echo PORT=1 >.env.test; git add gone.tgz .env.test; rm gone.tgz";
+        tar czf gone.tgz .env; key 6 >.env.test; git add gone.tgz .env.test
+        rm gone.tgz; echo PORT=1 >.env.test";
     project.user(plant);
     project.in_main(plant);
 

@@ -204,3 +204,26 @@ fn an_archive_with_a_key_is_withheld_and_one_without_is_not() {
     on_host("git archive -o all.zip HEAD; rm -r all.7z backups");
     assert_eq!(run("grep -l '^berthstandin$' *.*").ok().stdout, "code.zip\n");
 }
+
+#[test]
+fn a_key_that_is_put_into_a_tracked_file_has_a_stand_in_until_it_is_committed() {
+    let world = World::new(&[
+        ("infra.toml", &format!("{AGENT}git = 'commit'")),
+        (".gitignore", ".env\n"),
+        (".env", ENV),
+        ("edited.py", ""),
+        ("unwatched.py", ""),
+        ("remade.tgz", ""),
+        ("public.py", "MAPS_TOKEN=theirs-maps\n"),
+    ]);
+    let dir = world.sandbox("a").dir;
+    let edit = "git update-index --skip-worktree unwatched.py; tar czf remade.tgz .env
+        grep STRIPE .env | tee edited.py >unwatched.py; echo more >>public.py";
+    world.command(&dir, "sh", "-ec").arg(edit).ok();
+
+    let script = "grep -rs theirs .; cat remade.tgz
+        git commit -qam all; git show --format= --name-only";
+    let expected = "./public.py:MAPS_TOKEN=theirs-maps\nberthstandin\npublic.py\n";
+    assert_eq!(sh(&world, &dir, "", script).ok().stdout, expected);
+    assert!(read(dir.join("edited.py")).contains("sk_live_theirs"));
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Withheld;
 use super::exchange::{Exchange, HostSide, IndexMarks};
 use super::mirror::{copy_index, write_packed_refs};
-use super::plain_files::PlainFiles;
+use super::plain_files::{PlainFiles, SPARSE_PATTERNS};
 use super::snapshot::{Snapshot, packed_refs};
 use crate::base::digest::digest;
 use crate::git::{Staged, StagedFile, is_object_id};
@@ -55,6 +55,10 @@ impl Exchange<'_> {
             if let Some(checkout) = self.checkout.filter(|_| marks != self.agreed.index) {
                 let plain_files = PlainFiles::read(&checkout.git_dir, self.common_dir())?;
                 plain_files.write(self.folder, &marks.unstaged)?;
+                // `sparse-checkout disable` leaves them, and a run keeps the settings of its start.
+                if !self.git.is_sparse()? {
+                    self.folder.remove(SPARSE_PATTERNS)?;
+                }
             }
             self.folder.replace("index", |file| copy_index(&self.host_index(), file).map(drop))?;
             self.agreed_staged = staged;

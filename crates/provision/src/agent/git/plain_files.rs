@@ -8,6 +8,7 @@ use crate::git::with_rules_for;
 use crate::model::Result;
 
 const IGNORE_RULES: &str = "info/exclude";
+pub(super) const SPARSE_PATTERNS: &str = "info/sparse-checkout";
 
 #[derive(Debug)]
 pub(super) struct PlainFiles {
@@ -19,7 +20,7 @@ impl PlainFiles {
     pub(super) fn read(git_dir: &Path, common_dir: &Path) -> Result<Self> {
         let shared = ["shallow", "info/attributes"].map(|name| (name, common_dir));
         let mut others = Vec::new();
-        for (name, source) in shared.into_iter().chain([("info/sparse-checkout", git_dir)]) {
+        for (name, source) in shared.into_iter().chain([(SPARSE_PATTERNS, git_dir)]) {
             others.push((name, disk::read(&source.join(name))?));
         }
         let ignore_rules = disk::read(&common_dir.join(IGNORE_RULES))?.unwrap_or_default();

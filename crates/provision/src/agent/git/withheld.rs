@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::agent::keys::{is_archive, is_private_env_file};
+use crate::agent::keys::staged_may_show_keys;
 use crate::base::disk::{self, Stored};
 use crate::git::{Git, StagedFile};
 use crate::model::Result;
@@ -47,9 +47,7 @@ impl Withheld {
             let relative = folder.join(&file.path);
             with_keys.contains(&file.path)
                 || self.paths.iter().any(|path| relative.starts_with(path))
-                // No search has seen their keys if these have been removed or edited since.
-                || is_archive(&file.path)
-                || (file.is_new() && is_private_env_file(&file.path))
+                || staged_may_show_keys(git, file, &self.keys)
         });
         staged
     }

@@ -89,7 +89,7 @@ impl Format {
 
 /// Whether this is named like an env file and no example. Such a file is private though `.gitignore`
 /// has forgotten it, as it often does a backup.
-pub(in crate::agent) fn is_private_env_file(relative: &Path) -> bool {
+pub(super) fn is_private_env_file(relative: &Path) -> bool {
     let name = relative.file_name().unwrap_or_default().to_string_lossy();
     Format::of(relative) == Some(Format::Env)
         && !name.split(['.', '-', '_']).any(|word| is_listed(EXAMPLE_WORDS, word))

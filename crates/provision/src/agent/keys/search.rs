@@ -8,9 +8,11 @@ use super::KeyInputs;
 use super::changes::Changes;
 use super::events::FileEvents;
 use super::files::{self, Candidates, Format};
+use super::new_keys::telling_line;
 use super::record::KeyRecord;
 use super::replace::Keys;
 use super::source::{Source, small_file};
+use super::unpack::is_archive;
 use crate::git::Git;
 use crate::model::Result;
 
@@ -67,6 +69,22 @@ impl KeyInputs {
         let root = &self.checkout.root;
         let git = Git::new(self.host.env(), root);
         small_file(&root.join(relative)).is_some_and(|bytes| git.head_has(relative, &bytes))
+    }
+
+    /// The tracked files into which one of `keys` may have been put since the last commit.
+    pub(super) fn edited_copies(&self, keys: &Keys) -> Result<Vec<PathBuf>> {
+        let root = &self.checkout.root;
+        let git = Git::new(self.host.env(), root);
+        let mut files = if keys.is_empty() { Vec::new() } else { git.maybe_edited()? };
+        files.retain(|file| {
+            if is_archive(file) {
+                return !self.is_committed(file);
+            }
+            let bytes = small_file(&root.join(file)).unwrap_or_default();
+            let text = String::from_utf8_lossy(&bytes);
+            keys.values().any(|key| text.contains(key) && !git.head_contains(telling_line(key)))
+        });
+        Ok(files)
     }
 
     /// Those of `files` that are not among `sources`, and are neither hidden nor given to the agent.

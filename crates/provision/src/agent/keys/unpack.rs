@@ -1,6 +1,5 @@
 //! Reading the small files in an archive, one by one and in memory.
 
-use std::fs::File;
 use std::io::{self, BufReader, Read, Seek};
 use std::path::Path;
 
@@ -18,7 +17,7 @@ const COST_OF_ENTRY: u64 = 4 << 10;
 /// Is given the path and the bytes of each file.
 type Visit<'a> = &'a mut dyn FnMut(&Path, &[u8]);
 
-pub(in crate::agent) fn is_archive(path: &Path) -> bool {
+pub(super) fn is_archive(path: &Path) -> bool {
     has_ending(path, &READABLE_ENDINGS) || has_ending(path, &UNREADABLE_ENDINGS)
 }
 
@@ -26,7 +25,16 @@ pub(in crate::agent) fn is_archive(path: &Path) -> bool {
 /// of them: an archive may be encrypted, in an unknown format, or over `limit` bytes when unpacked.
 /// A damaged one counts as ending at the damage.
 pub(super) fn unpack(path: &Path, limit: u64, visit: Visit<'_>) -> bool {
-    let Some(mut file) = regular_file(path) else { return true };
+    regular_file(path).is_none_or(|file| unpack_from(file, path, limit, visit))
+}
+
+/// Does as [`unpack`] with the content `file` of an archive that is called `path`.
+pub(super) fn unpack_from(
+    mut file: impl Read + Seek,
+    path: &Path,
+    limit: u64,
+    visit: Visit<'_>,
+) -> bool {
     if has_ending(path, &UNREADABLE_ENDINGS) {
         return false;
     }
@@ -40,7 +48,7 @@ pub(super) fn unpack(path: &Path, limit: u64, visit: Visit<'_>) -> bool {
     }
 }
 
-fn unpack_zip(file: File, limit: u64, visit: Visit<'_>) -> bool {
+fn unpack_zip(file: impl Read + Seek, limit: u64, visit: Visit<'_>) -> bool {
     let Ok(mut zip) = ZipArchive::new(BufReader::new(file)) else { return true };
     let mut unpacked = 0;
     (0..zip.len()).all(|index| {

@@ -1,0 +1,44 @@
+//! Searching the staged version of an archive or a new env file. The search of the worktree has not
+//! seen it if the file has been edited or removed since.
+
+use std::collections::BTreeSet;
+use std::io::Cursor;
+use std::path::Path;
+
+use super::files::{Format, is_private_env_file};
+use super::replace::Rules;
+use super::source::Source;
+use super::unpack::{is_archive, unpack_from};
+use crate::git::{Git, StagedFile};
+
+/// What is larger, packed or unpacked, is withheld unsearched. A run's git waits for the search.
+const LARGEST: u64 = 16 << 20;
+
+/// Whether `file` is of a kind that `git grep` cannot judge, and has one of `lines` or a key of its
+/// own, or cannot be searched.
+pub(in crate::agent) fn staged_may_show_keys(
+    git: Git<'_>,
+    file: &StagedFile,
+    lines: &BTreeSet<String>,
+) -> bool {
+    let path = &file.path;
+    if !(is_archive(path) || (file.is_new() && is_private_env_file(path))) {
+        return false;
+    }
+    let Some(bytes) = git.staged_content(file, LARGEST) else { return true };
+    if !is_archive(path) {
+        return bytes.contains(&0) || has_keys(path, &bytes, lines);
+    }
+    let mut found = false;
+    let is_whole = unpack_from(Cursor::new(bytes), path, LARGEST, &mut |inner, bytes| {
+        found = found || has_keys(inner, bytes, lines);
+    });
+    found || !is_whole
+}
+
+fn has_keys(file: &Path, bytes: &[u8], lines: &BTreeSet<String>) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let search = || Source::new(file.into(), Format::Env, Some(text.to_string()), &BTreeSet::new());
+    lines.iter().any(|line| text.contains(line))
+        || (is_private_env_file(file) && Rules::default().has_key(&search().found))
+}
