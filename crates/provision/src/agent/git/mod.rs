@@ -29,6 +29,7 @@ use runtime::agent::Mount;
 use self::mirror::Mirror;
 use self::repository::AgentRepository;
 pub(crate) use self::repository::import_before_removal;
+pub(super) use self::repository::is_unsettled;
 pub(crate) use self::runs::import_after_killed_runs;
 pub(super) use self::stores::ObjectStores;
 pub(crate) use self::stores::remove_unused_history;

@@ -123,6 +123,14 @@ impl AgentRepository {
     }
 }
 
+/// Whether the slot's agent has left a rebase or the like unfinished, or is off its branch.
+pub(in crate::agent) fn is_unsettled(host: &Host, slot: &Slot) -> bool {
+    let repository = AgentRepository::of(host, slot);
+    let own_ref = repository.agreed().unwrap_or_default().own_ref;
+    !own_ref.is_empty()
+        && Snapshot::of(&repository.folder).is_ok_and(|it| !it.is_settled_on(&own_ref))
+}
+
 /// Brings the last of the agent's work in git to the host, as its sandbox is about to be removed.
 /// Unless `force` is set, it fails if some of that work would be lost.
 pub(crate) fn import_before_removal(

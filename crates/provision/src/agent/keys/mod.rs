@@ -47,7 +47,7 @@ use self::stand_in::MARK;
 pub(super) use self::stand_in::stand_in;
 use self::unpack::is_archive;
 pub(super) use self::watch::KeyWatch;
-use super::git::Withheld;
+use super::git::{Withheld, is_unsettled};
 use super::network::service_labels;
 use super::workspace::host_path;
 use crate::base::paths;
@@ -100,6 +100,11 @@ impl KeyInputs {
         self.warn_of_unused_entries(&sources, &elsewhere, observer);
         possible_copies.extend(record.archives.iter().filter(|it| !self.is_committed(it)).cloned());
         possible_copies.extend(self.edited_copies(&keys)?);
+        // Halfway through a rebase, the agent's git tracks files that the host's does not. It would
+        // commit their stand-ins.
+        let is_unsettled = is_unsettled(host, slot);
+        let is_agents = |file: &Path| is_unsettled && self.is_from_history(file);
+        possible_copies.retain(|file| !is_archive(file) || !is_agents(file));
         let (archives, others) =
             self.in_sight(possible_copies, &sources).into_iter().partition(|it| is_archive(it));
         sources.extend(self.read_copies(others, &keys));
@@ -108,7 +113,8 @@ impl KeyInputs {
         let mut covers = Covers::default();
         for source in &sources {
             let is_given = self.lists(&source.relative);
-            let Some(text) = source.with_stand_ins(&keys, is_given) else { continue };
+            let text = source.with_stand_ins(&keys, is_given);
+            let Some(text) = text.filter(|_| !is_agents(&source.relative)) else { continue };
             covers.add(slot, &source.relative, text)?;
             record.files.insert(source.relative.clone(), source.format);
             replaced.insert(describe(source, &keys));

@@ -15,7 +15,6 @@ use super::replace::{PLACEHOLDER_WORDS, Rules};
 use super::scan::{Found, Opens};
 use super::source::{Source, small_file};
 use super::unpack::{is_archive, unpack};
-use crate::agent::git::ObjectStores;
 use crate::git::Git;
 use crate::project::secrets::recognize::{has_token, is_listed};
 
@@ -54,7 +53,7 @@ impl NewKeys {
                 None => {}
             }
             keys.iter().any(|key| !self.agent_has(inputs, key, known))
-                && !is_from_history(inputs, file)
+                && !inputs.is_from_history(file)
         })
     }
 
@@ -90,14 +89,6 @@ impl NewKeys {
         }
         has_it
     }
-}
-
-/// Whether `file` is just as some commit has it, as when the agent's rebase has brought it in.
-fn is_from_history(KeyInputs { host, slot, checkout, .. }: &KeyInputs, file: &Path) -> bool {
-    let history = ObjectStores::of(host, slot).history;
-    let git = Git::new(host.env(), &checkout.root);
-    small_file(&checkout.root.join(file))
-        .is_some_and(|bytes| !bytes.is_empty() && git.is_blob_in(&history, &bytes))
 }
 
 /// The line by which a key is known. Of a private key, the middle is what no other has.

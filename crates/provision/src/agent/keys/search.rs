@@ -11,8 +11,9 @@ use super::files::{self, Candidates, Format};
 use super::new_keys::telling_line;
 use super::record::KeyRecord;
 use super::replace::Keys;
-use super::source::{Source, small_file};
+use super::source::{Source, regular_file, small_file};
 use super::unpack::is_archive;
+use crate::agent::git::ObjectStores;
 use crate::git::Git;
 use crate::model::Result;
 
@@ -69,6 +70,15 @@ impl KeyInputs {
         let root = &self.checkout.root;
         let git = Git::new(self.host.env(), root);
         small_file(&root.join(relative)).is_some_and(|bytes| git.head_has(relative, &bytes))
+    }
+
+    /// Whether this file is just as some commit has it, as when the agent's rebase has brought it in.
+    pub(super) fn is_from_history(&self, relative: &Path) -> bool {
+        let history = ObjectStores::of(&self.host, &self.slot).history;
+        let root = &self.checkout.root;
+        regular_file(&root.join(relative))
+            .filter(|file| file.metadata().is_ok_and(|file| file.len() > 0))
+            .is_some_and(|file| Git::new(self.host.env(), root).is_blob_in(&history, file))
     }
 
     /// The tracked files into which one of `keys` may have been put since the last commit.
