@@ -63,11 +63,14 @@ impl Engine {
     pub(crate) async fn list_containers(&self, labels: &Labels) -> Result<Vec<ContainerSummary>> {
         let path = format!("/containers/json?all=true&{}", filter(labels));
         let list = || self.get("list containers", QUERY_TIMEOUT, &path, podman::listed_container);
-        match list().await {
+        let mut listed: Vec<ContainerSummary> = match list().await {
             // Podman can fail on one that goes meanwhile.
-            Err(error) if error.is_not_found() => list().await,
-            other => other,
-        }
+            Err(error) if error.is_not_found() => list().await?,
+            other => other?,
+        };
+        // Docker 20.10 can go on listing a removed one, without a name, until it restarts.
+        listed.retain(|container| container.names.as_ref().is_some_and(|names| !names.is_empty()));
+        Ok(listed)
     }
 
     /// The containers that carry `labels`, each with the size of what it has written.

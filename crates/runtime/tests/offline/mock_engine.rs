@@ -9,6 +9,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixListener;
 use tokio::sync::mpsc;
 
+/// What Docker 20.10 goes on listing of a container whose removal has raced with its exit.
+const REMOVED_CONTAINER: &str = r#"[{"Id":"198382a33759","Names":[],"State":"removing"}]"#;
+
 pub(crate) fn socket() -> (TempDir, PathBuf, Endpoint) {
     let dir = TempDir::new().unwrap();
     let path = dir.path().join("docker.sock");
@@ -25,7 +28,11 @@ pub(crate) fn serve(listener: UnixListener, api: &'static str) -> mpsc::Unbounde
             stream.read_buf(&mut request).await.unwrap();
             let request = String::from_utf8(request).unwrap();
             let path = request.split([' ', '?']).nth(1).unwrap();
-            let body = if path.ends_with("/version") { r#"{"Version":"19.03"}"# } else { "[]" };
+            let body = match path.rsplit('/').next() {
+                Some("version") => r#"{"Version":"19.03"}"#,
+                _ if path.ends_with("/containers/json") => REMOVED_CONTAINER,
+                _ => "[]",
+            };
             let _ = sender.send(path.to_owned());
             let answer = format!(
                 "HTTP/1.1 200 OK\r\nApi-Version: {api}\r\nContent-Length: {}\r\n\r\n{body}",
@@ -77,4 +84,12 @@ async fn requests_carry_the_agreed_version_and_no_labels_mean_no_removal() {
     engine.containers(&Labels::new()).await.unwrap();
     assert_eq!(paths.recv().await.unwrap(), "/_ping");
     assert_eq!(paths.recv().await.unwrap(), "/v1.43/containers/json");
+}
+
+#[tokio::test]
+async fn a_removed_container_that_is_still_listed_does_not_count() {
+    let (_dir, path, endpoint) = socket();
+    serve(UnixListener::bind(path).unwrap(), "1.41");
+    let engine = Engine::connect(&endpoint).await.unwrap();
+    assert_eq!(engine.containers(&Labels::new()).await.unwrap().len(), 0);
 }
