@@ -180,6 +180,7 @@ fn builds_leave_one_cache_until_gc_and_take_no_image_of_anothers() {
 }
 
 #[test]
+#[ignore = "slow: builds an image twice"]
 fn a_build_outlasts_the_removal_of_a_step_that_it_needs() {
     let mark = format!("berth-test.lost-{}", std::process::id());
     let dockerfile = format!(

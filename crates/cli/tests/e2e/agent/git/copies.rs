@@ -83,6 +83,7 @@ fn what_is_staged_stashed_or_amended_away_shows_no_key() {
 }
 
 #[test]
+#[ignore = "slow: a prune between two runs, and a removal"]
 fn the_copied_history_outlasts_a_prune_and_goes_with_the_last_sandbox() {
     let project = Project::new("git switch -qc old; save c pruned; git switch -q main");
     project.agent("git show old:c").ok().prints("pruned");
@@ -117,6 +118,7 @@ fn what_an_unfinished_rebase_has_brought_in_is_committed_as_it_is() {
 }
 
 #[test]
+#[ignore = "slow: a clone, and three runs in it"]
 fn a_shallow_partial_clone_shows_what_is_fetched_later() {
     let project = Project::new("save a old; save a new; git config uploadpack.allowFilter true");
     project.in_main("git clone -q --depth 1 --filter=blob:none \"file://$PWD\" '../a:clone'");
