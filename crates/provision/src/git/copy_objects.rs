@@ -135,7 +135,7 @@ impl Git<'_> {
     }
 }
 
-/// A folder as git reads it in a list of alternates, whatever its name has in it.
+/// A path as git reads it in a list of alternates or attributes, whatever its name has in it.
 pub(super) fn quoted(folder: &Path) -> String {
     let bytes = folder.as_os_str().as_encoded_bytes();
     format!("\"{}\"", String::from_iter(bytes.iter().map(|byte| format!("\\{byte:03o}"))))

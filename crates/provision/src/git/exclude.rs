@@ -5,10 +5,11 @@
 
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::checkout::{Checkout, Repository};
 use super::command::path;
+use super::copy_objects::quoted;
 use crate::base::file_error::IoContext;
 use crate::base::{disk, paths};
 use crate::model::Result;
@@ -80,6 +81,13 @@ pub(crate) fn with_rules_for<'a>(rules: &[u8], files: impl Iterator<Item = &'a P
     let more = files.map(|file| literal_pattern(&Path::new("/").join(file)));
     let lines = [rules.to_vec()].into_iter().chain(more).chain([Vec::new()]);
     Vec::from_iter(lines).join(&b'\n')
+}
+
+/// The lines of `attributes`, and one more for each of `files` that gives it `filter`.
+pub(crate) fn with_filter_for(attributes: &[u8], filter: &str, files: &[PathBuf]) -> Vec<u8> {
+    let pattern = |file| quoted(&path(&literal_pattern(&Path::new("/").join(file))));
+    let lines = files.iter().map(|file| format!("\n{} filter={filter}", pattern(file)));
+    [attributes, String::from_iter(lines).as_bytes(), b"\n"].concat()
 }
 
 /// A pattern that matches this path alone.

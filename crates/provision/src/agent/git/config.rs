@@ -43,6 +43,10 @@ const HOST_KEYS: [&str; 12] = [
     "worktree",
 ];
 
+/// The filter of the files that the agent does not see as they are. It gives git the version in the
+/// index, and fails if there is none, so no state of the index lets a stand-in be stored.
+pub(super) const STAND_IN_FILTER: &str = "berth-stand-in";
+
 /// The settings of a configuration file, which it displays as.
 #[derive(Debug, Default)]
 pub(super) struct ConfigFile(Vec<(String, String)>);
@@ -99,6 +103,12 @@ impl ConfigFile {
             }
         }
         self.add_lfs(host);
+
+        let clean = "git cat-file blob :0:%f 2>/dev/null || \
+                     { echo berth: %f has stand-ins, and cannot be added >&2; exit 1; }";
+        for (key, value) in [("clean", clean), ("smudge", "cat"), ("required", "true")] {
+            self.set(&format!("filter.{STAND_IN_FILTER}.{key}"), value);
+        }
     }
 
     /// Adds berth's filter for Git LFS if the host has one, and returns whether it has. An image's

@@ -54,7 +54,7 @@ impl Exchange<'_> {
         if let Some((staged, marks)) = index {
             if let Some(checkout) = self.checkout.filter(|_| marks != self.agreed.index) {
                 let plain_files = PlainFiles::read(&checkout.git_dir, self.common_dir())?;
-                plain_files.write(self.folder, &marks.unstaged)?;
+                plain_files.write(self.folder, &marks.unstaged, &marks.hidden)?;
                 // `sparse-checkout disable` leaves them, and a run keeps the settings of its start.
                 if !self.git.is_sparse()? {
                     self.folder.remove(SPARSE_PATTERNS)?;

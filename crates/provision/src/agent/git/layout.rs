@@ -12,7 +12,6 @@ use super::folder::UntrustedFolder;
 use super::hooks::write_hooks;
 use super::mirror::Mirror;
 use super::objects::lfs_store;
-use super::plain_files::PlainFiles;
 use super::repository::AgentRepository;
 use super::{AgentGit, ObjectStores, SUPPORT_INSIDE, lock_git_folders};
 use crate::base::disk;
@@ -55,9 +54,8 @@ impl AgentGit {
         let mut mirrors = layout.submodules()?;
         let mut repository = None;
         if may_commit {
-            let agents = AgentRepository::of(host, slot);
-            layout.repository(&support, &agents.agreed()?.index.unstaged)?;
-            repository = Some(agents);
+            layout.repository(&support)?;
+            repository = Some(AgentRepository::of(host, slot));
         } else {
             mirrors.push(layout.mirror()?);
         }
@@ -150,14 +148,13 @@ impl Layout<'_> {
         Ok(mirrors)
     }
 
-    /// The git folder of an agent that commits, all but its refs and index.
-    fn repository(&mut self, support: &UntrustedFolder, unstaged: &[PathBuf]) -> Result<()> {
+    /// The git folder of an agent that commits, all but what follows the host's.
+    fn repository(&mut self, support: &UntrustedFolder) -> Result<()> {
         let common_dir = &self.checkout.repository.common_dir;
         let folder = self.folder(AgentRepository::FOLDER)?;
         self.mounts.push(Mount::writable(folder.path(), &self.inside));
         folder.create_folder("refs")?;
         folder.create_folder("modules")?;
-        PlainFiles::read(&self.checkout.git_dir, common_dir)?.write(&folder, unstaged)?;
 
         write_alternates(&folder)?;
         self.share(support, &lfs_store(common_dir).join("objects"), "lfs/objects")?;

@@ -70,7 +70,9 @@ impl AgentGit {
             observer(NoticeKind::CopyingHistory.into());
         }
         self.update_mirrors()?;
-        self.repository.iter().try_for_each(|it| it.catch_up(&self.checkout, observer))
+        self.repository
+            .iter()
+            .try_for_each(|it| it.catch_up(&self.checkout, &withheld.paths, observer))
     }
 
     fn update_mirrors(&self) -> Result<()> {

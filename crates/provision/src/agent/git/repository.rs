@@ -8,6 +8,8 @@ use std::path::PathBuf;
 
 use super::exchange::{Agreed, exchange};
 use super::folder::UntrustedFolder;
+use super::lock_git_folders;
+use super::plain_files::PlainFiles;
 use super::snapshot::Snapshot;
 use crate::base::disk;
 use crate::base::names::SandboxName;
@@ -32,8 +34,18 @@ impl AgentRepository {
         Self { host: host.clone(), slot: slot.clone(), folder }
     }
 
-    /// Brings it up to date for a run.
-    pub(super) fn catch_up(&self, checkout: &Checkout, observer: Observer<'_>) -> Result<()> {
+    /// Brings it up to date for a run that does not see the `hidden` paths as they are.
+    pub(super) fn catch_up(
+        &self,
+        checkout: &Checkout,
+        hidden: &[PathBuf],
+        observer: Observer<'_>,
+    ) -> Result<()> {
+        let lock = lock_git_folders(&self.slot)?;
+        let plain_files = PlainFiles::read(&checkout.git_dir, &checkout.repository.common_dir)?;
+        plain_files.write(&self.folder, &self.agreed()?.index.unstaged, hidden)?;
+        drop(lock);
+
         match exchange(self, observer) {
             // The run may be the one that mends it.
             Err(error) if self.folder.has("HEAD")? => observer(self.failure(&error)),

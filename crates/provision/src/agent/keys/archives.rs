@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::files::{Format, is_output, is_private_env_file};
+use super::files::is_output;
 use super::record::KeyRecord;
 use super::replace::{Keys, Rules};
-use super::source::Source;
 use super::unpack::unpack;
 use crate::base::digest::digest;
 use crate::base::paths;
@@ -61,7 +60,6 @@ impl ArchiveSearch<'_> {
 
     /// As among untracked files, an env file is searched, and any other for the known keys.
     fn has_keys(&self, file: &Path, text: &str) -> bool {
-        let search = || Source::new(file.into(), Format::Env, Some(text.into()), self.own_hosts);
-        self.keys.are_in(text) || (is_private_env_file(file) && self.rules.has_key(&search().found))
+        self.keys.are_in(text) || self.rules.finds_key_in(file, text, self.own_hosts)
     }
 }

@@ -100,11 +100,11 @@ impl KeyInputs {
         self.warn_of_unused_entries(&sources, &elsewhere, observer);
         possible_copies.extend(record.archives.iter().filter(|it| !self.is_committed(it)).cloned());
         possible_copies.extend(self.edited_copies(&keys)?);
-        // Halfway through a rebase, the agent's git tracks files that the host's does not. It would
-        // commit their stand-ins.
+        // Halfway through a rebase, the agent's git tracks files that the host's does not. They hide
+        // nothing.
         let is_unsettled = is_unsettled(host, slot);
-        let is_agents = |file: &Path| is_unsettled && self.is_from_history(file);
-        possible_copies.retain(|file| !is_archive(file) || !is_agents(file));
+        let is_checked_out = |file: &Path| is_unsettled && self.is_from_history(file);
+        possible_copies.retain(|file| !is_archive(file) || !is_checked_out(file));
         let (archives, others) =
             self.in_sight(possible_copies, &sources).into_iter().partition(|it| is_archive(it));
         sources.extend(self.read_copies(others, &keys));
@@ -114,7 +114,7 @@ impl KeyInputs {
         for source in &sources {
             let is_given = self.lists(&source.relative);
             let text = source.with_stand_ins(&keys, is_given);
-            let Some(text) = text.filter(|_| !is_agents(&source.relative)) else { continue };
+            let Some(text) = text.filter(|_| !is_checked_out(&source.relative)) else { continue };
             covers.add(slot, &source.relative, text)?;
             record.files.insert(source.relative.clone(), source.format);
             replaced.insert(describe(source, &keys));

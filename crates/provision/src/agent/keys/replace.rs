@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
-use super::scan::{Found, Opens};
+use super::files::{Format, is_private_env_file};
+use super::scan::{Found, Opens, scan};
 use super::stand_in::stand_in;
 use crate::project::secrets::recognize::is_listed;
 
@@ -58,9 +60,18 @@ impl Rules {
         Keys(keys)
     }
 
-    /// Whether one of `found` is a key, by all that is said of it there.
-    pub(super) fn has_key(&self, found: &[Found]) -> bool {
-        let keys = self.keys(found);
+    /// Whether `file` is a private env file, and its `text` has a key by all that is said there.
+    pub(super) fn finds_key_in(
+        &self,
+        file: &Path,
+        text: &str,
+        own_hosts: &BTreeSet<String>,
+    ) -> bool {
+        if !is_private_env_file(file) {
+            return false;
+        }
+        let found = scan(file, text, Format::Env, own_hosts);
+        let keys = self.keys(&found);
         found.iter().any(|each| keys.has(each))
     }
 

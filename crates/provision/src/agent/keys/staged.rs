@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use std::io::Cursor;
 use std::path::Path;
 
-use super::files::{Format, is_private_env_file};
+use super::files::is_private_env_file;
 use super::replace::Rules;
-use super::source::Source;
 use super::unpack::{is_archive, unpack_from};
 use crate::git::{Git, StagedFile};
 
@@ -38,7 +37,6 @@ pub(in crate::agent) fn staged_may_show_keys(
 
 fn has_keys(file: &Path, bytes: &[u8], lines: &BTreeSet<String>) -> bool {
     let text = String::from_utf8_lossy(bytes);
-    let search = || Source::new(file.into(), Format::Env, Some(text.to_string()), &BTreeSet::new());
     lines.iter().any(|line| text.contains(line))
-        || (is_private_env_file(file) && Rules::default().has_key(&search().found))
+        || Rules::default().finds_key_in(file, &text, &BTreeSet::new())
 }

@@ -129,3 +129,15 @@ fn a_shallow_partial_clone_shows_what_is_fetched_later() {
     on_host(world, &clone, "git checkout -q HEAD~; git checkout -q -").ok();
     assert_eq!(sh(world, &clone, "", "git show HEAD~:a").ok().stdout, "old\n");
 }
+
+#[test]
+fn no_stand_in_is_committed_in_a_sparse_checkout_or_by_force() {
+    let project = Project::new("save .gitignore .env; save 'é [1].py' code");
+    project.user(
+        "git sparse-checkout set in
+         echo A_TOKEN=sk-theirs0123456789abcdefghij | tee .env >>'é [1].py'",
+    );
+    project.agent("echo new >a; git add -A; git commit -qam all; git rebase -q main").ok();
+    assert_eq!(project.user("git diff --name-only main HEAD"), "a\n");
+    project.agent("git add -f .env").exits(128).says(".env has stand-ins");
+}
