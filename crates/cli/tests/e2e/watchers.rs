@@ -11,7 +11,7 @@ use std::{io, thread};
 
 use serde_json::Value;
 
-use crate::world::{MainStack, Run, TestEngine, World, conda_forge, write};
+use crate::world::{MainStack, Run, TestEngine, World, conda_forge, eventually, write};
 
 const STACK: &str = "name: NAME
 x-idle: &idle {command: sleep 600, init: true, stop_grace_period: 0s}
@@ -168,6 +168,31 @@ fn plain_compose_filters_the_socket_until_the_main_checkout_shares_it() {
     world.berth(&sandbox.dir, "up").exits(1).says("gives the real Docker socket to: tool");
     write(world.main.join("infra.toml"), setting);
     world.berth(&sandbox.dir, "compose run --rm -T tool").exits(1).prints("1777\n0\n");
+}
+
+#[test]
+fn a_filter_that_comes_late_tells_the_images_files_from_the_watchers() {
+    let stack = "services:
+  tool:
+    build: .
+    userns_mode: host
+    command: mkdir /run/lock/pid /run/own
+    volumes: ['/var/run/docker.sock:/run/docker.sock']";
+    let dockerfile = "FROM berth-example/base\nRUN mkdir /run/lock";
+    let world = World::new(&[("compose.yaml", stack), ("Dockerfile", dockerfile)]);
+    let sandbox = world.sandbox("--no-start a");
+    compose(&world, &sandbox.dir, "up --no-deps tool").ok();
+    compose(&world, &sandbox.dir, "up --detach berth-socket-tool").ok();
+
+    let has = |path: &str| {
+        let copy = format!("cp berth-socket-tool:/berth-socket-0-tool/{path} -");
+        compose(&world, &sandbox.dir, &copy).output().code == Some(0)
+    };
+    eventually(|| has(".berth-image-files"));
+    assert!(has("own"));
+    compose(&world, &sandbox.dir, "rm --force tool").ok();
+    eventually(|| !has("own") && !has("lock/pid"));
+    assert!(has("lock"));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The connection to the real engine.
 
-use std::io::{self, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::sync::mpsc::Sender;
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::body::Body;
 use super::http::{Reply, Request, Response};
+use super::labels::RELAY;
 
 /// The engine's socket. Each request has a connection of its own.
 #[derive(Debug)]
@@ -55,12 +56,31 @@ impl Engine {
         Err(Reply { status: response.status, body: answer.json()? })
     }
 
-    /// The containers, in any state, that mount `volume`.
-    pub(super) fn users_of(&self, volume: &str) -> Result<Vec<Value>, Reply> {
+    /// The ids of the containers, in any state, that mount `volume`. The filter's own is left out.
+    pub(super) fn users_of(&self, volume: &str) -> Result<Vec<String>, Reply> {
         let mut request = Request::new("GET", "/containers/json");
         request.set_parameter("all", "1");
         request.set_parameter("filters", &json!({ "volume": [volume] }).to_string());
-        Ok(self.call(request, None)?.json()?.as_array().cloned().unwrap_or_default())
+        let listing = self.call(request, None)?.json()?;
+        let users = listing.as_array().into_iter().flatten();
+        let users = users.filter(|user| user["Labels"].get(RELAY).is_none());
+        Ok(users.filter_map(|user| user["Id"].as_str().map(str::to_owned)).collect())
+    }
+
+    /// The events of containers that match `filters`, with `parameters` such as `since`.
+    pub(super) fn container_events(
+        &self,
+        mut filters: Value,
+        parameters: &[(&str, String)],
+    ) -> Result<impl Iterator<Item = Value> + use<>, Reply> {
+        let mut request = Request::new("GET", "/events");
+        filters["type"] = json!(["container"]);
+        request.set_parameter("filters", &filters.to_string());
+        for (name, value) in parameters {
+            request.set_parameter(name, value);
+        }
+        let lines = BufReader::new(self.call(request, None)?).lines().map_while(Result::ok);
+        Ok(lines.map(|line| serde_json::from_str(&line).unwrap_or_default()))
     }
 
     /// The object at `path`, if the engine has it.

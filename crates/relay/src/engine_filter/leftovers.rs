@@ -3,53 +3,64 @@
 //! The folder is a volume, and so outlives the container whose own it would have been.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::io::{self, BufRead, BufReader};
+use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::http::{Reply, Request};
-use super::labels::RELAY;
+use super::http::Reply;
 use super::scope::Scope;
 use super::settings::Socket;
 
 /// The file in the folder that lists what the service's image put there.
 const IMAGE_FILES: &str = ".berth-image-files";
 
-/// Lists what `folder` holds before the service first runs.
-pub(super) fn note_image_files(folder: &Path) -> io::Result<()> {
-    let list = folder.join(IMAGE_FILES);
-    if list.exists() {
-        return Ok(());
-    }
-    let paths = paths_below(folder);
-    let paths = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy()));
-    fs::write(list, json!(paths).to_string())
-}
-
 /// Clears the folders now, and whenever a container ends or goes, until the engine hangs up.
 pub(super) fn keep_clearing(scope: &Scope) -> Result<(), Reply> {
-    let mut endings = Request::new("GET", "/events");
-    let filters = json!({ "type": ["container"], "event": ["die", "destroy"] });
-    endings.set_parameter("filters", &filters.to_string());
-    let endings = BufReader::new(scope.engine.call(endings, None)?).lines().map_while(Result::ok);
-
-    let clear_all = || {
+    let endings = scope.engine.container_events(json!({ "event": ["die", "destroy"] }), &[])?;
+    for socket in &scope.settings.sockets {
+        note_image_files(scope, socket)?;
+        clear(scope, socket);
+    }
+    for _ in endings.filter(|ending| scope.owns(&ending["Actor"]["Attributes"])) {
         for socket in &scope.settings.sockets {
             clear(scope, socket);
         }
-    };
-    clear_all();
-    for ending in endings {
-        let event: Value = serde_json::from_str(&ending).unwrap_or_default();
-        if scope.owns(&event["Actor"]["Attributes"]) {
-            clear_all();
-        }
     }
     Ok(())
+}
+
+/// Lists, once, what the engine has put in the socket's folder. The service may be running by now,
+/// and its own files are younger than its container.
+fn note_image_files(scope: &Scope, socket: &Socket) -> Result<(), Reply> {
+    let list = socket.folder().join(IMAGE_FILES);
+    if list.exists() {
+        return Ok(());
+    }
+    let mut paths = paths_below(socket.folder());
+    if let Some(filled) = first_creation(scope, socket) {
+        // Podman fills a volume only at the start, but a copy keeps the time of its last change.
+        let made = |file: Metadata| Some(file.created().ok()?.min(file.modified().ok()?));
+        paths.retain(|path| {
+            path.symlink_metadata().ok().and_then(made).is_none_or(|at| at <= filled)
+        });
+    }
+    let paths = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy()));
+    Ok(fs::write(list, json!(paths).to_string())?)
+}
+
+/// When the engine finished creating the first of the service's containers, if it remembers that. A
+/// container's own `Created` is from before its volumes were filled.
+fn first_creation(scope: &Scope, socket: &Socket) -> Option<SystemTime> {
+    let users = scope.engine.users_of(&socket.volume).ok().filter(|users| !users.is_empty())?;
+    let now = UNIX_EPOCH.elapsed().ok()?;
+    let until = format!("{}.{:09}", now.as_secs(), now.subsec_nanos());
+    let past = [("since", "1".to_owned()), ("until", until)];
+    let filters = json!({ "event": ["create"], "container": users });
+    let creation = scope.engine.container_events(filters, &past).ok()?.next()?;
+    UNIX_EPOCH.checked_add(Duration::from_nanos(creation["timeNano"].as_u64()?))
 }
 
 /// The time before which the folder's files belong to no container, or `None` if one has a claim to
@@ -57,10 +68,9 @@ pub(super) fn keep_clearing(scope: &Scope) -> Result<(), Reply> {
 fn abandoned_before(scope: &Scope, socket: &Socket) -> Option<SystemTime> {
     let now = SystemTime::now();
     let mut last_created = None;
-    let users = scope.engine.users_of(&socket.volume).ok()?;
-    for user in users.iter().filter(|user| user["Labels"].get(RELAY).is_none()) {
+    for user in scope.engine.users_of(&socket.volume).ok()? {
         // Unlike a listing, this waits for a start that is under way.
-        let path = format!("/containers/{}/json", user["Id"].as_str()?);
+        let path = format!("/containers/{user}/json");
         let Some(user) = scope.engine.inspect(&path).ok()? else { continue };
         match user["State"]["Status"].as_str()? {
             // Compose copies some secrets and configs into a container before it starts.

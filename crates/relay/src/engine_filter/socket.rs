@@ -4,14 +4,14 @@
 //! alone would go on leading to the old one after the filter has restarted.
 
 use std::fs;
-use std::io::{self, BufRead, BufReader};
+use std::io;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::os::unix::net::UnixListener;
 
 use serde_json::json;
 
-use super::http::{Reply, Request};
-use super::leftovers;
+use super::engine::Engine;
+use super::http::Reply;
 use super::scope::Scope;
 use super::settings::Socket;
 
@@ -20,9 +20,8 @@ use super::settings::Socket;
 pub(super) fn listen(scope: &Scope, socket: &Socket) -> io::Result<UnixListener> {
     let folder = socket.folder();
     if folder.read_dir()?.next().is_none() {
-        wait_for_service(scope, &socket.volume)?;
+        wait_for_service(&scope.engine, &socket.volume)?;
     }
-    leftovers::note_image_files(folder)?;
 
     let model = socket.path.metadata().or_else(|_| scope.settings.engine.metadata())?;
     let unfinished = folder.join(".berth-socket");
@@ -35,27 +34,21 @@ pub(super) fn listen(scope: &Scope, socket: &Socket) -> io::Result<UnixListener>
     Ok(listener)
 }
 
-/// Waits until a container besides the filter's mounts `volume`. The engine fills the volume with
-/// the image's files as it creates that one, but only if it is still empty, and `compose run`
-/// starts the filter first.
-fn wait_for_service(scope: &Scope, volume: &str) -> Result<(), Reply> {
-    let mut creations = Request::new("GET", "/events");
-    let filters = json!({ "type": ["container"], "event": ["create"] });
-    creations.set_parameter("filters", &filters.to_string());
-    let mut creations = BufReader::new(scope.engine.call(creations, None)?).lines();
-
-    while created_users(scope, volume)? < 2 {
-        creations.next().unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into()))?;
+/// Waits until the service's container has been created. The engine then fills the volume with the
+/// image's files, but only if it is still empty, and `compose run` starts the filter first.
+fn wait_for_service(engine: &Engine, volume: &str) -> Result<(), Reply> {
+    let creations = engine.container_events(json!({ "event": ["create"] }), &[])?;
+    // Docker lists a container before it has filled its volumes, but inspects it only after that.
+    for user in engine.users_of(volume)? {
+        if engine.inspect(&format!("/containers/{user}/json"))?.is_some() {
+            return Ok(());
+        }
     }
-    Ok(())
-}
-
-/// How many containers mount `volume`. Docker lists one before it has filled its volumes, but lets
-/// it be inspected only after that.
-fn created_users(scope: &Scope, volume: &str) -> Result<usize, Reply> {
-    let mut count = 0;
-    for id in scope.engine.users_of(volume)?.iter().filter_map(|user| user["Id"].as_str()) {
-        count += usize::from(scope.engine.inspect(&format!("/containers/{id}/json"))?.is_some());
+    // To inspect it now would wait for its start, and the service would find no socket.
+    for creation in creations {
+        if engine.users_of(volume)?.iter().any(|user| creation["Actor"]["ID"] == *user) {
+            return Ok(());
+        }
     }
-    Ok(count)
+    Err(io::Error::from(io::ErrorKind::UnexpectedEof).into())
 }
