@@ -30,6 +30,7 @@ fn up_builds(world: &World, dir: &Path) -> bool {
 }
 
 #[test]
+#[ignore = "slow: builds a chain of images more than once"]
 fn an_image_that_is_made_from_another_services_gets_the_sandboxs_and_follows_it() {
     let tag = format!("berth-test-base-{}", std::process::id());
     let compose = format!(

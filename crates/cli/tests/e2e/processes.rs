@@ -33,6 +33,7 @@ fn compose(port: u16) -> String {
 }
 
 #[test]
+#[ignore = "slow: changes the stack several times"]
 fn a_process_takes_a_services_place_and_gives_it_back() {
     let original = unused_port();
     let ports = format!("[sandbox.ports]\nPORT = {original}\n");

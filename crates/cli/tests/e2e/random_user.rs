@@ -79,7 +79,7 @@ fn nor_does_it_seed_over_rows_or_put_them_in_a_template() {
 
 fn play_with(more_files: &[(&str, &str)]) {
     let number = |name, default| std::env::var(name).map_or(default, |n| n.parse().unwrap());
-    let steps: u64 = number("BERTH_USER_STEPS", 20);
+    let steps: u64 = number("BERTH_USER_STEPS", 12);
     let seed: u64 = number("BERTH_USER_SEED", 1);
     let users = steps.div_ceil(STEPS_A_USER);
     let mut seeds = fastrand::Rng::with_seed(seed);

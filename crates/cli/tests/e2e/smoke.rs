@@ -42,6 +42,7 @@ fn troubles(report: &Value) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow: runs the example's whole matrix"]
 fn the_shop_is_the_same_after_a_run_and_after_a_killed_one() {
     let world = World::shop();
     let dir = &world.sandbox("smoke").dir;

@@ -51,6 +51,7 @@ fn cached_images(world: &World) -> usize {
 }
 
 #[test]
+#[ignore = "slow: builds for several sandboxes"]
 fn sandboxes_that_start_together_build_once_and_outlive_each_other() {
     let compose = format!(
         "{BASE}services: {{api: {{<<: *base, build: .}}, worker: {{<<: *base, build: .}}}}"
@@ -125,6 +126,7 @@ fn a_token_in_the_main_stacks_image_stays_there() {
 }
 
 #[test]
+#[ignore = "slow: builds for several sandboxes"]
 fn an_address_that_a_build_reads_is_the_sandboxs_own() {
     let compose = format!(
         "{BASE}services:

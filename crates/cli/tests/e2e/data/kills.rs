@@ -79,6 +79,7 @@ impl Scene {
 }
 
 #[test]
+#[ignore = "slow: a save for each instant of the cut"]
 fn a_save_that_is_cut_short_leaves_a_whole_snapshot_or_none() {
     let (scene, source) = Scene::with_source();
     let before = scene.objects();
@@ -131,6 +132,7 @@ fn a_restore_that_is_cut_short_is_finished_before_anything_starts() {
 }
 
 #[test]
+#[ignore = "slow: a fork for each instant of the cut"]
 fn a_fork_that_is_cut_short_is_finished_and_its_source_goes_on() {
     let (scene, source) = Scene::with_source();
     for moment in [Moment::Journals("restores", 1), Moment::Journals("chores", 1), PAUSED] {

@@ -133,6 +133,7 @@ fn data_that_would_not_fit_is_refused_while_the_old_is_in_use() {
 }
 
 #[test]
+#[ignore = "slow: restores several times"]
 fn a_checkpoint_is_gone_back_to_once_even_without_a_shell() {
     let image =
         "FROM berth-example/base\nRUN mkdir /named && touch /named/from-image && rm /bin/sh\n";

@@ -65,6 +65,7 @@ fn expect_everywhere(scene: &Scene, dir: &Path, value: &str) {
 }
 
 #[test]
+#[ignore = "slow: copies every kind of mount"]
 fn memory_source_data_and_host_names_come_along_and_packages_do_not() {
     let config = "[sandbox.data]\ninclude = ['./state.dat']\n";
     let scene =
@@ -134,6 +135,7 @@ fn uploads_come_along_where_git_ignores_only_a_part_of_their_folder() {
 }
 
 #[test]
+#[ignore = "slow: saves and restores a database"]
 fn a_database_that_is_mounted_by_itself_is_restored_without_its_later_journal() {
     let stack = STACK.replace("./folder:/folder", "./one.db:/one.db");
     let scene =

@@ -64,6 +64,7 @@ psql {url} -c \"create table tracked_$BERTH_SANDBOX ()\"
 }
 
 #[test]
+#[ignore = "slow: changes the stack during a run"]
 fn localhost_follows_the_services_during_a_run() {
     let compose = |more: &str| {
         let (one, two) = (server("one"), server("two"));

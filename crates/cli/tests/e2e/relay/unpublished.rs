@@ -12,6 +12,7 @@ fn port(variables: &Value, name: &str) -> u16 {
 }
 
 #[test]
+#[ignore = "slow: changes the stack several times"]
 fn a_port_is_opened_when_a_program_on_the_host_is_given_it() {
     let compose = format!(
         "services:

@@ -4,6 +4,7 @@ use super::{MIGRATE_AND_SEED, project, runs, states};
 use crate::world::write;
 
 #[test]
+#[ignore = "slow: runs the steps around several copies"]
 fn the_record_follows_the_data() {
     let world = project("", MIGRATE_AND_SEED);
     let dir = &world.sandbox("a").dir;

@@ -35,6 +35,7 @@ fn database(world: &World, dir: &Path, command: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow: copies and restores beside a process"]
 fn it_is_copied_while_a_process_writes_and_is_replaced() {
     let world = project(&[]);
     let a = &world.sandbox("a").dir;

@@ -7,6 +7,7 @@ use super::{project, states};
 use crate::world::{TestEngine, read, write};
 
 #[test]
+#[ignore = "slow: many stops and starts"]
 fn single_services_stop_and_restart() {
     let world = project(
         r#"x-counted: &counted

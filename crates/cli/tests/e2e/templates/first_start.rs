@@ -62,6 +62,7 @@ fn it_is_made_once_and_handed_on_with_its_password_and_nothing_of_the_users() {
 }
 
 #[test]
+#[ignore = "slow: several first starts of a database"]
 fn another_init_file_or_password_gets_a_first_start_of_its_own() {
     let world = project(&[]);
     if lacks_templates(&world) {

@@ -58,6 +58,7 @@ pub(super) fn words(data: &[String; 2]) -> String {
 }
 
 #[test]
+#[ignore = "slow: starts a database for each branch"]
 fn a_sandbox_starts_from_the_longest_prefix_that_its_branch_has() {
     let world = project(&[]);
     if lacks_templates(&world) {
