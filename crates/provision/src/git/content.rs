@@ -1,6 +1,7 @@
 //! Questions about what the files of a worktree and of its last commit hold.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::Path;
 
 use super::command::Git;
@@ -14,10 +15,24 @@ impl Git<'_> {
         self.run_with_input(line.as_bytes(), &search).is_ok()
     }
 
-    /// Whether the last commit has a file of this folder with these bytes. A failure counts as no.
-    pub(crate) fn head_has(&self, relative: &Path, bytes: &[u8]) -> bool {
+    /// Whether the last commit has a file of this folder with the content of `file`. A failure counts
+    /// as no.
+    pub(crate) fn head_has(&self, relative: &Path, file: File) -> bool {
         let name = OsString::from_iter(["HEAD:./".as_ref(), relative.as_os_str()]);
-        self.run(&["cat-file".into(), "blob".into(), name]).is_ok_and(|blob| blob == bytes)
+        let committed = self.run(&["rev-parse".into(), "--verify".into(), name]);
+        committed
+            .is_ok_and(|id| self.blob_id(file).is_some_and(|own| id.starts_with(own.as_bytes())))
+    }
+
+    /// Whether the object folder `store` has the content of `file`. A failure counts as no.
+    pub(crate) fn is_blob_in(&self, store: &Path, file: File) -> bool {
+        let git = Git { variables: &[("GIT_OBJECT_DIRECTORY", store)], ..*self };
+        self.blob_id(file).is_some_and(|id| git.run(&["cat-file", "-e", &id]).is_ok())
+    }
+
+    fn blob_id(&self, file: File) -> Option<String> {
+        let printed = self.run_holding(file, &["hash-object", "--no-filters", "--stdin"]).ok()?;
+        Some(String::from_utf8_lossy(&printed).trim().to_owned())
     }
 
     /// A digest of the tracked and untracked files as they are on disk. Two clean worktrees of one

@@ -125,16 +125,6 @@ impl ObjectCopy<'_> {
     }
 }
 
-impl Git<'_> {
-    /// Whether the object folder `store` has the content of `file`. A failure counts as no.
-    pub(crate) fn is_blob_in(&self, store: &Path, file: File) -> bool {
-        let id = self.run_holding(file, &["hash-object", "--no-filters", "--stdin"]);
-        let id = String::from_utf8(id.unwrap_or_default()).unwrap_or_default();
-        let git = Git { variables: &[("GIT_OBJECT_DIRECTORY", store)], ..*self };
-        git.run(&["cat-file", "-e", id.trim()]).is_ok()
-    }
-}
-
 /// A path as git reads it in a list of alternates or attributes, whatever its name has in it.
 pub(super) fn quoted(folder: &Path) -> String {
     let bytes = folder.as_os_str().as_encoded_bytes();

@@ -217,7 +217,8 @@ fn a_key_that_is_put_into_a_tracked_file_has_a_stand_in_until_it_is_committed() 
         ("public.py", "MAPS_TOKEN=theirs-maps\n"),
     ]);
     let dir = world.sandbox("a").dir;
-    let edit = "git update-index --skip-worktree unwatched.py; tar czf remade.tgz .env
+    let edit = "git update-index --skip-worktree unwatched.py
+        head -c 2000000 /dev/urandom >large; tar czf remade.tgz .env large; rm large
         grep STRIPE .env | tee edited.py >unwatched.py; echo more >>public.py";
     world.command(&dir, "sh", "-ec").arg(edit).ok();
 
@@ -226,4 +227,7 @@ fn a_key_that_is_put_into_a_tracked_file_has_a_stand_in_until_it_is_committed() 
     let expected = "./public.py:MAPS_TOKEN=theirs-maps\nberthstandin\npublic.py\n";
     assert_eq!(sh(&world, &dir, "", script).ok().stdout, expected);
     assert!(read(dir.join("edited.py")).contains("sk_live_theirs"));
+
+    world.commit(&dir);
+    sh(&world, &dir, "", "grep -q theirs edited.py && gzip -t remade.tgz").ok();
 }

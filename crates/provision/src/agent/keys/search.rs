@@ -69,7 +69,7 @@ impl KeyInputs {
     pub(super) fn is_committed(&self, relative: &Path) -> bool {
         let root = &self.checkout.root;
         let git = Git::new(self.host.env(), root);
-        small_file(&root.join(relative)).is_some_and(|bytes| git.head_has(relative, &bytes))
+        regular_file(&root.join(relative)).is_some_and(|file| git.head_has(relative, file))
     }
 
     /// Whether this file is just as some commit has it, as when the agent's rebase has brought it in.
