@@ -356,4 +356,9 @@ fn lfs_files_work_with_and_without_git_lfs_in_the_image() {
             format!("git lfs fsck >&2; git status -s; rm *.bin; git checkout -q .; cat {name}.bin");
         assert_eq!(user(dir, &check), format!("{name}\n"));
     }
+
+    user(dir, r#"printf '\nhide = ["old.bin"]\n' >>infra.toml"#);
+    let work = "test ! -s old.bin; git add --renormalize .; git commit -qam hidden";
+    agent(dir, &format!("{installed} {work}"));
+    assert_eq!(user(dir, "git show --format= --name-only; cat old.bin"), "infra.toml\nold\n");
 }
