@@ -87,8 +87,7 @@ pub(crate) async fn slot_agent(
     let guards = guards?;
     let (covers, withheld, watch) = keys.replace_keys(search?, &mut env, observer).await?;
     if let Some(git) = &guards.git {
-        git.write_ignore_rules(covers.versions().map(|(relative, _)| relative))?;
-        git.fill(&withheld, observer)?;
+        git.fill(withheld, observer)?;
     }
     for (name, value) in guards.variables() {
         env.insert(name, value);

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use super::command::Git;
+use super::exchange::{KEEP_MARKS, UPDATE_COPY};
 use crate::base::disk;
 use crate::base::file_error::IoContext;
 use crate::model::Result;
@@ -38,9 +39,11 @@ impl ObjectCopy<'_> {
         self.copy_listed(git, &[], &range)
     }
 
-    /// Copies what the index file `index` has beyond the commit `head`.
+    /// Copies what the index file `index` has beyond the commit `head`. That index first forgets the
+    /// sides of its resolved conflicts, which git would count as its content.
     pub(crate) fn staged(&self, index: &Path, head: Option<&str>) -> Result<()> {
         let git = self.git.with_index(index);
+        git.run(&[&KEEP_MARKS[..], &UPDATE_COPY, &["--clear-resolve-undo"]].concat())?;
         let range = head.map(|id| format!("^{id}^{{tree}}\n")).unwrap_or_default();
         self.copy_listed(git, &["--single-worktree", "--indexed-objects"], &range)
     }

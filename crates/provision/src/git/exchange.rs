@@ -20,7 +20,18 @@ const REFLOG_MESSAGE: &str = "commit: made in berth run";
 /// The message for a branch that has only followed another, and so has no work of its own yet.
 const MOVED_MESSAGE: &str = "update: moved in berth run";
 /// Keeps an index from becoming sparse, which git fails at if the index is also to be split.
-pub(super) const FULL_INDEX: [&str; 2] = ["-c", "index.sparse=false"];
+const FULL_INDEX: [&str; 2] = ["-c", "index.sparse=false"];
+/// Keeps git in a sparse checkout from dropping the skip-worktree marks of files that are there.
+pub(super) const KEEP_MARKS: [&str; 2] = ["-c", "sparse.expectFilesOutsideOfPatterns=true"];
+/// Changes a copy of an index, and leaves it as one file that any git reads.
+pub(super) const UPDATE_COPY: [&str; 6] = [
+    "-c",
+    "index.sparse=false",
+    "-c",
+    "core.splitIndex=false",
+    "update-index",
+    "--force-write-index",
+];
 /// The tree that every repository has, by either hash.
 const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
 const EMPTY_TREE_SHA256: &str = "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321";
@@ -174,6 +185,22 @@ impl<'a> Git<'a> {
         Ok(marked.map(<[u8]>::to_vec).collect())
     }
 
+    /// Whether each of `files` is marked skip-worktree.
+    pub(crate) fn skips_all(&self, files: &[&[u8]]) -> Result<bool> {
+        let listed =
+            self.run(&[&FULL_INDEX[..], &KEEP_MARKS, &["ls-files", "-t", "-z"]].concat())?;
+        let skipped: BTreeSet<_> =
+            records(&listed).filter_map(|it| it.strip_prefix(b"S ")).collect();
+        Ok(files.iter().all(|file| skipped.contains(file)))
+    }
+
+    /// Whether a user has marked skip-worktree any of the files that are
+    /// [`passed_over`](Self::passed_over).
+    pub(crate) fn has_marks_by_hand(&self, passed_over: &[Vec<u8>]) -> Result<bool> {
+        let is_skipped = |record: &Vec<u8>| matches!(record[..], [b'S' | b's', ..]);
+        Ok(passed_over.iter().any(is_skipped) && !self.is_sparse()?)
+    }
+
     /// What an index holds in which nothing is staged on top of `commit`.
     pub(crate) fn staged_at(&self, commit: &str) -> Result<Staged> {
         let mut staged = Staged::parse(&self.run(&["ls-tree", "-r", "-z", commit])?);
@@ -222,11 +249,9 @@ impl<'a> Git<'a> {
     /// refreshed, which spares that git the filters, and told to pass over the files `skipped`.
     pub(crate) fn make_index_portable(&self, index: &Path, skipped: &[&[u8]]) -> Result<()> {
         let git = self.with_index(index);
-        let plain = ["-c", "core.splitIndex=false", "update-index"];
-        let refresh =
-            ["-q", "--unmerged", "--ignore-submodules", "--refresh", "--force-write-index"];
+        let refresh = ["-q", "--unmerged", "--ignore-submodules", "--refresh"];
         let skip = ["-z", "--skip-worktree", "--stdin"];
-        let command = [&FULL_INDEX[..], &plain, &refresh, &skip].concat();
+        let command = [&UPDATE_COPY[..], &refresh, &skip].concat();
         git.run_with_input(&skipped.join(&0), &command).map(drop)
     }
 

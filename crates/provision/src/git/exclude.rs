@@ -77,8 +77,8 @@ impl Repository {
 }
 
 /// The ignore rules `rules`, and one more for each of `files`, which are relative to the worktree.
-pub(crate) fn with_rules_for<'a>(rules: &[u8], files: impl Iterator<Item = &'a Path>) -> Vec<u8> {
-    let more = files.map(|file| literal_pattern(&Path::new("/").join(file)));
+pub(crate) fn with_rules_for(rules: &[u8], files: &[PathBuf]) -> Vec<u8> {
+    let more = files.iter().map(|file| literal_pattern(&Path::new("/").join(file)));
     let lines = [rules.to_vec()].into_iter().chain(more).chain([Vec::new()]);
     Vec::from_iter(lines).join(&b'\n')
 }
@@ -88,6 +88,16 @@ pub(crate) fn with_filter_for(attributes: &[u8], filter: &str, files: &[PathBuf]
     let pattern = |file| quoted(&path(&literal_pattern(&Path::new("/").join(file))));
     let lines = files.iter().map(|file| format!("\n{} filter={filter}", pattern(file)));
     [attributes, String::from_iter(lines).as_bytes(), b"\n"].concat()
+}
+
+/// The sparse checkout's `patterns`, and more that leave out `paths` with all that is below them.
+pub(crate) fn without_paths(patterns: &[u8], paths: &[PathBuf]) -> Vec<u8> {
+    let mut patterns = [patterns, b"\n"].concat();
+    for path in paths {
+        let pattern = literal_pattern(&Path::new("/").join(path));
+        patterns.extend([b"!", &pattern[..], b"\n!", &pattern, b"/**\n"].concat());
+    }
+    patterns
 }
 
 /// A pattern that matches this path alone.

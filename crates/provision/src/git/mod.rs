@@ -3,6 +3,7 @@
 
 mod add_worktree;
 mod authors;
+mod between_commits;
 mod branches;
 mod catch_up;
 mod changes;
@@ -43,7 +44,7 @@ pub(crate) use self::checkout::{Checkout, Repository};
 pub(crate) use self::command::Git;
 pub(crate) use self::copy_objects::ObjectCopy;
 pub(crate) use self::exchange::{AGENT_REFS, Refs, Staged, is_object_id, is_ref_name};
-pub(crate) use self::exclude::{with_filter_for, with_rules_for};
+pub(crate) use self::exclude::{with_filter_for, with_rules_for, without_paths};
 pub(crate) use self::export::without_credentials;
 pub(crate) use self::files::WorktreeFiles;
 pub(crate) use self::filter_keys::FilterKeys;

@@ -5,19 +5,21 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::command::{Git, path, records};
-use super::exchange::FULL_INDEX;
+use super::exchange::{Staged, UPDATE_COPY};
 use crate::model::Result;
 
 /// How many paths go on one command line.
 const MOST_ARGUMENTS: usize = 1000;
 
-/// A file that is staged as new or changed, or is intended to be added.
+/// A file that is staged as new or changed, is intended to be added, or is one side of a conflict.
 pub(crate) struct StagedFile {
     pub(crate) path: PathBuf,
     /// Its `MODE ID` in the commit, which is all zeros if it is new.
     committed: String,
     /// The id of its staged content.
     blob: String,
+    /// `git grep` passes over these.
+    pub(crate) is_conflicted: bool,
 }
 
 impl StagedFile {
@@ -41,22 +43,33 @@ impl<'a> Git<'a> {
     pub(crate) fn staged_files(&self, head: Option<&str>) -> Result<Vec<StagedFile>> {
         let diff =
             ["diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "-O/dev/null"];
-        let which = ["--diff-filter=AMT", "--ita-visible-in-index", "--ignore-submodules=all"];
+        let which = ["--diff-filter=AMTU", "--ita-visible-in-index", "--ignore-submodules=all"];
         let output = self.run(&[&diff[..], &which, head.as_slice(), &["--"]].concat())?;
 
-        let fields = Vec::from_iter(records(&output));
-        let files = fields.as_chunks().0.iter().filter_map(|[change, name]| {
-            let change = str::from_utf8(change).ok()?.strip_prefix(':')?;
-            let [mode, _, id, blob, ..] = change.split(' ').collect::<Vec<_>>()[..] else {
-                return None;
-            };
-            Some(StagedFile {
+        let (mut files, mut conflicts) = (Vec::new(), None);
+        for [change, name] in Vec::from_iter(records(&output)).as_chunks().0 {
+            let change = String::from_utf8_lossy(change);
+            let words = Vec::from_iter(change.trim_start_matches(':').split(' '));
+            let [mode, _, id, blob, status] = words[..] else { continue };
+            let file = |blob: &str| StagedFile {
                 path: path(name),
                 committed: format!("{mode} {id}"),
                 blob: blob.to_owned(),
-            })
-        });
-        Ok(files.collect())
+                is_conflicted: status == "U",
+            };
+            if status != "U" {
+                files.push(file(blob));
+                continue;
+            }
+            let conflicts = match &conflicts {
+                Some(listed) => listed,
+                None => {
+                    conflicts.insert(Staged::parse(&self.run(&["ls-files", "--unmerged", "-z"])?))
+                }
+            };
+            files.extend(conflicts.blobs_at(name).map(file));
+        }
+        Ok(files)
     }
 
     /// The staged bytes of `file`. `None` if they are over `limit`, or cannot be read.
@@ -87,15 +100,13 @@ impl<'a> Git<'a> {
         found
     }
 
-    /// Takes `files` back to their committed state, and leaves the index as one file that any git
-    /// reads.
+    /// Takes `files` back to their committed state.
     pub(crate) fn unstage(&self, files: &[StagedFile]) -> Result<()> {
         let entry = |file: &StagedFile| {
             [file.committed.as_bytes(), b"\t", file.path.as_os_str().as_encoded_bytes(), b"\0"]
                 .concat()
         };
-        let update = ["-c", "core.splitIndex=false", "update-index", "--force-write-index"];
-        let command = [&FULL_INDEX[..], &update, &["-z", "--index-info"]].concat();
+        let command = [&UPDATE_COPY[..], &["-z", "--index-info"]].concat();
         self.run_with_input(&Vec::from_iter(files.iter().flat_map(entry)), &command).map(drop)
     }
 }

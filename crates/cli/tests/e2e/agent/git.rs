@@ -1,6 +1,7 @@
 //! git inside `berth run`, and what the host's git has of it afterwards.
 
 mod copies;
+mod unseen;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};

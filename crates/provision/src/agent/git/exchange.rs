@@ -4,6 +4,7 @@
 //! and the host's are exported after that, so an export never overwrites work. An exchange that is
 //! cut short is completed by the next.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,7 @@ use super::snapshot::Snapshot;
 use super::{ObjectStores, lock_git_folders};
 use crate::base::disk::{self, Stored};
 use crate::base::file_error::IoContext;
-use crate::git::{Checkout, Git, Refs, Staged};
+use crate::git::{Checkout, Git, Refs, Staged, is_object_id};
 use crate::model::{Event, Observer, Problem, Result};
 use crate::trust::own_checkout;
 
@@ -41,6 +42,9 @@ pub(super) struct IndexMarks {
     pub(super) unstaged: Vec<PathBuf>,
     /// A digest of the files that the host's index passes over.
     pub(super) passed_over: String,
+    /// Whether the user has marked any of them skip-worktree.
+    #[serde(default)]
+    pub(super) has_marks_by_hand: bool,
 }
 
 impl Stored for Agreed {
@@ -55,6 +59,14 @@ pub(super) struct HostSide {
     pub(super) staged: Staged,
     /// Whether git was at work there, so that the index may be behind the refs.
     pub(super) is_busy: bool,
+}
+
+impl HostSide {
+    /// The ids that its refs are at, each once.
+    pub(super) fn tips(&self) -> Vec<&str> {
+        let ids = self.refs.values().map(String::as_str).filter(|id| is_object_id(id));
+        Vec::from_iter(ids.collect::<BTreeSet<_>>())
+    }
 }
 
 pub(super) struct Exchange<'a> {
@@ -158,12 +170,17 @@ impl Exchange<'_> {
         self.scratch.join("host-index")
     }
 
-    /// What the agent's index holds. git is given a copy, which the agent cannot swap.
+    /// What the agent's index holds.
     pub(super) fn agents_staged(&self) -> Result<Option<Staged>> {
+        self.copy_agents_index()?.map(|copy| self.git.staged_in(&copy)).transpose()
+    }
+
+    /// A copy of the agent's index for git to read, which the agent cannot swap.
+    pub(super) fn copy_agents_index(&self) -> Result<Option<PathBuf>> {
         let Some(bytes) = &self.agent.index else { return Ok(None) };
         let copy = self.scratch.join("agent-index");
         fs::write(&copy, bytes).on("write", &copy)?;
-        self.git.staged_in(&copy).map(Some)
+        Ok(Some(copy))
     }
 
     pub(super) fn save(&self) -> Result<()> {

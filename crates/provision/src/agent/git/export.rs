@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::Withheld;
 use super::exchange::{Exchange, HostSide, IndexMarks};
 use super::mirror::{copy_index, write_packed_refs};
-use super::plain_files::{PlainFiles, SPARSE_PATTERNS};
 use super::snapshot::{Snapshot, packed_refs};
 use crate::base::digest::digest;
+use crate::base::disk;
 use crate::git::{Staged, StagedFile, is_object_id};
 use crate::model::Result;
 
@@ -25,7 +25,11 @@ impl Exchange<'_> {
         names.extend(moves_head.then(|| head.clone()));
         let withheld = Withheld::load(&self.repository.slot)?;
         let commit = host.refs.get(head).map(String::as_str);
-        let index = if is_settled { self.prepare_index(host, commit, &withheld)? } else { None };
+        let index = if is_settled {
+            self.prepare_index(host, commit, &withheld)?
+        } else {
+            self.mark_agents_index(&withheld)?
+        };
         if names.is_empty() && !moves_head && index.is_none() {
             return Ok(());
         }
@@ -52,13 +56,8 @@ impl Exchange<'_> {
         }
         self.export_refs(&names, host)?;
         if let Some((staged, marks)) = index {
-            if let Some(checkout) = self.checkout.filter(|_| marks != self.agreed.index) {
-                let plain_files = PlainFiles::read(&checkout.git_dir, self.common_dir())?;
-                plain_files.write(self.folder, &marks.unstaged, &marks.hidden)?;
-                // `sparse-checkout disable` leaves them, and a run keeps the settings of its start.
-                if !self.git.is_sparse()? {
-                    self.folder.remove(SPARSE_PATTERNS)?;
-                }
+            if let Some(checkout) = self.checkout {
+                self.repository.write_plain_files(checkout, &withheld, &marks)?;
             }
             self.folder.replace("index", |file| copy_index(&self.host_index(), file).map(drop))?;
             self.agreed_staged = staged;
@@ -83,13 +82,15 @@ impl Exchange<'_> {
     ) -> Result<Option<(Staged, IndexMarks)>> {
         let index = self.host_index();
         let git = self.git.with_index(&index);
+        let passed_over = git.passed_over()?;
         let mut marks = IndexMarks {
             hidden: withheld.paths.clone(),
             unstaged: Vec::new(),
-            passed_over: digest(git.passed_over()?.join(&0)),
+            passed_over: digest(passed_over.join(&0)),
+            has_marks_by_hand: git.has_marks_by_hand(&passed_over)?,
         };
+        let is_usable = !self.is_new() && self.agent.index.is_some() && self.has_marks(withheld)?;
         let is_current = |staged: &Staged, marks: &IndexMarks| {
-            let is_usable = !self.is_new() && self.agent.index.is_some();
             is_usable && *staged == self.agreed_staged && *marks == self.agreed.index
         };
         if is_current(&host.staged, &marks) {
@@ -117,6 +118,37 @@ impl Exchange<'_> {
         self.git.make_index_portable(&index, &staged.files_in(&withheld.paths))?;
         self.stores.add_staged(self.git, self.common_dir(), &index, commit)?;
         Ok(Some((staged, marks)))
+    }
+
+    /// Whether the agent's index still passes over what is withheld. `git sparse-checkout disable`
+    /// takes those marks away.
+    fn has_marks(&self, withheld: &Withheld) -> Result<bool> {
+        let files = self.agreed_staged.files_in(&withheld.paths);
+        if files.is_empty() {
+            return Ok(true);
+        }
+        let Some(index) = self.copy_agents_index()? else { return Ok(false) };
+        self.git.with_index(&index).skips_all(&files)
+    }
+
+    /// As [`Self::prepare_index`], while the agent's index must stay its own, as in a merge. It only
+    /// gains the marks of what is newly withheld.
+    fn mark_agents_index(&self, withheld: &Withheld) -> Result<Option<(Staged, IndexMarks)>> {
+        let old = &self.agreed.index;
+        let Some(bytes) = self.agent.index.as_ref().filter(|_| old.hidden != withheld.paths) else {
+            return Ok(None);
+        };
+        let index = self.host_index();
+        disk::write_private(&index, bytes)?;
+        let staged = self.git.staged_in(&index)?;
+        self.git.make_index_portable(&index, &staged.files_in(&withheld.paths))?;
+        // With no digest, it is made anew once the agent is settled.
+        let marks = IndexMarks {
+            hidden: withheld.paths.clone(),
+            passed_over: String::new(),
+            ..old.clone()
+        };
+        Ok(Some((self.agreed_staged.clone(), marks)))
     }
 
     /// The refs that have changed on the host. The agent's own waits until the agent is settled.

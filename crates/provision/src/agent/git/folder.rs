@@ -140,6 +140,17 @@ impl UntrustedFolder {
         replace().on("write", &self.path.join(path))
     }
 
+    /// Writes into the file that is at `path`, so that a mount over it stays.
+    pub(super) fn overwrite(&self, path: &str, bytes: &[u8]) -> FileResult<()> {
+        let overwrite = || {
+            let (folder, name) = self.parent_of(path, false)?;
+            let mut file = File::from(openat(folder, name, OPEN | OFlags::WRONLY, Mode::empty())?);
+            file.write_all(bytes)?;
+            file.set_len(bytes.len() as u64)
+        };
+        overwrite().on("write", &self.path.join(path))
+    }
+
     pub(super) fn remove(&self, path: &str) -> FileResult<()> {
         if self.open(path)?.is_none() {
             return Ok(());

@@ -1,10 +1,8 @@
 //! Bringing the agent's work to the host: its branch, its staged changes, and copies of the rest.
 
-use std::collections::BTreeSet;
-
 use super::exchange::{Exchange, HostSide};
 use super::objects;
-use crate::git::{Checkout, Refs, Staged, is_object_id};
+use crate::git::{Checkout, Refs, Staged};
 use crate::model::{Problem, Result};
 
 /// The refs that git or a fetch makes, and that hold no work.
@@ -39,6 +37,11 @@ impl Exchange<'_> {
 
         if let Some(tip) = &new_tip {
             self.move_own_ref(old_tip.as_deref(), tip, host)?;
+            if let Some(old) = old_tip.filter(|_| host.head.as_ref() == Some(&own_ref)) {
+                self.update_unseen_files(&old, tip, host)?;
+                // A partial clone may lack what this reads.
+                let _ = self.warn_of_stand_ins(&old, tip);
+            }
             self.agreed.refs.insert(own_ref, tip.clone());
         }
         Ok(change.is_some() || new_tip.is_some())
@@ -146,13 +149,11 @@ impl Exchange<'_> {
             return Ok(());
         }
         let common_dir = self.common_dir();
-        let known = host.refs.values().map(String::as_str).filter(|id| is_object_id(id));
-        let known = Vec::from_iter(known.collect::<BTreeSet<_>>());
         let quarantine = self.scratch.join("objects");
 
         objects::import_lfs_objects(self.folder, common_dir)?;
         objects::fill_quarantine(self.folder, &quarantine)?;
         let bases = [&*common_dir.join("objects"), &self.stores.history, &self.stores.staged];
-        self.git.import_objects(&quarantine, &bases, wanted, &known)
+        self.git.import_objects(&quarantine, &bases, wanted, &host.tips())
     }
 }

@@ -13,7 +13,7 @@ use super::hooks::write_hooks;
 use super::mirror::Mirror;
 use super::objects::lfs_store;
 use super::repository::AgentRepository;
-use super::{AgentGit, ObjectStores, SUPPORT_INSIDE, lock_git_folders};
+use super::{AgentGit, ObjectStores, SUPPORT_INSIDE, lock_git_folders, sparse};
 use crate::base::disk;
 use crate::base::file_error::IoContext;
 use crate::git::{Checkout, LocalConfig, Settings, git_folders_in, with_rules_for};
@@ -65,15 +65,12 @@ impl AgentGit {
         Ok(Self { host, slot, checkout, mirrors, repository, mounts, ignore_rules })
     }
 
-    /// Gives the container the user's own ignore rules, and one for each of the `covered` files, so
-    /// that no stand-in is committed in place of an untracked file.
-    pub(in crate::agent) fn write_ignore_rules<'a>(
-        &self,
-        covered: impl Iterator<Item = &'a Path>,
-    ) -> Result<()> {
+    /// Gives the container the user's own ignore rules, and one for each `withheld` path, so that
+    /// `git add --all` passes over those that are untracked.
+    pub(super) fn write_ignore_rules(&self, withheld: &[PathBuf]) -> Result<()> {
         let _lock = lock_git_folders(&self.slot)?;
         let support = UntrustedFolder::new(self.slot.dir.agent_git_folder().join("support"));
-        Ok(support.write("ignore", &with_rules_for(&self.ignore_rules, covered))?)
+        Ok(support.write("ignore", &with_rules_for(&self.ignore_rules, withheld))?)
     }
 }
 
@@ -174,6 +171,7 @@ impl Layout<'_> {
         config.set("core.logAllRefUpdates", "true");
         config.set("gc.auto", "0");
         config.set("maintenance.auto", "false");
+        config.set("include.path", &self.inside.join(sparse::SETTINGS).to_string_lossy());
         support.write("config", config.to_string().as_bytes())?;
 
         // This file is written once, so that what the agent sets lasts.

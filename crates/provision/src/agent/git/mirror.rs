@@ -76,7 +76,7 @@ impl Mirror {
             None => commit.unwrap_or_default(),
         };
         folder.write("HEAD", format!("{head}\n").as_bytes())?;
-        plain_files.write(folder, &unstaged, &[])?;
+        plain_files.write(folder, &unstaged)?;
         Ok(folder.write(FINGERPRINT, now.unwrap_or("unknown".into()).as_bytes())?)
     }
 }

@@ -19,7 +19,9 @@ mod plain_files;
 mod repository;
 mod runs;
 mod snapshot;
+mod sparse;
 mod stores;
+mod unseen_files;
 mod withheld;
 
 use std::fs::File;
@@ -35,7 +37,7 @@ pub(super) use self::stores::ObjectStores;
 pub(crate) use self::stores::remove_unused_history;
 pub(super) use self::withheld::Withheld;
 use crate::base::file_error::IoContext;
-use crate::git::Checkout;
+use crate::git::{Checkout, Git};
 use crate::model::{NoticeKind, Observer, Result};
 use crate::state::{Host, Slot};
 
@@ -63,16 +65,20 @@ impl AgentGit {
     }
 
     /// Brings the folders up to date for a run, without what is `withheld` from it.
-    pub(super) fn fill(&self, withheld: &Withheld, observer: Observer<'_>) -> Result<()> {
+    pub(super) fn fill(&self, mut withheld: Withheld, observer: Observer<'_>) -> Result<()> {
+        if self.repository.is_some() {
+            let git = Git::new(self.host.env(), &self.checkout.root);
+            let ignored = git.ignored_among(&withheld.paths).unwrap_or_default();
+            withheld.is_seen_by_git = !withheld.paths.iter().all(|path| ignored.contains(path));
+        }
+        self.write_ignore_rules(&withheld.paths)?;
         withheld.save(&self.slot)?;
         let stores = ObjectStores::of(&self.host, &self.slot);
         if stores.lacks_large_history(&self.slot.record.repository) {
             observer(NoticeKind::CopyingHistory.into());
         }
         self.update_mirrors()?;
-        self.repository
-            .iter()
-            .try_for_each(|it| it.catch_up(&self.checkout, &withheld.paths, observer))
+        self.repository.iter().try_for_each(|it| it.catch_up(&self.checkout, &withheld, observer))
     }
 
     fn update_mirrors(&self) -> Result<()> {

@@ -4,45 +4,69 @@ use std::path::{Path, PathBuf};
 
 use super::config::STAND_IN_FILTER;
 use super::folder::UntrustedFolder;
+use super::{Withheld, sparse};
 use crate::base::disk;
-use crate::git::{with_filter_for, with_rules_for};
+use crate::git::{Git, with_filter_for, with_rules_for};
 use crate::model::Result;
 
 const IGNORE_RULES: &str = "info/exclude";
 const ATTRIBUTES: &str = "info/attributes";
-pub(super) const SPARSE_PATTERNS: &str = "info/sparse-checkout";
 
 #[derive(Debug)]
 pub(super) struct PlainFiles {
     ignore_rules: Vec<u8>,
     attributes: Vec<u8>,
-    others: [(&'static str, Option<Vec<u8>>); 2],
+    shallow: Option<Vec<u8>>,
+    sparse_patterns: Option<Vec<u8>>,
+    sparse_settings: Option<Vec<u8>>,
 }
 
 impl PlainFiles {
     pub(super) fn read(git_dir: &Path, common_dir: &Path) -> Result<Self> {
         let shared = |name| disk::read(&common_dir.join(name));
-        let sparse_patterns = disk::read(&git_dir.join(SPARSE_PATTERNS))?;
         Ok(Self {
             ignore_rules: shared(IGNORE_RULES)?.unwrap_or_default(),
             attributes: shared(ATTRIBUTES)?.unwrap_or_default(),
-            others: [("shallow", shared("shallow")?), (SPARSE_PATTERNS, sparse_patterns)],
+            shallow: shared("shallow")?,
+            sparse_patterns: disk::read(&git_dir.join(sparse::PATTERNS))?,
+            sparse_settings: None,
         })
     }
 
+    /// These files for an agent that commits, whose git must neither write nor store what is
+    /// `withheld`.
+    pub(super) fn for_commits(
+        mut self,
+        git: Git<'_>,
+        withheld: &Withheld,
+        has_marks_by_hand: bool,
+    ) -> Result<Self> {
+        self.attributes = with_filter_for(&self.attributes, STAND_IN_FILTER, &withheld.paths);
+        // `sparse-checkout disable` leaves the patterns.
+        if self.sparse_patterns.is_some() && !git.is_sparse()? {
+            self.sparse_patterns = None;
+        }
+        // A sparse checkout drops the user's own marks, or else deletes their files with any edits.
+        if withheld.is_seen_by_git && !has_marks_by_hand {
+            self.sparse_patterns = Some(sparse::patterns(self.sparse_patterns, &withheld.paths));
+            self.sparse_settings = Some(sparse::settings());
+        }
+        Ok(self)
+    }
+
     /// Gives them to `folder`. The `unstaged` files, which only the host's index has, are ignored
-    /// there too: `git clean` would take them for untracked. The `hidden` ones get the filter that
-    /// keeps their stand-ins out of commits.
-    pub(super) fn write(
-        &self,
-        folder: &UntrustedFolder,
-        unstaged: &[PathBuf],
-        hidden: &[PathBuf],
-    ) -> Result<()> {
-        let unstaged = unstaged.iter().map(PathBuf::as_path);
+    /// there too: `git clean` would take them for untracked.
+    pub(super) fn write(&self, folder: &UntrustedFolder, unstaged: &[PathBuf]) -> Result<()> {
         folder.write(IGNORE_RULES, &with_rules_for(&self.ignore_rules, unstaged))?;
-        folder.write(ATTRIBUTES, &with_filter_for(&self.attributes, STAND_IN_FILTER, hidden))?;
-        for (name, bytes) in &self.others {
+        folder.write(ATTRIBUTES, &self.attributes)?;
+        if self.sparse_settings.is_some() {
+            folder.remove(sparse::AGENTS_SETTINGS)?;
+        }
+        for (name, bytes) in [
+            ("shallow", &self.shallow),
+            (sparse::PATTERNS, &self.sparse_patterns),
+            (sparse::SETTINGS, &self.sparse_settings),
+        ] {
             match bytes {
                 Some(bytes) => folder.write(name, bytes)?,
                 None => folder.remove(name)?,

@@ -6,11 +6,11 @@
 
 use std::path::PathBuf;
 
-use super::exchange::{Agreed, exchange};
+use super::exchange::{Agreed, IndexMarks, exchange};
 use super::folder::UntrustedFolder;
-use super::lock_git_folders;
 use super::plain_files::PlainFiles;
 use super::snapshot::Snapshot;
+use super::{Withheld, lock_git_folders};
 use crate::base::disk;
 use crate::base::names::SandboxName;
 use crate::base::quote::shell_word;
@@ -34,16 +34,15 @@ impl AgentRepository {
         Self { host: host.clone(), slot: slot.clone(), folder }
     }
 
-    /// Brings it up to date for a run that does not see the `hidden` paths as they are.
+    /// Brings it up to date for a run from which some paths are `withheld`.
     pub(super) fn catch_up(
         &self,
         checkout: &Checkout,
-        hidden: &[PathBuf],
+        withheld: &Withheld,
         observer: Observer<'_>,
     ) -> Result<()> {
         let lock = lock_git_folders(&self.slot)?;
-        let plain_files = PlainFiles::read(&checkout.git_dir, &checkout.repository.common_dir)?;
-        plain_files.write(&self.folder, &self.agreed()?.index.unstaged, hidden)?;
+        self.write_plain_files(checkout, withheld, &self.agreed()?.index)?;
         drop(lock);
 
         match exchange(self, observer) {
@@ -59,6 +58,19 @@ impl AgentRepository {
             observer(Event::Warning(Problem::new(message).hint(hint)));
         }
         Ok(())
+    }
+
+    /// Gives its folder the host's rules and patterns, as they must be beside an index with `marks`.
+    pub(super) fn write_plain_files(
+        &self,
+        checkout: &Checkout,
+        withheld: &Withheld,
+        marks: &IndexMarks,
+    ) -> Result<()> {
+        let git = Git::for_exchange(self.host.env(), &checkout.root, &checkout.git_dir);
+        PlainFiles::read(&checkout.git_dir, &checkout.repository.common_dir)?
+            .for_commits(git, withheld, marks.has_marks_by_hand)?
+            .write(&self.folder, &marks.unstaged)
     }
 
     /// Says so if the agent's git is where the host's cannot follow.

@@ -16,6 +16,12 @@ use crate::state::Slot;
 pub(in crate::agent) struct Withheld {
     /// The worktree's paths that are hidden, or have stand-ins.
     pub(in crate::agent) paths: Vec<PathBuf>,
+    /// Those of them that have stand-ins.
+    #[serde(default)]
+    pub(in crate::agent) covered: Vec<PathBuf>,
+    /// Whether an agent that commits has one of them that git does not ignore.
+    #[serde(default)]
+    pub(in crate::agent) is_seen_by_git: bool,
     /// A line of each key, by which it is known in any file.
     pub(in crate::agent) keys: BTreeSet<String>,
 }
@@ -33,6 +39,11 @@ impl Withheld {
         Ok(disk::save(&file_of(slot), self)?)
     }
 
+    /// Whether `file` is one of the paths, or lies below one.
+    pub(super) fn has(&self, file: &Path) -> bool {
+        self.paths.iter().any(|path| file.starts_with(path))
+    }
+
     /// Those of the `staged` files that would show what is withheld. They are of the repository at
     /// `folder` in the worktree, whose index `git` reads.
     pub(super) fn among(
@@ -44,9 +55,8 @@ impl Withheld {
         let paths = Vec::from_iter(staged.iter().map(|file| file.path.as_path()));
         let with_keys = git.staged_with_any(&self.keys, &paths);
         staged.retain(|file| {
-            let relative = folder.join(&file.path);
             with_keys.contains(&file.path)
-                || self.paths.iter().any(|path| relative.starts_with(path))
+                || self.has(&folder.join(&file.path))
                 || staged_may_show_keys(git, file, &self.keys)
         });
         staged

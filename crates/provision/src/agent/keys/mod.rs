@@ -43,8 +43,7 @@ use self::scan::Opens;
 use self::search::Search;
 use self::source::Source;
 pub(super) use self::staged::staged_may_show_keys;
-use self::stand_in::MARK;
-pub(super) use self::stand_in::stand_in;
+pub(super) use self::stand_in::{MARK, stand_in};
 use self::unpack::is_archive;
 pub(super) use self::watch::KeyWatch;
 use super::git::{Withheld, is_unsettled};
@@ -142,9 +141,11 @@ impl KeyInputs {
         let reserved = self.cover_editors_copies(&mut covers)?;
         rules.known.extend(record.keys.into_keys());
         let new_keys = NewKeys { rules, unmistakable: keys.unmistakable() };
-        let covered = covers.versions().map(|(relative, _)| relative.to_owned());
+        let covered = Vec::from_iter(covers.versions().map(|(relative, _)| relative.to_owned()));
         let withheld = Withheld {
-            paths: covered.chain(self.hidden_paths()).collect(),
+            paths: covered.iter().cloned().chain(self.hidden_paths()).collect(),
+            covered,
+            is_seen_by_git: false,
             keys: new_keys.unmistakable.iter().map(|key| telling_line(key).to_owned()).collect(),
         };
         Ok((covers, withheld, KeyWatch::new(self, reserved, changes, new_keys)))

@@ -1,5 +1,5 @@
-//! Searching the staged version of an archive or a new env file. The search of the worktree has not
-//! seen it if the file has been edited or removed since.
+//! Searching the staged version of an archive, a new env file or a conflict. The search of the
+//! worktree has not seen it if the file has been edited or removed since.
 
 use std::collections::BTreeSet;
 use std::io::Cursor;
@@ -21,12 +21,16 @@ pub(in crate::agent) fn staged_may_show_keys(
     lines: &BTreeSet<String>,
 ) -> bool {
     let path = &file.path;
-    if !(is_archive(path) || (file.is_new() && is_private_env_file(path))) {
+    let is_env_file = file.is_new() && is_private_env_file(path);
+    if !(is_archive(path) || is_env_file || (file.is_conflicted && !lines.is_empty())) {
         return false;
     }
     let Some(bytes) = git.staged_content(file, LARGEST) else { return true };
-    if !is_archive(path) {
+    if is_env_file {
         return bytes.contains(&0) || has_keys(path, &bytes, lines);
+    }
+    if !is_archive(path) {
+        return has_line(&String::from_utf8_lossy(&bytes), lines);
     }
     let mut found = false;
     let is_whole = unpack_from(Cursor::new(bytes), path, LARGEST, &mut |inner, bytes| {
@@ -37,6 +41,9 @@ pub(in crate::agent) fn staged_may_show_keys(
 
 fn has_keys(file: &Path, bytes: &[u8], lines: &BTreeSet<String>) -> bool {
     let text = String::from_utf8_lossy(bytes);
+    has_line(&text, lines) || Rules::default().finds_key_in(file, &text, &BTreeSet::new())
+}
+
+fn has_line(text: &str, lines: &BTreeSet<String>) -> bool {
     lines.iter().any(|line| text.contains(line))
-        || Rules::default().finds_key_in(file, &text, &BTreeSet::new())
 }

@@ -3,7 +3,7 @@
 use crate::base::digest::digest;
 
 /// What every stand-in has in it.
-pub(super) const MARK: &str = "berthstandin";
+pub(in crate::agent) const MARK: &str = "berthstandin";
 
 /// The public beginnings by which programs tell kinds of keys apart, the longer ones first.
 const KEY_PREFIXES: [&str; 11] = [

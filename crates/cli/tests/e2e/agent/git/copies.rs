@@ -139,5 +139,5 @@ fn no_stand_in_is_committed_in_a_sparse_checkout_or_by_force() {
     );
     project.agent("echo new >a; git add -A; git commit -qam all; git rebase -q main").ok();
     assert_eq!(project.user("git diff --name-only main HEAD"), "a\n");
-    project.agent("git add -f .env").exits(128).says(".env has stand-ins");
+    project.agent("git add -f --sparse .env").exits(128).says(".env has stand-ins");
 }
