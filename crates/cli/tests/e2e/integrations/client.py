@@ -30,7 +30,7 @@ async def main(berth: str) -> None:
         assert (await call("create", branch="a"))["state"] == "running"
         assert news
         assert (await call("list"))["sandboxes"][0]["name"] == "a"
-        for tool in ["up", "status", "logs"]:
+        for tool in ["up", "setup", "status", "logs"]:
             await call(tool, sandbox="a")
         ran = await call("exec", sandbox="a", service="app", command=["sh", "-c", "echo $KEY"])
         assert ran["stdout"] == "[secret]\n", ran

@@ -273,5 +273,5 @@ fn the_python_sdk_agrees() {
 
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/e2e/integrations/client.py");
     let run = world.command(&world.main, python, "").arg(script).arg(env!("CARGO_BIN_EXE_berth"));
-    run.ok().prints("called 10 of 10 tools");
+    run.ok().prints("called 11 of 11 tools");
 }
