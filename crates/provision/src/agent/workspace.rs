@@ -86,9 +86,7 @@ pub(crate) async fn slot_agent(
     });
     let guards = guards?;
     let (covers, withheld, watch) = keys.replace_keys(search?, &mut env, observer).await?;
-    if let Some(git) = &guards.git {
-        git.fill(withheld, observer)?;
-    }
+    let git_mounts = guards.git.as_ref().map(|git| git.fill(withheld, observer)).transpose()?;
     for (name, value) in guards.variables() {
         env.insert(name, value);
     }
@@ -113,6 +111,7 @@ pub(crate) async fn slot_agent(
         proxy = Some(ProxySettings::new(&config, &secrets, &seed, log)?);
     }
     let mut workspace = covers.apply(build_workspace(host, &slot, settings, &config, &guards)?);
+    workspace = git_mounts.into_iter().flatten().fold(workspace, Workspace::mount);
     if let Some(like) = &like {
         workspace = like.apply(host, &slot, &covers, workspace).await?;
     }

@@ -8,17 +8,32 @@ use super::command::{Git, path, records};
 use crate::base::disk;
 use crate::model::Result;
 
+/// What a commit has at one path.
+#[derive(PartialEq)]
+pub(crate) struct CommittedFile {
+    /// Its `MODE ID STAGE`, as in an index.
+    pub(crate) entry: String,
+    /// What a checkout would write. `None` unless it is a regular file.
+    pub(crate) bytes: Option<Vec<u8>>,
+}
+
+impl CommittedFile {
+    pub(crate) fn is_executable(&self) -> bool {
+        self.entry.starts_with("100755 ")
+    }
+}
+
 impl Git<'_> {
-    /// The files that differ in `range`, which is `OLD..NEW`, or `OLD...NEW` for what `NEW` has
-    /// changed since the two parted. With `text`, only those in which that has come or gone.
+    /// The files that differ. With `text`, only those in which that has come or gone.
     pub(crate) fn changed_files(
         &self,
-        range: &str,
+        old: &str,
+        new: &str,
         text: Option<&str>,
     ) -> Result<BTreeSet<PathBuf>> {
         let diff = ["diff", "--name-only", "-z", "--no-renames", "--no-textconv", "-O/dev/null"];
         let search = text.map(|text| format!("-S{text}"));
-        let command = [&diff[..], search.as_deref().as_slice(), &[range, "--"]].concat();
+        let command = [&diff[..], search.as_deref().as_slice(), &[old, new, "--"]].concat();
         Ok(records(&self.run(&command)?).map(path).collect())
     }
 
@@ -30,17 +45,25 @@ impl Git<'_> {
         Ok(records(&self.run_with_input(range.as_bytes(), &command.concat())?).map(path).collect())
     }
 
-    /// What a checkout of `commit` would write into `file`. `None` if it has no such file.
-    pub(crate) fn checked_out(&self, commit: &str, file: &Path) -> Result<Option<Vec<u8>>> {
-        let name = OsString::from_iter([commit.as_ref(), ":".as_ref(), file.as_os_str()]);
-        if self.run(&["cat-file".as_ref(), "-e".as_ref(), name.as_os_str()]).is_err() {
+    /// `None` if `commit` has nothing at that path.
+    pub(crate) fn file_at(&self, commit: &str, file: &Path) -> Result<Option<CommittedFile>> {
+        let list = ["--literal-pathspecs", "ls-tree", commit, "--"].map(Path::new);
+        let line = self.run(&[&list[..], &[file]].concat())?;
+        let line = String::from_utf8_lossy(&line);
+        let [mode, _, id, ..] = line.split([' ', '\t']).collect::<Vec<_>>()[..] else {
             return Ok(None);
+        };
+        let mut bytes = None;
+        if mode.starts_with("100") {
+            let name = OsString::from_iter([commit.as_ref(), ":".as_ref(), file.as_os_str()]);
+            bytes = Some(self.run(&["cat-file".into(), "--filters".into(), name])?);
         }
-        self.run(&["cat-file".into(), "--filters".into(), name]).map(Some)
+        Ok(Some(CommittedFile { entry: format!("{mode} {id} 0"), bytes }))
     }
 
     /// Writes `file` from the index. It fails if something is there, and follows no link.
     pub(crate) fn check_out_new(&self, file: &Path) -> Result<()> {
+        self.run(&["update-index".as_ref(), "--no-skip-worktree".as_ref(), "--".as_ref(), file])?;
         self.run(&["checkout-index".as_ref(), "--".as_ref(), file]).map(drop)
     }
 

@@ -228,19 +228,25 @@ impl<'a> Git<'a> {
         let update = [&FULL_INDEX[..], &["update-index", "-z"]].concat();
         self.run_with_input(&input, &[&update[..], &["--index-info"]].concat())?;
 
-        // A new entry lacks the skip-worktree mark, which a user or a sparse checkout sets.
+        // A new entry lacks the marks that a user or a sparse checkout sets.
+        let had_tag = |file: &[u8], tags: [&[u8]; 2]| {
+            tags.iter().any(|tag| passed_over.contains(&[tag, file].concat()))
+        };
         let is_sparse = self.is_sparse()?;
-        let is_skipped = |file: &[u8]| {
+        let is_skipped = |file: &&[u8]| {
             if is_sparse {
                 return disk::is_absent(&self.dir.join(path(file)));
             }
-            [b"S ", b"s "].iter().any(|tag| passed_over.contains(&[&tag[..], file].concat()))
+            had_tag(file, [b"S ", b"s "])
         };
-        added.0.retain(|file, entries| is_merged(entries) && is_skipped(file));
-        if !added.0.is_empty() {
-            let files: Vec<_> = added.0.into_keys().collect();
-            let command = [&update[..], &["--skip-worktree", "--stdin"]].concat();
-            self.run_with_input(&files.join(&0), &command)?;
+        added.0.retain(|_, entries| is_merged(entries));
+        let files = || added.0.keys().map(Vec::as_slice);
+        let skipped = Vec::from_iter(files().filter(is_skipped));
+        let assumed = Vec::from_iter(files().filter(|file| had_tag(file, [b"h ", b"s "])));
+        for (mark, files) in [("--skip-worktree", skipped), ("--assume-unchanged", assumed)] {
+            if !files.is_empty() {
+                self.run_with_input(&files.join(&0), &[&update[..], &[mark, "--stdin"]].concat())?;
+            }
         }
         Ok(())
     }

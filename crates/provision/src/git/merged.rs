@@ -86,7 +86,7 @@ impl Git<'_> {
         Ok(has_landed && !is_reverted(&theirs, whole.first(), &own))
     }
 
-    fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
+    pub(crate) fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
         self.ask(&["merge-base", one, other])
     }
 

@@ -38,6 +38,7 @@ mod worktrees;
 
 pub(crate) use self::add_worktree::AddWorktreeLock;
 pub(crate) use self::authors::ForeignCommit;
+pub(crate) use self::between_commits::CommittedFile;
 pub(crate) use self::branches::{Branch, BranchStart, check_branch_name};
 pub(crate) use self::catch_up::BranchState;
 pub(crate) use self::checkout::{Checkout, Repository};

@@ -4,7 +4,7 @@
 //! and the host's are exported after that, so an export never overwrites work. An exchange that is
 //! cut short is completed by the next.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -31,6 +31,9 @@ pub(super) struct Agreed {
     pub(super) copies: Refs,
     #[serde(default)]
     pub(super) index: IndexMarks,
+    /// The unseen files that have not followed the branch, each with the commit that it is still at.
+    #[serde(default)]
+    pub(super) files_behind: BTreeMap<PathBuf, String>,
 }
 
 /// What went into the agent's index beside its entries. It is made anew when this changes.

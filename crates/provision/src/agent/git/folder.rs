@@ -141,12 +141,12 @@ impl UntrustedFolder {
     }
 
     /// Writes into the file that is at `path`, so that a mount over it stays.
-    pub(super) fn overwrite(&self, path: &str, bytes: &[u8]) -> FileResult<()> {
+    pub(super) fn overwrite(&self, path: &str, bytes: &[u8]) -> FileResult<File> {
         let overwrite = || {
             let (folder, name) = self.parent_of(path, false)?;
             let mut file = File::from(openat(folder, name, OPEN | OFlags::WRONLY, Mode::empty())?);
             file.write_all(bytes)?;
-            file.set_len(bytes.len() as u64)
+            file.set_len(bytes.len() as u64).map(|()| file)
         };
         overwrite().on("write", &self.path.join(path))
     }

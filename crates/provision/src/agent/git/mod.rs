@@ -64,9 +64,18 @@ impl AgentGit {
         &self.mounts
     }
 
-    /// Brings the folders up to date for a run, without what is `withheld` from it.
-    pub(super) fn fill(&self, mut withheld: Withheld, observer: Observer<'_>) -> Result<()> {
+    /// Brings the folders up to date for a run, without what is `withheld` from it. Returns the mounts
+    /// that this run needs besides.
+    pub(super) fn fill(
+        &self,
+        mut withheld: Withheld,
+        observer: Observer<'_>,
+    ) -> Result<Vec<Mount>> {
+        let mut mounts = Vec::new();
         if self.repository.is_some() {
+            if is_unsettled(&self.host, &self.slot) {
+                mounts = withheld.keep_from(Withheld::load(&self.slot)?, &self.checkout.root);
+            }
             let git = Git::new(self.host.env(), &self.checkout.root);
             let ignored = git.ignored_among(&withheld.paths).unwrap_or_default();
             withheld.is_seen_by_git = !withheld.paths.iter().all(|path| ignored.contains(path));
@@ -78,7 +87,10 @@ impl AgentGit {
             observer(NoticeKind::CopyingHistory.into());
         }
         self.update_mirrors()?;
-        self.repository.iter().try_for_each(|it| it.catch_up(&self.checkout, &withheld, observer))
+        if let Some(repository) = &self.repository {
+            repository.catch_up(&self.checkout, &withheld, observer)?;
+        }
+        Ok(mounts)
     }
 
     fn update_mirrors(&self) -> Result<()> {

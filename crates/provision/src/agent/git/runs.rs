@@ -101,6 +101,7 @@ impl GitRun {
                 outcome = exchange(repository, observer);
             }
         }
+        let outcome = outcome.and_then(|()| repository.warn_of_files_behind(observer));
         match outcome.and_then(|()| repository.warn_if_unsettled(observer)) {
             Ok(()) => drop(self.marker.map(NamedTempFile::close)),
             // A forced removal takes the repository from under its runs.

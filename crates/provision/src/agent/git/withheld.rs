@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use runtime::agent::Mount;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::keys::staged_may_show_keys;
 use crate::base::disk::{self, Stored};
+use crate::base::paths;
 use crate::git::{Git, StagedFile};
 use crate::model::Result;
 use crate::state::Slot;
@@ -37,6 +39,18 @@ impl Withheld {
 
     pub(super) fn save(&self, slot: &Slot) -> Result<()> {
         Ok(disk::save(&file_of(slot), self)?)
+    }
+
+    /// Adds the paths that only the `last` run had, and returns read-only mounts for them. Their files
+    /// in the worktree `root` follow an unfinished rebase or merge only once it is over.
+    pub(super) fn keep_from(&mut self, mut last: Self, root: &Path) -> Vec<Mount> {
+        last.paths.retain(|path| last.is_seen_by_git && !self.has(path));
+        self.covered.extend(last.covered.into_iter().filter(|path| last.paths.contains(path)));
+        let kept = last.paths.iter().map(|path| root.join(path));
+        let kept = kept.filter(|path| path.exists() && paths::resolve(path) == *path);
+        let mounts = kept.map(|path| Mount::read_only(&path, &path)).collect();
+        self.paths.extend(last.paths);
+        mounts
     }
 
     /// Whether `file` is one of the paths, or lies below one.

@@ -16,25 +16,29 @@ fn a_rebase_brings_changes_to_them_and_no_reset_or_checkout_costs_one() {
     for start in ["", "git sparse-checkout set prod"] {
         let project = Project::new(FILES);
         project.in_main(
-            "git rm -q prod/gone; git commit -qm gone; save prod/new 2; save prod/old 2
+            "git rm -q prod/gone; git commit -qm gone; save prod/new 2; chmod +x prod/old; save prod/old 2
              save 'prívate [1]' 2; save code \"$(seq 0 5)\"",
         );
         project.user(&format!(
             "{start}
-             save prod/mine mine; echo {KEY} | tee .env >>code; echo mine >notes"
+             save prod/mine mine; echo {KEY} | tee .env >>code; echo mine >notes
+             git update-index --assume-unchanged prod/old"
         ));
 
         let work =
-            "git reset -q HEAD~; git reset -q ORIG_HEAD; git checkout -q main; git checkout -q -
+            "git reset -q HEAD~; sleep 1; git reset -q ORIG_HEAD; git checkout -q main; git checkout -q -
             echo agent >a; git stash -qu; git stash pop -q; git add -A; git commit -qam all
             git show --format= --name-only; git rebase -q main; sleep 2; git status -s; ls prod";
         let ran = project.agent(work).ok();
         assert_eq!(ran.stdout, "a\n");
-        assert!(!ran.stderr.contains("stays as it was"), "{}", ran.stderr);
+        assert!(!ran.stderr.contains("files lack"), "{}", ran.stderr);
         assert_eq!(read(project.dir.join("code")), format!("0\n1\n2\n3\n4\n5\n{KEY}\n"));
         let state = "git status -s; git diff --name-only main HEAD; cat prod/old prív*";
         assert_eq!(project.user(state), " M code\n?? notes\na\nprod/mine\n2\n2\n");
-        assert_eq!(project.dir.join("prod/new").exists(), start.is_empty());
+        assert_eq!(
+            project.user("ls prod; test -x prod/old; git ls-files -v prod/old"),
+            "mine\nnew\nold\nh prod/old\n"
+        );
     }
 }
 
@@ -49,11 +53,35 @@ fn the_users_version_stays_where_a_change_would_replace_its_work() {
         "git reset -q --hard main; grep TOKEN code >copy; git add copy; git commit -qm copy",
     );
     let ran = ran.ok().says("committed a stand-in for a key, in copy");
-    ran.says("removed prod/mine").says("removed prod/old").says("removed code");
+    ran.says("to prod/mine").says("to prod/old").says("to code");
     assert_eq!(
         project.user("cat prod/mine prod/old; tail -n2 code"),
         format!("mine\nedit\n5\n{KEY}\n")
     );
+}
+
+#[test]
+fn a_squash_onto_a_branch_that_has_moved_costs_no_committed_change() {
+    for mode in ["--mixed", "--soft"] {
+        let project = Project::new(FILES);
+        project
+            .in_main("save code \"$(seq 0 5)\"; git rm -q prív*; git commit -qm rm; save notes 1");
+        project.user(&format!("save code \"$(seq 6)\"; echo {KEY} | tee .env >>code"));
+        let ran = project.agent(&format!("git reset -q {mode} main; sleep 2")).ok();
+        ran.says("change to code").says("change to notes");
+        assert_eq!(project.user("cat prív* code"), format!("1\n1\n2\n3\n4\n5\n6\n{KEY}\n"));
+    }
+}
+
+#[test]
+fn a_file_that_loses_its_key_during_the_agents_rebase_still_follows_it() {
+    let project = Project::new(FILES);
+    project.in_main("save code \"$(seq 0 5)\"; save a main");
+    project.user(&format!("echo {KEY} | tee .env >>code"));
+    project.agent("save a agent; ! git rebase -q main").ok();
+    project.user("seq 5 >code");
+    project.agent("echo both >a; git add a; git rebase --continue").ok();
+    assert_eq!(project.user("git status -s; head -n1 code"), "0\n");
 }
 
 #[test]
