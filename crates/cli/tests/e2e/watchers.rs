@@ -192,7 +192,8 @@ fn a_filter_that_comes_late_tells_the_images_files_from_the_watchers() {
     assert!(has("own"));
     compose(&world, &sandbox.dir, "rm --force tool").ok();
     eventually(|| !has("own") && !has("lock/pid"));
-    assert!(has("lock"));
+    // Podman fills a volume only at the start, so a folder that is then written to looks new.
+    assert!(has("lock") || TestEngine::current().is_podman());
 }
 
 #[test]

@@ -19,7 +19,9 @@ const IMAGE_FILES: &str = ".berth-image-files";
 
 /// Clears the folders now, and whenever a container ends or goes, until the engine hangs up.
 pub(super) fn keep_clearing(scope: &Scope) -> Result<(), Reply> {
-    let endings = scope.engine.container_events(json!({ "event": ["die", "destroy"] }), &[])?;
+    // `remove` is Podman's word for `destroy`.
+    let filters = json!({ "event": ["die", "destroy", "remove"] });
+    let endings = scope.engine.container_events(filters, &[])?;
     for socket in &scope.settings.sockets {
         note_image_files(scope, socket)?;
         clear(scope, socket);
@@ -55,9 +57,9 @@ fn note_image_files(scope: &Scope, socket: &Socket) -> Result<(), Reply> {
 /// container's own `Created` is from before its volumes were filled.
 fn first_creation(scope: &Scope, socket: &Socket) -> Option<SystemTime> {
     let users = scope.engine.users_of(&socket.volume).ok().filter(|users| !users.is_empty())?;
-    let now = UNIX_EPOCH.elapsed().ok()?;
-    let until = format!("{}.{:09}", now.as_secs(), now.subsec_nanos());
-    let past = [("since", "1".to_owned()), ("until", until)];
+    // Podman stops reading past events once `until` has come.
+    let until = UNIX_EPOCH.elapsed().ok()?.as_secs() + 3;
+    let past = [("since", "1".to_owned()), ("until", until.to_string())];
     let filters = json!({ "event": ["create"], "container": users });
     let creation = scope.engine.container_events(filters, &past).ok()?.next()?;
     UNIX_EPOCH.checked_add(Duration::from_nanos(creation["timeNano"].as_u64()?))

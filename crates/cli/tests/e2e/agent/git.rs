@@ -223,6 +223,8 @@ fn a_sparse_checkout_with_a_split_index_and_sha256_stays_clean() {
 #[test]
 fn what_the_hosts_index_passes_over_the_agents_does_too() {
     let project = Project::new("save c c; mkdir in out; save in/a in; save out/b out");
+    // A rootless engine shows another owner, and git never refreshes a marked file's.
+    project.user("git config core.checkStat minimal");
     project.agent("true").ok();
     project.in_main("save c from-main");
     project.user("git update-index --skip-worktree a c; echo local >>a");
