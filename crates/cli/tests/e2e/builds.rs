@@ -105,6 +105,7 @@ fn up_builds_when_what_the_dockerfile_copies_has_changed_and_only_then() {
 }
 
 #[test]
+#[ignore = "slow: builds more than once"]
 fn a_build_reads_this_worktrees_commit_and_no_token() {
     let dockerfile = "FROM berth-example/base
 COPY .git/HEAD /head

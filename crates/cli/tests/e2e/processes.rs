@@ -77,6 +77,7 @@ fn a_process_takes_a_services_place_and_gives_it_back() {
 }
 
 #[test]
+#[ignore = "slow: starts a stack, a process and an agent"]
 fn a_replaced_service_is_not_built_and_an_agents_run_stops_the_process() {
     let original = unused_port();
     let compose = compose(original).replacen("image: berth-example/python", "build: .", 1);

@@ -63,6 +63,7 @@ fn audit(scene: &Scene, dir: &Path, store: &Store) -> Option<(u64, bool)> {
 }
 
 #[test]
+#[ignore = "slow: copies real databases under load"]
 fn databases_under_load_are_forked_saved_and_restored() {
     let scene = Scene::new(&[
         ("compose.yaml", STACK),

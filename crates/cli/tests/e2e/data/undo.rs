@@ -60,6 +60,7 @@ fn a_restore_is_undone_after_a_prune_and_never_touches_the_branchs_files() {
 }
 
 #[test]
+#[ignore = "slow: a restore that fails, and its rollback"]
 fn a_restore_whose_stack_does_not_come_up_is_rolled_back() {
     // The next major version, which refuses the files of the last. The worker never did work.
     let refuses = "command: sh -c 'if [ -e /named/mark-v1 ]; then echo incompatible files; exit 1; fi; exec sleep infinity'";

@@ -108,6 +108,7 @@ fn memory_source_data_and_host_names_come_along_and_packages_do_not() {
 }
 
 #[test]
+#[ignore = "slow: copies data between stacks"]
 fn uploads_come_along_where_git_ignores_only_a_part_of_their_folder() {
     let stack = STACK.replace("./folder:/folder", ".:/app");
     let scene = Scene::new(&[

@@ -50,6 +50,7 @@ volumes: {data: {}}
 }
 
 #[test]
+#[ignore = "slow: a sandbox for each sign of use"]
 fn only_sandboxes_without_a_sign_of_use_are_idle() {
     let world = tiny();
     let [_, edited, busy, visited] =

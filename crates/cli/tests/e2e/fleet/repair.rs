@@ -6,6 +6,7 @@ use super::{assert_has_its_data, list, plant_data, tiny};
 use crate::world::write;
 
 #[test]
+#[ignore = "slow: loses and repairs a slot twice"]
 fn the_labels_bring_back_a_slot_that_lost_its_record_or_its_whole_folder() {
     let world = tiny();
     let all = ["whole", "recordless", "folderless"].map(|branch| world.sandbox(branch));

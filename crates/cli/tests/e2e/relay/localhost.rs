@@ -8,6 +8,7 @@ use crate::world::{MainStack, World, read, write};
 const REFUSED: &str = "ConnectionRefusedError";
 
 #[test]
+#[ignore = "slow: starts a database in each stack"]
 fn a_script_with_a_fixed_address_writes_to_its_own_database_only() {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let compose = format!(

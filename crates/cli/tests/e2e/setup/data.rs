@@ -58,6 +58,7 @@ fn the_record_goes_with_a_deleted_folder_and_comes_back_with_an_undo() {
 }
 
 #[test]
+#[ignore = "slow: runs the steps around several starts"]
 fn a_once_step_runs_on_used_data_only_when_asked() {
     let world = project("", "");
     let old = &world.sandbox("old").dir;

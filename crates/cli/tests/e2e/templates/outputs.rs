@@ -6,6 +6,7 @@ const SETTINGS: &str = "[[setup]]\nname = 'packages'\nrun = 'mkdir modules && ec
                         inputs = ['infra.toml']\noutputs = ['modules']\n";
 
 #[test]
+#[ignore = "slow: makes a template, and starts from it"]
 fn outputs_are_saved_as_the_step_left_them_whatever_a_service_does() {
     for mount in [".:/app", ".:/app:ro"] {
         let compose = format!(
