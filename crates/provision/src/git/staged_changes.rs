@@ -11,7 +11,7 @@ use crate::model::Result;
 /// How many paths go on one command line.
 const MOST_ARGUMENTS: usize = 1000;
 
-/// A file that is staged as new or changed, is intended to be added, or is one side of a conflict.
+/// A file that is staged as new, changed or deleted, is intended to be added, or is one side of a conflict.
 pub(crate) struct StagedFile {
     pub(crate) path: PathBuf,
     /// Its `MODE ID` in the commit, which is all zeros if it is new.
@@ -20,6 +20,7 @@ pub(crate) struct StagedFile {
     blob: String,
     /// `git grep` passes over these.
     pub(crate) is_conflicted: bool,
+    pub(crate) is_deleted: bool,
 }
 
 impl StagedFile {
@@ -43,7 +44,7 @@ impl<'a> Git<'a> {
     pub(crate) fn staged_files(&self, head: Option<&str>) -> Result<Vec<StagedFile>> {
         let diff =
             ["diff", "--cached", "--raw", "-z", "--no-abbrev", "--no-renames", "-O/dev/null"];
-        let which = ["--diff-filter=AMTU", "--ita-visible-in-index", "--ignore-submodules=all"];
+        let which = ["--diff-filter=ADMTU", "--ita-visible-in-index", "--ignore-submodules=all"];
         let output = self.run(&[&diff[..], &which, head.as_slice(), &["--"]].concat())?;
 
         let (mut files, mut conflicts) = (Vec::new(), None);
@@ -56,6 +57,7 @@ impl<'a> Git<'a> {
                 committed: format!("{mode} {id}"),
                 blob: blob.to_owned(),
                 is_conflicted: status == "U",
+                is_deleted: status == "D",
             };
             if status != "U" {
                 files.push(file(blob));
@@ -70,6 +72,14 @@ impl<'a> Git<'a> {
             files.extend(conflicts.blobs_at(name).map(file));
         }
         Ok(files)
+    }
+
+    /// The old and the new path of each staged rename.
+    pub(crate) fn staged_renames(&self) -> Result<Vec<(PathBuf, PathBuf)>> {
+        let diff = ["diff", "--cached", "--name-status", "-z", "--find-renames", "-O/dev/null"];
+        let output = self.run(&[&diff[..], &["--diff-filter=R"]].concat())?;
+        let fields = Vec::from_iter(records(&output));
+        Ok(fields.as_chunks().0.iter().map(|[_, old, new]| (path(old), path(new))).collect())
     }
 
     /// The staged bytes of `file`. `None` if they are over `limit`, or cannot be read.

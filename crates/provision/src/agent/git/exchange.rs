@@ -29,10 +29,8 @@ pub(super) struct Agreed {
     pub(super) refs: Refs,
     /// The copies that the host has of the agent's other refs.
     pub(super) copies: Refs,
-    #[serde(default)]
     pub(super) index: IndexMarks,
     /// The unseen files that have not followed the branch, each with the commit that it is still at.
-    #[serde(default)]
     pub(super) files_behind: BTreeMap<PathBuf, String>,
 }
 
@@ -46,7 +44,6 @@ pub(super) struct IndexMarks {
     /// A digest of the files that the host's index passes over.
     pub(super) passed_over: String,
     /// Whether the user has marked any of them skip-worktree.
-    #[serde(default)]
     pub(super) has_marks_by_hand: bool,
 }
 

@@ -101,7 +101,8 @@ impl Exchange<'_> {
         // What the agent has staged itself stays so.
         files.retain(|file| {
             let path = file.path.as_os_str().as_encoded_bytes();
-            host.staged.at(path).is_empty() || host.staged.at(path) != self.agreed_staged.at(path)
+            let is_intended = host.staged.at(path).is_empty() && !file.is_deleted;
+            self.is_new() || is_intended || host.staged.at(path) != self.agreed_staged.at(path)
         });
         let files = withheld.among(git, "".as_ref(), files);
         let mut staged = host.staged.clone();
@@ -138,6 +139,7 @@ impl Exchange<'_> {
         let Some(bytes) = self.agent.index.as_ref().filter(|_| old.hidden != withheld.paths) else {
             return Ok(None);
         };
+        // The export takes the agent's next index from this path.
         let index = self.host_index();
         disk::write_private(&index, bytes)?;
         let staged = self.git.staged_in(&index)?;

@@ -76,9 +76,7 @@ impl AgentGit {
             if is_unsettled(&self.host, &self.slot) {
                 mounts = withheld.keep_from(Withheld::load(&self.slot)?, &self.checkout.root);
             }
-            let git = Git::new(self.host.env(), &self.checkout.root);
-            let ignored = git.ignored_among(&withheld.paths).unwrap_or_default();
-            withheld.is_seen_by_git = !withheld.paths.iter().all(|path| ignored.contains(path));
+            withheld.prepare_for_commits(Git::new(self.host.env(), &self.checkout.root))?;
         }
         self.write_ignore_rules(&withheld.paths)?;
         withheld.save(&self.slot)?;

@@ -47,7 +47,7 @@ impl PlainFiles {
             self.sparse_patterns = None;
         }
         // A sparse checkout drops the user's own marks, or else deletes their files with any edits.
-        if withheld.is_seen_by_git && !has_marks_by_hand {
+        if withheld.needs_sparse_checkout && !has_marks_by_hand {
             self.sparse_patterns = Some(sparse::patterns(self.sparse_patterns, &withheld.paths));
             self.sparse_settings = Some(sparse::settings());
         }

@@ -26,7 +26,7 @@ impl Exchange<'_> {
         host: &HostSide,
     ) -> Result<()> {
         let withheld = Withheld::load(&self.repository.slot)?;
-        let Some(checkout) = self.checkout.filter(|_| withheld.is_seen_by_git) else {
+        let Some(checkout) = self.checkout.filter(|_| withheld.needs_sparse_checkout) else {
             return Ok(());
         };
         let mut behind = self.agreed.files_behind.clone();

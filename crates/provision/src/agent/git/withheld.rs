@@ -19,11 +19,9 @@ pub(in crate::agent) struct Withheld {
     /// The worktree's paths that are hidden, or have stand-ins.
     pub(in crate::agent) paths: Vec<PathBuf>,
     /// Those of them that have stand-ins.
-    #[serde(default)]
     pub(in crate::agent) covered: Vec<PathBuf>,
-    /// Whether an agent that commits has one of them that git does not ignore.
-    #[serde(default)]
-    pub(in crate::agent) is_seen_by_git: bool,
+    /// Whether the agent commits, and git does not ignore all of them. See [`super::sparse`].
+    pub(in crate::agent) needs_sparse_checkout: bool,
     /// A line of each key, by which it is known in any file.
     pub(in crate::agent) keys: BTreeSet<String>,
 }
@@ -44,13 +42,26 @@ impl Withheld {
     /// Adds the paths that only the `last` run had, and returns read-only mounts for them. Their files
     /// in the worktree `root` follow an unfinished rebase or merge only once it is over.
     pub(super) fn keep_from(&mut self, mut last: Self, root: &Path) -> Vec<Mount> {
-        last.paths.retain(|path| last.is_seen_by_git && !self.has(path));
+        last.paths.retain(|path| last.needs_sparse_checkout && !self.has(path));
         self.covered.extend(last.covered.into_iter().filter(|path| last.paths.contains(path)));
         let kept = last.paths.iter().map(|path| root.join(path));
         let kept = kept.filter(|path| path.exists() && paths::resolve(path) == *path);
         let mounts = kept.map(|path| Mount::read_only(&path, &path)).collect();
         self.paths.extend(last.paths);
         mounts
+    }
+
+    /// Readies it for an agent that commits in the worktree of `git`.
+    pub(super) fn prepare_for_commits(&mut self, git: Git<'_>) -> Result<()> {
+        let ignored = git.ignored_among(&self.paths).unwrap_or_default();
+        self.needs_sparse_checkout = !self.paths.iter().all(|path| ignored.contains(path));
+        if self.needs_sparse_checkout {
+            // Otherwise the agent would commit half of such a rename: the deletion.
+            let mut renames = git.staged_renames()?;
+            renames.retain(|(_, new)| self.has(new));
+            self.paths.extend(renames.into_iter().map(|(old, _)| old));
+        }
+        Ok(())
     }
 
     /// Whether `file` is one of the paths, or lies below one.
@@ -66,6 +77,7 @@ impl Withheld {
         folder: &Path,
         mut staged: Vec<StagedFile>,
     ) -> Vec<StagedFile> {
+        staged.retain(|file| !file.is_deleted || self.has(&folder.join(&file.path)));
         let paths = Vec::from_iter(staged.iter().map(|file| file.path.as_path()));
         let with_keys = git.staged_with_any(&self.keys, &paths);
         staged.retain(|file| {

@@ -145,8 +145,8 @@ impl KeyInputs {
         let withheld = Withheld {
             paths: covered.iter().cloned().chain(self.hidden_paths()).collect(),
             covered,
-            is_seen_by_git: false,
             keys: new_keys.unmistakable.iter().map(|key| telling_line(key).to_owned()).collect(),
+            ..Withheld::default()
         };
         Ok((covers, withheld, KeyWatch::new(self, reserved, changes, new_keys)))
     }

@@ -85,6 +85,20 @@ fn a_file_that_loses_its_key_during_the_agents_rebase_still_follows_it() {
 }
 
 #[test]
+fn a_staged_rename_to_one_stays_the_users_in_both_halves() {
+    for has_run_before in [false, true] {
+        let project = Project::new("save .gitignore .env; save code \"$(seq 50)\"");
+        if has_run_before {
+            project.agent("true").ok();
+        }
+        project.user(&format!("git mv code moved; echo {KEY} | tee .env >>moved; git add moved"));
+        project.agent("echo agent >a; git add -A; git commit -qam all").ok();
+        let state = project.user("git show --format= --name-only; git status -s");
+        assert_eq!(state, "a\nR  code -> moved\n");
+    }
+}
+
+#[test]
 fn an_agent_that_disables_its_sparse_checkout_deletes_none_of_them() {
     let project = Project::new(FILES);
     let marked = "until git ls-files -t prod/old | grep -q ^S; do sleep 0.1; done";
